@@ -1,0 +1,3 @@
+from cavb.cli import main
+
+main()

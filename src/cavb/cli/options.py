@@ -1,0 +1,42 @@
+"""Options that several commands share. None means that the setting keeps its default."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(text: str, metavar: str, default: object = None) -> Any:
+    suffix = "" if default is None else f"  [default: {default}]"
+    return typer.Option(help=text + suffix, metavar=metavar, show_default=False)
+
+
+def given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+PanelFile = Annotated[Path, typer.Argument(metavar="PANEL", help="The monthly panel.")]
+Timing = Annotated[
+    str | None,
+    option(
+        "lag: a row holds what was known at its month's end, and predicts the next month. "
+        "aligned: the file has already paired each return with earlier characteristics.",
+        "lag|aligned",
+        "lag",
+    ),
+]
+Start = Annotated[str | None, option("The first return month to use.", "YYYY-MM")]
+End = Annotated[str | None, option("The last return month to use.", "YYYY-MM")]
+DateColumn = Annotated[str | None, option("The column of dates.", "NAME", "date")]
+IdColumn = Annotated[str | None, option("The column of stock ids.", "NAME", "id")]
+ReturnColumn = Annotated[str | None, option("The column of decimal returns.", "NAME", "ret")]
+CapColumn = Annotated[str | None, option("The column of market caps.", "NAME", "mktcap")]
+RfColumn = Annotated[str | None, option("The column of risk-free rates.", "NAME", "rf")]
+EligibleColumn = Annotated[
+    str | None, option("The column that says who may be bought.", "NAME", "eligible")
+]
+Characteristics = Annotated[
+    str | None, option("The characteristics to use.", "A,B", "every other numeric column")
+]
+Exclude = Annotated[str | None, option("Columns that are not characteristics.", "A,B")]
+Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]

@@ -1,0 +1,21 @@
+"""The plain panel: a table whose columns have been identified and typed."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class PlainPanel:
+    """One row for each stock and month, in any order, before any lag or rank.
+
+    `keys` has `month` (Int32, see `cavb.panel.months`), `id` (String), `ret`, `mktcap` and `rf`
+    (Float32, null where missing or not supplied) and `eligible` (Boolean). `characteristics` has
+    the same rows and one float column each, in which null, NaN and infinity are all gaps.
+    `name` is what messages call the source, and `id_type` is the type that outputs give ids.
+    """
+
+    name: str
+    keys: pl.DataFrame
+    characteristics: pl.DataFrame
+    id_type: pl.DataType

@@ -1,0 +1,30 @@
+"""A panel as a folder of arrays that several processes map into memory without copying it."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cavb.panel.moments import Moments
+from cavb.panel.panel import Panel, Profile
+
+
+def write_mapped(panel: Panel, folder: Path) -> None:
+    """NumPy pads each header to 64 bytes, the alignment at which JAX shares a buffer."""
+    for record in (panel, panel.profile, panel.moments):
+        for field in fields(record):
+            if isinstance(array := getattr(record, field.name), np.ndarray):
+                np.save(folder / f"{field.name}.npy", array, allow_pickle=False)
+    (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
+
+
+def read_mapped(folder: Path) -> Panel:
+    arrays: dict[str, Any] = {
+        path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")
+    }
+    profile = Profile(*(arrays.pop(field.name) for field in fields(Profile)))
+    moments = Moments(*(arrays.pop(field.name) for field in fields(Moments)))
+    first_month, names = json.loads((folder / "labels.json").read_text())
+    return Panel(first_month, tuple(names), profile=profile, moments=moments, **arrays)

@@ -1,0 +1,59 @@
+"""A month's cross-products, which are all that the linear parts of any model need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Float32, Float64, Int
+
+# An eigenvalue this far below the largest is rounding error from collinear columns.
+RANK_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Z'Z and Z'r over the stocks that have a return. Z's last column is the constant.
+
+    Leading axes, if any, run over months.
+    """
+
+    zz: Float64[np.ndarray, "*months P+1 P+1"]
+    zr: Float64[np.ndarray, "*months P+1"]
+    count: Int[np.ndarray, " *months"]
+
+    @classmethod
+    def of(
+        cls, characteristics: Float32[np.ndarray, "N P"], returns: Float[np.ndarray, " N"]
+    ) -> "Moments":
+        observed = ~np.isnan(returns)
+        z = with_constant(characteristics[observed])
+        return cls(z.T @ z, z.T @ returns[observed].astype(np.float64), np.array(len(z)))
+
+    def __getitem__(self, months: int | slice | np.ndarray) -> "Moments":
+        return Moments(self.zz[months], self.zr[months], self.count[months])
+
+    def select(self, columns: Bool[np.ndarray, " P"], constant: bool = True) -> "Moments":
+        """The moments of some characteristics only."""
+        keep = np.flatnonzero(np.append(columns, constant))
+        zz = self.zz.take(keep, axis=-1).take(keep, axis=-2)
+        return Moments(zz, self.zr.take(keep, axis=-1), self.count)
+
+
+def with_constant(characteristics: Float[np.ndarray, "N P"]) -> Float64[np.ndarray, "N P+1"]:
+    z = np.ones((len(characteristics), characteristics.shape[1] + 1))
+    z[:, :-1] = characteristics
+    return z
+
+
+def pseudo_inverse(gram: Float64[np.ndarray, "*months D D"]) -> Float64[np.ndarray, "*months D D"]:
+    """The inverse of a cross-product matrix, within its span when it is singular."""
+    return np.linalg.pinv(gram, rtol=RANK_TOLERANCE, hermitian=True)
+
+
+def thick_months(counts: Int[np.ndarray, " months"], unknowns: int) -> Bool[np.ndarray, " months"]:
+    """The months with at least two returns for each unknown of a cross-sectional regression.
+
+    With fewer, its estimates are arbitrary or so noisy that one month swamps any average.
+    If no month is that large, every month with a return counts.
+    """
+    thick = counts >= 2 * unknowns
+    return thick if thick.any() else counts > 0

@@ -1,0 +1,107 @@
+"""The panel: read-only rows grouped by the month in which their return is earned."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float32, Float64, Int32, Int64, Shaped, UInt8
+
+from cavb.panel.moments import Moments
+from cavb.panel.section import CrossSection, Formation
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What ranking hides about each characteristic in each month.
+
+    `observed` counts its values. `distinct` holds the lowest, the highest and one in between,
+    NaN where there is none: enough to tell whether any run of months has more than two values.
+    """
+
+    observed: Int64[np.ndarray, "months P"]
+    distinct: Float64[np.ndarray, "months P 3"]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Each row pairs a stock's ranked characteristics with its excess return in the month after.
+
+    Months are consecutive and may be empty. Month `t` is the calendar month `first_month + t`
+    and owns the rows `offsets[t]:offsets[t + 1]`, in the order of their ids. `caps` and row `t`
+    of `macro` were known when the month began; `risk_free` and `portfolios` are earned in it.
+    A missing return or cap is NaN. Series that were not supplied have no columns.
+    """
+
+    first_month: int
+    names: tuple[str, ...]
+    ids: Shaped[np.ndarray, " stocks"]
+    offsets: Int64[np.ndarray, " months+1"]
+    stocks: Int32[np.ndarray, " rows"]
+    characteristics: Float32[np.ndarray, "rows P"]
+    returns: Float32[np.ndarray, " rows"]
+    caps: Float32[np.ndarray, " rows"]
+    risk_free: Float32[np.ndarray, " months"]
+    macro: Float32[np.ndarray, "months series"]
+    portfolios: Float32[np.ndarray, "months portfolios"]
+    profile: Profile
+    moments: Moments
+
+    def __post_init__(self) -> None:
+        for record in (self, self.profile, self.moments):
+            for value in vars(record).values():
+                if isinstance(value, np.ndarray):
+                    value.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def rows(self, start: int, stop: int) -> slice:
+        """The rows of the months from `start` up to, but not including, `stop`."""
+        return slice(int(self.offsets[start]), int(self.offsets[stop]))
+
+    @cached_property
+    def sections(self) -> tuple[CrossSection, ...]:
+        return tuple(self._section(t) for t in range(len(self)))
+
+    @cached_property
+    def digests(self) -> UInt8[np.ndarray, "months 32"]:
+        """A hash of all that a fit can read in each month, and of nothing in any other."""
+        with ThreadPoolExecutor() as threads:
+            digests = b"".join(threads.map(self._digest, range(len(self))))
+        return np.frombuffer(digests, np.uint8).reshape(-1, 32)
+
+    def _section(self, t: int) -> CrossSection:
+        rows = self.rows(t, t + 1)
+        return CrossSection(
+            formation=Formation(self.characteristics[rows], self.macro[: t + 1]),
+            ids=self.ids[self.stocks[rows]],
+            returns=self.returns[rows],
+            moments=self.moments[t],
+            portfolios=self.portfolios[t],
+        )
+
+    def _digest(self, t: int) -> bytes:
+        rows = self.rows(t, t + 1)
+        ids = self.ids[self.stocks[rows]].tolist()
+        digest = hashlib.sha256(repr((self.first_month + t, self.names, ids)).encode())
+        digest.update(self.characteristics[rows].data)
+        for values in (self.returns[rows], self.macro[: t + 1], self.portfolios[t]):
+            digest.update(np.nan_to_num(values, nan=np.inf).tobytes())  # NaN has many spellings
+        return digest.digest()
+
+
+def monthly_moments(
+    characteristics: Float32[np.ndarray, "rows P"],
+    returns: Float32[np.ndarray, " rows"],
+    offsets: Int64[np.ndarray, " months+1"],
+) -> Moments:
+    months, width = len(offsets) - 1, characteristics.shape[1] + 1
+    zz, zr = np.empty((months, width, width)), np.empty((months, width))
+    count = np.empty(months, np.int64)
+    for t in range(months):
+        rows = slice(offsets[t], offsets[t + 1])
+        month = Moments.of(characteristics[rows], returns[rows])
+        zz[t], zr[t], count[t] = month.zz, month.zr, month.count
+    return Moments(zz, zr, count)

@@ -1,0 +1,37 @@
+"""One month of a panel, split into what was known when it began and what happened in it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float32, Shaped
+
+from cavb.panel.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Formation:
+    """What was known when a month began. Loadings, and so forecasts, get nothing else."""
+
+    characteristics: Float32[np.ndarray, "N P"]
+    macro: Float32[np.ndarray, "months_so_far series"]
+
+
+@dataclass(frozen=True, eq=False)
+class CrossSection:
+    """A month's stocks with their returns, which are NaN where none was reported."""
+
+    formation: Formation
+    ids: Shaped[np.ndarray, " N"]
+    returns: Float32[np.ndarray, " N"]
+    moments: Moments
+    portfolios: Float32[np.ndarray, " portfolios"]
+
+    def subset(self, stocks: Bool[np.ndarray, " N"]) -> "CrossSection":
+        characteristics, returns = self.formation.characteristics[stocks], self.returns[stocks]
+        return replace(
+            self,
+            formation=replace(self.formation, characteristics=characteristics),
+            ids=self.ids[stocks],
+            returns=returns,
+            moments=Moments.of(characteristics, returns),
+        )

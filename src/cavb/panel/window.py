@@ -1,0 +1,49 @@
+"""A run of consecutive months and the characteristics chosen for it."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool
+
+from cavb.panel.moments import Moments
+from cavb.panel.months import month_label
+from cavb.panel.panel import Panel
+from cavb.panel.section import CrossSection
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A view of a panel. It copies nothing: a model must ignore the columns that are False."""
+
+    panel: Panel
+    months: range
+    columns: Bool[np.ndarray, " P"]
+
+    def __len__(self) -> int:
+        return len(self.months)
+
+    def __iter__(self) -> Iterator[CrossSection]:
+        return (self.panel.sections[t] for t in self.months)
+
+    def __str__(self) -> str:
+        first, last = (self.panel.first_month + t for t in (self.months[0], self.months[-1]))
+        return f"{month_label(first)} to {month_label(last)}"
+
+    @property
+    def rows(self) -> slice:
+        return self.panel.rows(self.months.start, self.months.stop)
+
+    @property
+    def moments(self) -> Moments:
+        return self.panel.moments[self.months.start : self.months.stop]
+
+    @property
+    def fingerprint(self) -> str:
+        digests = self.panel.digests[self.months.start : self.months.stop]
+        return hashlib.sha256(digests.tobytes() + self.columns.tobytes()).hexdigest()
+
+    def through(self, later: "Window") -> "Window":
+        """This window, extended to the end of one that follows it."""
+        return replace(self, months=range(self.months.start, later.months.stop))

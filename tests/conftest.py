@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Tests that fit in this process get the same single thread as a study's workers.
+os.environ["PJRT_NPROC"] = "1"
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data, which is not part of the project."""
+    folder = os.environ.get("CAVB_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set CAVB_DATA to the folder of real data")
+    return Path(folder)

@@ -52,7 +52,7 @@ def pair_rows(plain: PlainPanel, settings: DataSettings) -> tuple[pl.DataFrame, 
     universe = (
         plain.keys.with_row_index("row")
         .filter(pl.col("eligible") & described.fill_null(False))
-        .select("row", "id", "mktcap", month=pl.col("month") + int(settings.timing == "lag"))
+        .select("row", "id", "mktcap", month=pl.col("month") + settings.lag)
     )
     first, last = settings.bounds
     earned = plain.keys.filter(pl.col("ret").is_not_null(), pl.col("month").is_between(first, last))

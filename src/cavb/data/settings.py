@@ -16,7 +16,11 @@ TIMING_IN_WORDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
-    """`start` and `end` bound the return months. No `characteristics` means all numeric columns."""
+    """`start` and `end` bound the return months. No `characteristics` means all numeric columns.
+
+    `trust` names columns that the user vouches for, which the checks on leaks and timing skip.
+    `macro` and `portfolios` are the paths of monthly tables of series.
+    """
 
     timing: Timing = "lag"
     start: str | None = None
@@ -29,6 +33,10 @@ class DataSettings:
     eligible_column: str = "eligible"
     characteristics: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
+    check_returns: bool = True
+    macro: str | None = None
+    portfolios: str | None = None
 
     def __post_init__(self) -> None:
         first, last = self.bounds
@@ -38,3 +46,8 @@ class DataSettings:
     def bounds(self) -> tuple[int, int]:
         """The first and the last return month allowed."""
         return parse_month(self.start or "0000-01"), parse_month(self.end or "9999-12")
+
+    @property
+    def lag(self) -> int:
+        """The months from a row to the return that its characteristics are to predict."""
+        return int(self.timing == "lag")

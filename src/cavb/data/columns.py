@@ -1,0 +1,96 @@
+"""Which column of a plain panel is which."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from cavb.data.ledger import Ledger
+from cavb.data.limits import MAX_CHARACTERISTICS, refuse_above
+from cavb.data.rows import Layout
+from cavb.data.settings import DataSettings
+from cavb.data.tables import Table
+from cavb.errors import DataError, require
+
+# Numbers that identify or classify, which ranking would turn into nonsense.
+_KEY = re.compile(
+    r"l?permno|l?permco|gvkey|iid|n?cusip|cik|isin|sedol|ticker|id|stock_id|"
+    r"date|datadate|yyyymm|yyyymmdd|year|month|index|level_\d|"
+    r"h?siccd|sic\d?|naics|gics|ff\d\d|shrcd|h?exchcd"
+)
+# What pandas and R call the row numbers that they write.
+_NAMELESS = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
+_OPTIONS = {
+    "date_column": "dates",
+    "id_column": "stock ids",
+    "return_column": "returns",
+    "cap_column": "market caps",
+    "rf_column": "risk-free rates",
+    "eligible_column": "eligibility",
+}
+
+
+def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout:
+    roles = {}
+    for option, what in _OPTIONS.items():
+        name = getattr(settings, option)
+        unasked = option in list(_OPTIONS)[3:] and name == getattr(DataSettings, option)
+        if unasked and (table.find(name) is None or _among(name, settings.exclude)):
+            continue
+        remedy = f"Name the column of {what} with --{option.replace('_', '-')}."
+        roles[option] = table.require(name, remedy=remedy)
+    require(
+        len(set(roles.values())) == len(roles),
+        "Two of the --...-column options name the same column.\nGive each its own.",
+    )
+
+    def present(**options: str) -> dict[str, int]:
+        return {key: roles[option] for key, option in options.items() if option in roles}
+
+    # A market cap may be a characteristic too, if it is asked for.
+    reserved = [position for option, position in roles.items() if option != "cap_column"]
+    others = [position for position in range(len(table.columns)) if position not in roles.values()]
+    return Layout(
+        date=roles["date_column"],
+        id=roles["id_column"],
+        labels=present(eligible="eligible_column"),
+        numbers=present(mktcap="cap_column"),
+        returns=present(ret="return_column", rf="rf_column"),
+        characteristics=choose_characteristics(
+            table, others, reserved, settings.characteristics, settings.exclude, ledger
+        ),
+        optional=not settings.characteristics,
+    )
+
+
+def choose_characteristics(
+    table: Table,
+    candidates: Sequence[int],
+    reserved: Collection[int],
+    chosen: Sequence[str],
+    excluded: Sequence[str],
+    ledger: Ledger,
+) -> list[int]:
+    """The `chosen` columns or else the `candidates`, less the `excluded`, in the file's order."""
+    left_out = {table.require(name, remedy="Correct --exclude.") for name in excluded}
+    positions = {table.require(name, remedy="Correct --characteristics.") for name in chosen}
+    for position in sorted(positions.intersection(reserved)):
+        raise DataError(
+            f"{table.columns[position]!r} is a key or a return of {table.name}, so it cannot be "
+            "a characteristic.\nTake it out of --characteristics."
+        )
+    for position in () if chosen else candidates:
+        name = table.columns[position]
+        if position in left_out or _NAMELESS.fullmatch(name.lower()):
+            continue
+        if _KEY.fullmatch(name.lower()):
+            ledger.ignored[name] = "keys or codes by their names"
+        else:
+            table.find(name)  # Refuses a name that two columns have.
+            positions.add(position)
+    kept = sorted(positions - left_out)
+    remedy = "Choose some with --characteristics."
+    refuse_above(MAX_CHARACTERISTICS, len(kept), table.name, "characteristics", remedy)
+    return kept
+
+
+def _among(name: str, names: Sequence[str]) -> bool:
+    return name.casefold() in (other.strip().casefold() for other in names)

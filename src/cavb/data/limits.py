@@ -1,0 +1,21 @@
+"""Limits on size. Each is checked as soon as a header or a first block of rows can tell."""
+
+from cavb.errors import DataError
+
+MAX_ROWS = 150_000_000
+MAX_CELLS = 2_000_000_000
+MAX_CHARACTERISTICS = 2_000
+MAX_MONTHS = 3_600
+MAX_WORKBOOK_BYTES = 1_000_000_000
+MAX_UNPACKED_BYTES = 50_000_000_000
+
+
+def refuse_above(limit: int, size: int, name: str, unit: str, remedy: str) -> None:
+    if size > limit:
+        raise DataError(f"{name} has about {size:,} {unit}, and the limit is {limit:,}.\n{remedy}")
+
+
+def refuse_large_table(name: str, rows: int, columns: int) -> None:
+    refuse_above(MAX_ROWS, rows, name, "rows", "Export fewer stocks or years.")
+    remedy = "Choose fewer columns with --characteristics, or export fewer stocks or years."
+    refuse_above(MAX_CELLS, rows * columns, name, "cells to read", remedy)

@@ -1,0 +1,76 @@
+"""Read a plain panel from a table."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from cavb.data.columns import plain_layout
+from cavb.data.ledger import Ledger
+from cavb.data.plain import PlainPanel
+from cavb.data.rows import read_rows
+from cavb.data.settings import DataSettings
+from cavb.data.stocks import id_text, id_type, one_row_each
+from cavb.data.tables import Table
+from cavb.data.tables.table import slot
+from cavb.errors import DataError
+from cavb.panel import month_label
+
+_YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
+
+
+def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPanel:
+    layout = plain_layout(table, settings, ledger)
+    first, last = settings.bounds
+    rows = read_rows(table, layout, ledger, range(first - settings.lag, last + 1))
+    ids = id_type(rows["id"], table.typed)
+    rows = one_row_each(
+        rows.with_columns(id=id_text(rows["id"])),
+        ledger,
+        remedy="If these are share classes, name a finer id with --id-column.",
+    )
+    names = {slot(i): table.columns[i] for i in layout.characteristics if slot(i) in rows}
+    if not names:
+        raise DataError(
+            f"{table.name} has no numeric column that could be a characteristic.\n"
+            "Add at least one beside the date, the id and the return."
+        )
+    if "mktcap" in rows:
+        reason = "market caps of zero or less, read as missing"
+        rows = ledger.blank(rows, "mktcap", pl.col("mktcap") <= 0, reason)
+    keys = rows.select(
+        "month",
+        "id",
+        *(
+            (pl.col(key) if key in rows else pl.lit(None)).cast(pl.Float32).alias(key)
+            for key in ("ret", "mktcap", "rf")
+        ),
+        eligible=_eligible(rows, ledger) if "eligible" in rows else True,
+    )
+    return PlainPanel(table.name, keys, _take_characteristics(rows, names, ledger), ids)
+
+
+def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:
+    words = rows["eligible"].str.to_lowercase().replace(["na", "nan"], None)
+    yes = words.str.contains(_YES)
+    odd = rows.filter(~(yes | words.str.contains(_NO))).sort("month", "id")
+    if len(odd):
+        raise DataError(
+            f"{ledger.name} says {odd['eligible'][0]!r} where it should say whether a stock is "
+            f"eligible (id {odd['id'][0]}, {month_label(odd['month'][0])}).\n"
+            "Write true or false, or 1 or 0."
+        )
+    ledger.recoded["blank eligibility, read as false"] += words.null_count()
+    return yes.fill_null(False)
+
+
+def _take_characteristics(
+    rows: pl.DataFrame, names: Mapping[str, str], ledger: Ledger
+) -> pl.DataFrame:
+    """Move the columns out of `rows` one by one, into arrays that NumPy can read in place."""
+    columns = {}
+    for key, name in names.items():
+        column = rows.drop_in_place(key)
+        infinite = int(column.is_infinite().sum())
+        ledger.recoded["infinite characteristics, read as missing"] += infinite
+        columns[name] = column.fill_null(float("nan")).rechunk()
+    return pl.DataFrame(columns)

@@ -1,0 +1,51 @@
+"""pandas frames, converted a column at a time so that pyarrow is not needed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cavb.data.tables.table import BATCH_CELLS, Table, slot
+
+
+def is_pandas(source: object) -> bool:
+    return any(kind.__module__.startswith("pandas") for kind in type(source).__mro__)
+
+
+def pandas_table(name: str, frame: Any) -> Table:
+    """The levels of the index count as columns. Without names, they are the date and the id."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    names = [str(column).strip() for column in frame.columns]
+    columns = [frame.iloc[:, position] for position in range(len(names))]
+    for level in range(frame.index.nlevels):
+        index = frame.index.get_level_values(level)
+        implied = "date" if hasattr(index, "month") else "id" if frame.index.nlevels > 1 else ""
+        label = implied if index.name is None else str(index.name).strip()
+        if label and label.casefold() not in map(str.casefold, names):
+            names.append(label)
+            columns.append(index.to_series())
+
+    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+        step = BATCH_CELLS // len(wanted)
+        for start in range(0, len(frame), step):
+            rows = slice(start, start + step)
+            yield pl.DataFrame({slot(i): _series(columns[i].iloc[rows]) for i in wanted})
+
+    return Table(name, tuple(names), len(frame), batches)
+
+
+def _series(column: Any) -> pl.Series:
+    if column.dtype.name == "category":
+        column = column.astype(object)
+    column = column.infer_objects()
+    if column.dtype.name.startswith("period"):
+        column = column.dt.end_time
+    if column.dtype.kind == "M" and hasattr(column.dt, "tz_localize"):
+        return pl.Series(np.asarray(column.dt.tz_localize(None), "datetime64[D]"))
+    if column.dtype.kind in "iub" and not column.hasnans:
+        return pl.Series(np.asarray(column, getattr(column.dtype, "numpy_dtype", column.dtype)))
+    if column.dtype.kind in "iubf":
+        return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
+    text = column.astype("string").to_numpy(object, na_value=None)
+    return pl.Series(text.tolist(), dtype=pl.String)

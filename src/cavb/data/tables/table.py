@@ -1,0 +1,76 @@
+"""A header and a way to stream the rows under it, whatever the format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import TypeAlias
+
+import polars as pl
+
+from cavb.data.words import listed
+from cavb.errors import DataError
+
+# Called with the positions of the columns wanted, and of those among them that should hold
+# numbers. Batches name their columns with `slot`, since Polars reads some names as patterns.
+Batches: TypeAlias = Callable[[Sequence[int], Sequence[int]], Iterator[pl.DataFrame]]
+
+BATCH_CELLS = 8_000_000
+
+
+def slot(position: int) -> str:
+    return f"c{position}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`height` is the number of rows: estimated for text, and 0 where nothing tells it quickly.
+
+    `typed` says whether the format keeps types, so that text is text even if it looks like a
+    number. `first_row` is the number by which a user knows the first row under the header.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    height: int
+    batches: Batches
+    typed: bool = True
+    decimal_comma: bool = False
+    first_row: int = 1
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that is a column, in any letter case."""
+        for name in names:
+            wanted = name.strip()
+            alike = [i for i, n in enumerate(self.columns) if n.casefold() == wanted.casefold()]
+            matches = [i for i in alike if self.columns[i] == wanted] or alike
+            if len(matches) > 1:
+                raise DataError(
+                    f"{self.name} has {len(matches)} columns named {name!r}.\n"
+                    "Remove or rename all but one."
+                )
+            if matches:
+                return matches[0]
+        return None
+
+    def require(self, *names: str, remedy: str) -> int:
+        position = self.find(*names)
+        if position is None:
+            lowered = {name.casefold(): name for name in self.columns if name}
+            close = get_close_matches(names[0].casefold(), lowered, n=1)
+            guess = f"Did you mean {lowered[close[0]]!r}? " if close else ""
+            raise DataError(
+                f"{self.name} has no column {' or '.join(map(repr, names))}. "
+                f"Its columns are {listed(list(lowered.values()), most=12)}.\n{guess}{remedy}"
+            )
+        return position
+
+
+def lazy_table(name: str, frame: pl.LazyFrame, metadata: Mapping[str, str] | None = None) -> Table:
+    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+        chosen = frame.select(pl.nth(position).alias(slot(position)) for position in wanted)
+        yield from chosen.collect_batches(chunk_size=BATCH_CELLS // len(wanted))
+
+    columns = tuple(column.strip() for column in frame.collect_schema())
+    height = frame.select(pl.len()).collect().item()
+    return Table(name, columns, height, batches, metadata=metadata or {})

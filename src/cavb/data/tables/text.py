@@ -1,0 +1,128 @@
+"""Delimited text, parsed by Polars a block at a time so that no file is ever whole in memory."""
+
+import csv
+import io
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, TypeAlias
+
+import polars as pl
+
+from cavb.data.tables.header import HEAD_ROWS, find_header
+from cavb.data.tables.numbers import uses_decimal_comma
+from cavb.data.tables.table import Table, slot
+from cavb.errors import DataError
+
+Opener: TypeAlias = Callable[[], IO[bytes]]
+
+SEPARATORS = ",;\t|"
+HEAD_CHARACTERS = 2_000_000
+BLOCK_CHARACTERS = 24_000_000
+
+
+def decoded(opener: Opener) -> IO[str]:
+    # Escapes keep apart two ids that differ in a byte that is not UTF-8.
+    return io.TextIOWrapper(opener(), encoding="utf-8-sig", errors="backslashreplace")
+
+
+def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> Table:
+    """`size` is the number of bytes, or 0 if that is not known."""
+    with decoded(opener) as stream:
+        head = stream.read(HEAD_CHARACTERS)
+    if "\0" in head:
+        raise DataError(
+            f"{name} is not UTF-8 text.\n"
+            "Save it as CSV in UTF-8, or give it the file ending of its true format."
+        )
+    lines = head.split("\n")
+    splits = {mark: [_cells(line, mark) for line in lines[:HEAD_ROWS]] for mark in SEPARATORS}
+    headers = {mark: found for mark, rows in splits.items() if (found := find_header(rows, keys))}
+    if not headers:
+        raise DataError(f"{name} is empty.\nExport it again.")
+    separator = max(headers, key=lambda mark: (headers[mark], len(splits[mark][headers[mark].row])))
+    skipped = headers[separator].row + 1
+    columns = tuple(cell.strip() for cell in splits[separator][skipped - 1])
+    sample = chain.from_iterable(_cells(line, separator) for line in lines[skipped:])
+    decimal_comma = uses_decimal_comma(islice(sample, 5_000))
+
+    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+        parser = _Parser(name, len(columns), separator, wanted, [] if decimal_comma else numeric)
+        line = skipped + 1
+        with decoded(opener) as stream:
+            for _ in range(skipped):
+                stream.readline()
+            for block in _blocks(stream):
+                batch = parser.parse(block, line)
+                line += len(batch)
+                yield batch
+
+    height = size * len(lines) // len(head)
+    return Table(name, columns, height, batches, False, decimal_comma, first_row=skipped + 1)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _blocks(stream: IO[str]) -> Iterator[str]:
+    """Runs of whole rows: a line end inside quotes does not end one."""
+    while block := stream.read(BLOCK_CHARACTERS):
+        parts = [block, stream.readline()]
+        quotes = sum(part.count('"') for part in parts if '"' in part)
+        while quotes % 2 and len(parts) < 1_000 and (line := stream.readline()):
+            parts.append(line)
+            quotes += line.count('"')
+        yield "".join(parts)
+
+
+class _Parser:
+    """Reads columns straight into floats for as long as they hold nothing else, which is faster."""
+
+    def __init__(
+        self, name: str, width: int, separator: str, wanted: Sequence[int], floats: Sequence[int]
+    ) -> None:
+        self.name, self.width, self.separator = name, width, separator
+        self.wanted = [slot(position) for position in wanted]
+        self.floats = {slot(position) for position in floats}
+
+    def parse(self, block: str, line: int) -> pl.DataFrame:
+        try:
+            batch = self._read(block, self.floats)
+        except pl.exceptions.ComputeError:
+            self._refuse_ragged_rows(block, line)
+            batch = self._read(block, set())
+            self.floats = {name for name in self.floats if _all_floats(batch[name])}
+        # Polars pads a short row and, when it skips columns, cuts a long one without a word.
+        if block.count(self.separator) != len(batch) * (self.width - 1):
+            self._refuse_ragged_rows(block, line)
+        return batch
+
+    def _read(self, block: str, floats: Collection[str]) -> pl.DataFrame:
+        names = [slot(position) for position in range(self.width)]
+        return (
+            pl.scan_csv(
+                f"{self.separator.join(names)}\n{block}".encode(),
+                separator=self.separator,
+                schema={name: pl.Float64 if name in floats else pl.String for name in names},
+                null_values=dict.fromkeys(floats, "NA") or None,
+                truncate_ragged_lines=True,
+            )
+            .select(self.wanted)
+            .collect()
+        )
+
+    def _refuse_ragged_rows(self, block: str, line: int) -> None:
+        for number, cells in enumerate(csv.reader(io.StringIO(block), delimiter=self.separator)):
+            extra = "".join(cells[self.width :]).strip()
+            if extra or (len(cells) < self.width and "".join(cells).strip()):
+                raise DataError(
+                    f"Row {line + number} of {self.name} has {len(cells)} fields, but the header "
+                    f"has {self.width} (it starts {cells[0][:40]!r}).\n"
+                    f"Delete it if it is a note, put quotes around any value that contains "
+                    f"{self.separator!r}, or export the file again if it was cut short."
+                )
+
+
+def _all_floats(text: pl.Series) -> bool:
+    text = text.replace("NA", None)
+    return text.cast(pl.Float64, strict=False).null_count() == text.null_count()

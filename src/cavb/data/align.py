@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from cavb.data.limits import MAX_MONTHS, refuse_above
 from cavb.data.plain import PlainPanel
 from cavb.data.ranks import rank_months
 from cavb.data.settings import DataSettings
@@ -12,8 +13,8 @@ from cavb.panel import Panel, month_label
 from cavb.panel.panel import monthly_moments
 
 
-def build_panel(plain: PlainPanel, settings: DataSettings) -> Panel:
-    pairs, months = pair_rows(plain, settings)
+def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
+    """The panel of the `pairs` and `months` that `pair_rows` found."""
     ids = _ordered_ids(pairs["id"])
     pairs = pairs.join(ids.with_row_index("stock"), on="id").sort("month", "stock")
     offsets = np.searchsorted(pairs["month"].to_numpy(), np.arange(months.start, months.stop + 1))
@@ -48,10 +49,9 @@ def pair_rows(plain: PlainPanel, settings: DataSettings) -> tuple[pl.DataFrame, 
     `row` points at a pair's characteristics in `plain`. Whether a stock goes on to report a
     return has no say in whether it is here: its `excess` is null if it does not.
     """
-    described = plain.characteristics.select(pl.any_horizontal(pl.all().is_finite())).to_series()
     universe = (
         plain.keys.with_row_index("row")
-        .filter(pl.col("eligible") & described.fill_null(False))
+        .filter(pl.col("eligible") & plain.described)
         .select("row", "id", "mktcap", month=pl.col("month") + settings.lag)
     )
     first, last = settings.bounds
@@ -66,6 +66,8 @@ def pair_rows(plain: PlainPanel, settings: DataSettings) -> tuple[pl.DataFrame, 
             f"predict.\n{bounded} that its rows are monthly and its ids persist between months."
         )
     months = range(pairs["month"].to_numpy().min(), earned["month"].to_numpy().max() + 1)
+    remedy = "Correct any stray date, or narrow the study with --start and --end."
+    refuse_above(MAX_MONTHS, len(months), plain.name, "months from first to last", remedy)
     return pairs.filter(pl.col("month") < months.stop), months
 
 

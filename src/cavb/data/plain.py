@@ -1,6 +1,7 @@
 """The plain panel: a table whose columns have been identified and typed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -19,3 +20,9 @@ class PlainPanel:
     keys: pl.DataFrame
     characteristics: pl.DataFrame
     id_type: pl.DataType
+
+    @cached_property
+    def described(self) -> pl.Series:
+        """Whether each row has any characteristic at all."""
+        finite = pl.any_horizontal(pl.all().is_finite()).fill_null(False)
+        return self.characteristics.select(finite.alias("described")).to_series()

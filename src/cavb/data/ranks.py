@@ -23,7 +23,7 @@ def rank_months(
     def rank_month(t: int) -> None:
         span = slice(offsets[t], offsets[t + 1])
         values = np.array([column[rows[span]] for column in columns], np.float64)
-        month, profile.observed[t], profile.distinct[t] = _rank(values)
+        month, profile.observed[t], profile.distinct[t] = rank_rows(values)
         ranks[span] = month.T
 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
@@ -31,10 +31,13 @@ def rank_months(
     return ranks, profile
 
 
-def _rank(
+def rank_rows(
     values: Float64[np.ndarray, "P N"],
 ) -> tuple[Float32[np.ndarray, "P N"], Int64[np.ndarray, " P"], Float64[np.ndarray, "P 3"]]:
-    """2 × rank / (n + 1) − 1 among the n values present; ties averaged, gaps at the median."""
+    """2 × rank / (n + 1) − 1 among the n values present; ties averaged, gaps at the median.
+
+    Also returns each row's part of the `Profile`. Overwrites the gaps in `values`.
+    """
     width, stocks = values.shape
     gaps = ~np.isfinite(values)
     values[gaps] = np.inf  # Sorts last like NaN, but keeps NumPy on its vectorised sort.

@@ -1,17 +1,15 @@
 """Read a plain panel from a table."""
 
-from collections.abc import Mapping
 
 import polars as pl
 
 from cavb.data.columns import plain_layout
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
-from cavb.data.rows import read_rows
+from cavb.data.rows import Characteristics, read_rows, take
 from cavb.data.settings import DataSettings
 from cavb.data.stocks import id_text, id_type, one_row_each
 from cavb.data.tables import Table
-from cavb.data.tables.table import slot
 from cavb.errors import DataError
 from cavb.panel import month_label
 
@@ -21,15 +19,15 @@ _YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
 def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPanel:
     layout = plain_layout(table, settings, ledger)
     first, last = settings.bounds
-    rows = read_rows(table, layout, ledger, range(first - settings.lag, last + 1))
+    rows, characteristics = read_rows(table, layout, ledger, range(first - settings.lag, last + 1))
     ids = id_type(rows["id"], table.typed)
     rows = one_row_each(
         rows.with_columns(id=id_text(rows["id"])),
+        characteristics,
         ledger,
         remedy="If these are share classes, name a finer id with --id-column.",
     )
-    names = {slot(i): table.columns[i] for i in layout.characteristics if slot(i) in rows}
-    if not names:
+    if not characteristics:
         raise DataError(
             f"{table.name} has no numeric column that could be a characteristic.\n"
             "Add at least one beside the date, the id and the return."
@@ -46,7 +44,8 @@ def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPan
         ),
         eligible=_eligible(rows, ledger) if "eligible" in rows else True,
     )
-    return PlainPanel(table.name, keys, _take_characteristics(rows, names, ledger), ids)
+    arrays = _as_arrays(take(characteristics, rows["row"]), ledger)
+    return PlainPanel(table.name, keys, arrays, ids)
 
 
 def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:
@@ -63,14 +62,10 @@ def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:
     return yes.fill_null(False)
 
 
-def _take_characteristics(
-    rows: pl.DataFrame, names: Mapping[str, str], ledger: Ledger
-) -> pl.DataFrame:
-    """Move the columns out of `rows` one by one, into arrays that NumPy can read in place."""
-    columns = {}
-    for key, name in names.items():
-        column = rows.drop_in_place(key)
+def _as_arrays(characteristics: Characteristics, ledger: Ledger) -> pl.DataFrame:
+    """Without nulls, so that NumPy can read each column in place."""
+    for name, column in characteristics.items():
         infinite = int(column.is_infinite().sum())
         ledger.recoded["infinite characteristics, read as missing"] += infinite
-        columns[name] = column.fill_null(float("nan")).rechunk()
-    return pl.DataFrame(columns)
+        characteristics[name] = column.fill_null(float("nan"))
+    return pl.DataFrame(characteristics)

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import polars as pl
 
 from cavb.data.ledger import Ledger
 from cavb.data.limits import refuse_large_table
+from cavb.data.strays import is_text, refuse_strays
 from cavb.data.tables import Table
 from cavb.data.tables.dates import month_of, to_dates, why_not_a_date
 from cavb.data.tables.numbers import to_numbers, to_text
@@ -16,9 +18,11 @@ from cavb.errors import DataError
 
 # CRSP's codes, Kenneth French's, and the usual run of nines.
 MISSING_RETURNS = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0, -99.99, -999.0, -9999.0)
-_LETTER_CODE = r"^[A-Z]$"
-_SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)$"
-_DRESSED_NUMBER = r"^[\s(+\-−$€£]*[\d.,'\s]*\d[\s)%€\-]*$"
+
+OUT_OF_BOUNDS = "outside --start and --end"
+
+# By the user's names, which never enter a frame that expressions are run on.
+Characteristics: TypeAlias = dict[str, pl.Series]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,53 +45,45 @@ class Layout:
 
 def read_rows(
     table: Table, layout: Layout, ledger: Ledger, months: range | None = None
-) -> pl.DataFrame:
-    """The rows dated in `months`, with `date`, `month`, `id` as stored, and the layout's columns.
+) -> tuple[pl.DataFrame, Characteristics]:
+    """The rows dated in `months`: `date`, `month`, `id` as stored, and the layout's columns.
 
-    A characteristic is named by the `slot` of its position.
+    The characteristics stay apart and whole, and the column `row` points into them. So rows can
+    be filtered and joined without a copy of what takes nearly all the memory.
     """
-    numeric = {**layout.numbers, **layout.returns}
-    numeric |= {slot(position): position for position in layout.characteristics}
-    rows, strays = _collect(table, layout, numeric)
+    numbers = {**layout.numbers, **layout.returns}
+    wide = {slot(position): position for position in layout.characteristics}
+    rows, strays = _collect(table, layout, numbers | wide)
+    characteristics = {table.columns[i]: rows.drop_in_place(key) for key, i in wide.items()}
     ledger.read += len(rows)
-    rows = _with_keys(rows, table, layout, ledger)
+    rows = _with_keys(rows, characteristics, table, layout, ledger)
     if months is not None:
         outside = ~pl.col("month").is_between(months.start, months.stop - 1)
-        rows = ledger.drop(rows, outside, "outside --start and --end")
+        rows = ledger.drop(rows, outside, OUT_OF_BOUNDS)
 
     for key, stray in strays.items():
-        column = table.columns[numeric[key]]
-        if (
-            layout.optional
-            and numeric[key] in layout.characteristics
-            and _is_text(rows[key], stray)
-        ):
+        column = table.columns[(numbers | wide)[key]]
+        if key in wide and layout.optional and is_text(characteristics[column], stray):
             ledger.ignored[column] = "not numbers"
-            rows = rows.drop(key)
-            continue
-        stray = stray.join(rows.select("row"), on="row", how="semi").sort("row")
-        codes = {_SPREADSHEET_ERROR: "spreadsheet errors"}
-        if key in layout.returns:
-            codes[_LETTER_CODE] = "letter codes"
-        for pattern, kind in codes.items():
-            coded = stray["text"].str.contains(pattern)
-            ledger.recoded[f"{kind} in {column}, read as missing"] += int(coded.sum())
-            stray = stray.filter(~coded)
-        if len(stray):
-            raise _stray_error(table, column, stray, numeric[key] in layout.characteristics)
+            del characteristics[column]
+        else:
+            stray = stray.join(rows.select("row"), on="row", how="semi").sort("row")
+            refuse_strays(stray, table, column, ledger, key in layout.returns, key in wide)
 
-    for key, position in layout.returns.items():
-        coded_as = (
-            pl.col(key)
-            .cast(pl.Float32)
-            .is_in(pl.Series(MISSING_RETURNS, dtype=pl.Float32).implode())
-        )
-        reason = f"codes such as -99 in {table.columns[position]}, read as missing"
-        rows = ledger.blank(rows, key, coded_as, reason)
-    for key, position in {**layout.numbers, **layout.returns}.items():
-        reason = f"infinite values in {table.columns[position]}, read as missing"
-        rows = ledger.blank(rows, key, pl.col(key).is_infinite(), reason)
-    return rows.drop("row")
+    codes = pl.Series(MISSING_RETURNS, dtype=pl.Float32).implode()
+    for key, position in numbers.items():
+        missing = f"in {table.columns[position]}, read as missing"
+        rows = ledger.blank(rows, key, pl.col(key).is_infinite(), f"infinite values {missing}")
+        if key in layout.returns:
+            coded = pl.col(key).cast(pl.Float32).is_in(codes)
+            rows = ledger.blank(rows, key, coded, f"codes such as -99 {missing}")
+    return rows, characteristics
+
+
+def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
+    """Move these `rows` of each column into one array, freeing the old column at once."""
+    names = list(characteristics)
+    return {name: characteristics.pop(name).rechunk().gather(rows) for name in names}
 
 
 def _collect(
@@ -119,17 +115,24 @@ def _collect(
     return rows.with_row_index("row"), {key: pl.concat(parts) for key, parts in strays.items()}
 
 
-def _with_keys(rows: pl.DataFrame, table: Table, layout: Layout, ledger: Ledger) -> pl.DataFrame:
+def _with_keys(
+    rows: pl.DataFrame,
+    characteristics: Characteristics,
+    table: Table,
+    layout: Layout,
+    ledger: Ledger,
+) -> pl.DataFrame:
     column = table.columns[layout.date]
     dates = to_dates(rows["date"], f"{table.name}, in column {column!r},", layout.monthly)
-    nameless = pl.Series([False]) if layout.id is None else to_text(rows["id"]).is_null()
-    unkeyed = dates.is_null() | nameless
+    unkeyed = dates.is_null()
+    if layout.id is not None:
+        unkeyed |= (rows["id"] if rows["id"].dtype.is_integer() else to_text(rows["id"])).is_null()
     if unkeyed.any():
-        odd = rows.with_columns(to_text(rows["date"]), dated=dates.is_not_null()).filter(unkeyed)
-        cells = odd.drop("row", "dated")
-        filled = pl.DataFrame([to_text(cell).is_not_null() for cell in cells])
-        if len(odd := odd.filter(filled.select(pl.any_horizontal(pl.all())).to_series())):
-            raise _unkeyed_error(table, layout, odd)
+        odd = rows.with_columns(dated=dates.is_not_null()).filter(unkeyed)
+        cells = [*odd.drop("row", "dated"), *(c[odd["row"]] for c in characteristics.values())]
+        filled = pl.select(pl.any_horizontal(to_text(cell).is_not_null() for cell in cells))
+        if len(odd := odd.filter(filled.to_series())):
+            raise _unkeyed_error(table, layout, odd.with_columns(to_text(odd["date"])))
     rows = ledger.drop(rows.with_columns(date=dates), unkeyed, "empty")
     return rows.with_columns(month=month_of(pl.col("date")))
 
@@ -144,30 +147,4 @@ def _unkeyed_error(table: Table, layout: Layout, odd: pl.DataFrame) -> DataError
     return DataError(
         f"{where} has values but nothing in column {column!r} ({counted(len(odd), 'such row')}).\n"
         "Fill in the date and id of every row, and delete any row of totals, units or notes."
-    )
-
-
-def _is_text(numbers: pl.Series, stray: pl.DataFrame) -> bool:
-    """Whether under a tenth of a column's filled cells look anything like numbers."""
-    parsed = int(numbers.is_finite().sum())
-    alike = int(stray["text"].str.contains(f"{_DRESSED_NUMBER}|{_SPREADSHEET_ERROR}").sum())
-    return parsed + alike < (parsed + len(stray)) / 10
-
-
-def _stray_error(table: Table, column: str, stray: pl.DataFrame, may_exclude: bool) -> DataError:
-    row, text = stray.row(0)
-    if text.endswith("%"):
-        remedy = "Write percentages as decimals, such as 0.05 for 5%"
-    elif stray["text"].str.contains(_DRESSED_NUMBER)[0]:
-        mark = "comma" if table.decimal_comma else "point"
-        remedy = (
-            f"Write plain numbers: a decimal {mark} as in the rest of the file, a minus sign in "
-            "front, and no thousands separators or currency signs"
-        )
-    else:
-        remedy = "Correct such cells or leave them empty"
-    return DataError(
-        f"{table.name} has {counted(len(stray), 'cell')} in column {column!r} that cannot be read "
-        f"as a number (first: {text[:40]!r} in row {row + table.first_row}).\n"
-        f"{remedy}{', or drop the column with --exclude' if may_exclude else ''}."
     )

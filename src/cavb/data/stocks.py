@@ -3,6 +3,7 @@
 import polars as pl
 
 from cavb.data.ledger import Ledger
+from cavb.data.rows import Characteristics
 from cavb.data.tables.numbers import to_text
 from cavb.data.words import counted
 from cavb.errors import DataError
@@ -24,7 +25,9 @@ def id_type(ids: pl.Series, typed: bool) -> pl.DataType:
     return pl.Int64() if whole and (ids.dtype.is_numeric() or not typed) else pl.String()
 
 
-def one_row_each(rows: pl.DataFrame, ledger: Ledger, remedy: str = "") -> pl.DataFrame:
+def one_row_each(
+    rows: pl.DataFrame, characteristics: Characteristics, ledger: Ledger, remedy: str = ""
+) -> pl.DataFrame:
     """Drop exact repeats of a stock-month, and refuse those that disagree. The day is ignored."""
     keys = rows.select("id", "month")
     if keys.n_unique() == len(rows):
@@ -38,7 +41,8 @@ def one_row_each(rows: pl.DataFrame, ledger: Ledger, remedy: str = "") -> pl.Dat
             f"several dates in {month_label(month)}).\n"
             "Give one row for each stock and month. `cavb prepare daily` builds them from prices."
         )
-    versions = repeats.drop("date").fill_nan(None).unique()
+    values = {f"c{i}": column[repeats["row"]] for i, column in enumerate(characteristics.values())}
+    versions = repeats.drop("date", "row").with_columns(**values).fill_nan(None).unique()
     clashes = versions.filter(pl.struct("id", "month").is_duplicated()).sort("month", "id")
     if len(clashes):
         stock, month = clashes.select("id", "month").row(0)

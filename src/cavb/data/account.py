@@ -1,0 +1,111 @@
+"""What became of each row on its way into the panel: as JSON data and as sentences."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cavb.data.ledger import Ledger
+from cavb.data.plain import PlainPanel
+from cavb.data.settings import TIMING_IN_WORDS, DataSettings
+from cavb.data.words import counted, listed
+from cavb.panel import Panel, month_label
+
+# A characteristic can take such a value honestly, so it is only pointed out.
+_CODES = np.array([-99, -99.99, -999, -9999], np.float32)
+
+
+def account(
+    plain: PlainPanel, pairs: pl.DataFrame, panel: Panel, settings: DataSettings, ledger: Ledger
+) -> dict[str, Any]:
+    """The `rows_used` here and the ledger's `rows_dropped` add up to its `rows_read`."""
+    eligible = plain.keys["eligible"]
+    ineligible, blank = int((~eligible).sum()), int((eligible & ~plain.described).sum())
+    unreported = int(np.isnan(panel.returns).sum())
+    gaps = panel.characteristics.size - int(panel.profile.observed.sum())
+    rated = plain.keys["rf"].is_not_null().any()
+    remarks = {
+        f"{counted(ineligible + blank, 'row')} can give only a return: {ineligible:,} not "
+        f"eligible, {blank:,} with no characteristic.": ineligible + blank,
+        f"Filled {counted(gaps, 'gap')} in the characteristics "
+        f"({gaps / panel.characteristics.size:.1%}) with the month's median.": gaps,
+        f"No return followed {counted(unreported, 'row')}: such a stock can be held, earns zero, "
+        "and is left out of R².": unreported,
+        "There is no risk-free rate, so returns count as excess returns.": not rated,
+        f"The lowest value of {listed(coded := _coded(panel))} is a code such as -999, and was "
+        "kept. Blank it if it means missing.": coded,
+    }
+    ledger.remarks.extend(remark for remark, applies in remarks.items() if applies)
+    last = panel.first_month + len(panel) - 1
+    earned = plain.keys.filter(pl.col("month") >= settings.bounds[0])["ret"].count()
+    return {
+        "months": {"first": month_label(panel.first_month), "last": month_label(last)},
+        "stocks": len(panel.ids),
+        "rows_used": {
+            "paired with a return": len(pairs) - unreported,
+            "ranked, but no return followed": unreported,
+            "not eligible": ineligible,
+            "no characteristic": blank,
+            "too late to predict a return": len(eligible) - len(pairs) - ineligible - blank,
+        },
+        "returns_unpaired": earned - (len(pairs) - unreported),
+        "gaps_filled": gaps,
+        "timing": {
+            "name": settings.timing,
+            "meaning": TIMING_IN_WORDS[settings.timing],
+            "example": _example(plain, pairs, settings.lag),
+        },
+        "years": _years(panel),
+        "characteristics": _characteristics(panel),
+    }
+
+
+def _coded(panel: Panel) -> list[str]:
+    """Characteristics whose lowest value is the same code in three months or more."""
+    lowest = panel.profile.distinct[:, :, 0]
+    floor = np.fmin.reduce(lowest, axis=0)
+    coded = np.isin(floor.astype(np.float32), _CODES) & ((lowest == floor).sum(0) > 2)
+    return [name for name, flagged in zip(panel.names, coded, strict=True) if flagged]
+
+
+def _example(plain: PlainPanel, pairs: pl.DataFrame, lag: int) -> str:
+    paired = pairs.filter(pl.col("excess").is_not_null())
+    pair = paired.filter(pl.col("month") == pl.col("month").max()).sort("id").row(0, named=True)
+    row = zip(plain.characteristics.columns, plain.characteristics.row(pair["row"]), strict=True)
+    values = [f"{name} = {value:.4g}" for name, value in row if value and np.isfinite(value)]
+    month = month_label(pair["month"])
+    origin = f"its row dated {month}" if lag else "that same row"
+    return (
+        f"The row of id {pair['id']} dated {month_label(pair['month'] - lag)} "
+        f"({', '.join([*values[:2], '...'])}) is used to predict its excess return over {month}, "
+        f"{pair['excess']:+.2%}, which comes from {origin}."
+    )
+
+
+def _years(panel: Panel) -> list[dict[str, Any]]:
+    stocks, values = np.diff(panel.offsets), panel.profile.observed.mean(axis=1)
+    years = (panel.first_month + np.arange(len(panel))) // 12
+    summaries = []
+    for year in np.unique(years).tolist():
+        months = years == year
+        rows = max(int(stocks[months].sum()), 1)
+        summaries.append(
+            {
+                "year": year,
+                "months": int(np.count_nonzero(stocks[months])),
+                "fewest_stocks": int(stocks[months].min()),
+                "most_stocks": int(stocks[months].max()),
+                "with_return": round(float(panel.moments.count[months].sum()) / rows, 4),
+                "coverage": round(float(values[months].sum()) / rows, 4),
+            }
+        )
+    return summaries
+
+
+def _characteristics(panel: Panel) -> list[dict[str, Any]]:
+    summaries = []
+    for name, counts in zip(panel.names, panel.profile.observed.T, strict=True):
+        present = [month_label(panel.first_month + int(t)) for t in np.flatnonzero(counts)[:1]]
+        coverage = round(float(counts.sum()) / len(panel.returns), 4)
+        summaries.append({"name": name, "coverage": coverage, "from": next(iter(present), None)})
+    return summaries

@@ -1,0 +1,118 @@
+"""Monthly tables of series: macro data, portfolio returns, and Kenneth French's files."""
+
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float32
+
+from cavb.data.audit.returns import refuse_wrong_unit
+from cavb.data.ledger import Ledger
+from cavb.data.rows import Layout, read_rows
+from cavb.data.tables import Source, open_table
+from cavb.data.tables.frames import is_pandas
+from cavb.data.tables.opening import TEXT, File, blaming, open_file
+from cavb.data.tables.table import slot
+from cavb.data.tables.text import decoded
+from cavb.data.words import counted
+from cavb.errors import DataError
+from cavb.panel import month_label
+
+DATES = ("date", "yyyymm", "dateff", "observation_date", "sasdate", "month")
+_FRENCH_SIGNATURE = re.compile(r"(CRSP|Bloomberg) database|Kenneth R. French|Annual Factors")
+# The first table with months for keys, under a header whose first cell is blank.
+_FRENCH_BLOCK = re.compile(r'^[ "]*[,;\t].*\n+([ "]*\d{6}(\d\d)?[ "]*[,;\t].*\n+)+', re.MULTILINE)
+_FRENCH_MISSING = [-99.99, -999.0]
+
+
+def read_series(source: Source, what: str) -> pl.DataFrame:
+    """`month` (Int32, ascending) and a Float64 column for each series, null where it is missing.
+
+    `what` is what messages call a frame. Kenneth French's files are converted from percent.
+    """
+    if isinstance(source, pl.DataFrame | pl.LazyFrame) or is_pandas(source):
+        return _read(source, what, french=False)
+    with open_file(source) as file:
+        block = _french_block(file)
+        return _read(block or file, what, french=block is not None)
+
+
+def macro_rows(source: Source, months: range, ledger: Ledger) -> Float32[np.ndarray, "months M"]:
+    """For each return month, the latest values known at the end of the month before."""
+    table = read_series(source, "the macro table")
+    dated, values = _arrays(table)
+    known = np.arange(months.start, months.stop) - 1
+    # The latest row with a value, for each row and series; row 0 stands for none.
+    latest = np.maximum.accumulate(~np.isnan(values) * np.arange(1, len(dated) + 1)[:, None])
+    latest = np.pad(latest, ((1, 0), (0, 0)))[np.searchsorted(dated, known, side="right")]
+    _refuse_gaps((latest == 0) | (known > dated[-1])[:, None], table, known, "macro series")
+    carried = int((dated[latest - 1] < known[:, None]).sum())
+    ledger.recoded["gaps in macro series, filled with the last earlier value"] += carried
+    return np.take_along_axis(values, latest - 1, axis=0)
+
+
+def portfolio_rows(source: Source, months: range, audit: bool) -> Float32[np.ndarray, "months M"]:
+    """For each return month, the returns earned in it."""
+    table = read_series(source, "the table of portfolios")
+    dated, values = _arrays(table)
+    earned = np.arange(months.start, months.stop)
+    values = values[np.searchsorted(dated, earned).clip(max=len(dated) - 1)]
+    _refuse_gaps(np.isnan(values) | ~np.isin(earned, dated)[:, None], table, earned, "portfolio")
+    if audit:
+        refuse_wrong_unit(pl.Series(values.ravel()), "the table of portfolios")
+    return values
+
+
+def _arrays(table: pl.DataFrame) -> tuple[np.ndarray, Float32[np.ndarray, "rows M"]]:
+    months, *series = (column.to_numpy() for column in table)
+    return months, np.column_stack(series).astype(np.float32)
+
+
+def _refuse_gaps(gaps: np.ndarray, table: pl.DataFrame, months: np.ndarray, what: str) -> None:
+    if gaps.any():
+        row, column = np.argwhere(gaps)[0]
+        raise DataError(
+            f"The {what} {table.columns[column + 1]!r} has no value for "
+            f"{counted(int(gaps[:, column].sum()), 'month')} that the panel needs "
+            f"(first: {month_label(months[row])}).\n"
+            "Extend or remove that column, or narrow the study with --start and --end."
+        )
+
+
+def _french_block(file: File) -> File | None:
+    if file.suffix not in TEXT:
+        return None
+    with blaming(file.name), decoded(file.opener) as stream:
+        text = stream.read(20_000_000) + "\n"
+    block = _FRENCH_BLOCK.search(text) if _FRENCH_SIGNATURE.search(text) else None
+    if block is None:
+        return None
+    content = block[0].encode()
+    return replace(file, opener=lambda: io.BytesIO(content), size=len(content), path=None)
+
+
+def _read(source: Source, what: str, french: bool) -> pl.DataFrame:
+    with open_table(source, DATES, what) as table:
+        date = table.find(*DATES) or 0
+        calendar = {date, table.find("year"), table.find("month")}
+        series = {
+            slot(position): position
+            for position, name in enumerate(table.columns)
+            if name and position not in calendar and table.find(name) == position
+        }
+        if not series:
+            raise DataError(f"{table.name} has no series.\nGive a date column and one for each.")
+        rows, _ = read_rows(table, Layout(date=date, numbers=series), Ledger(table.name))
+    rows = rows.drop("date", "row").unique().sort("month")
+    repeated = rows["month"].filter(rows["month"].is_duplicated())
+    if len(repeated):
+        raise DataError(
+            f"{table.name} has several different rows for {month_label(repeated[0])}.\n"
+            "Give a monthly table, with one row for each month."
+        )
+    if french:
+        rows = rows.with_columns(pl.col(list(series)).replace(_FRENCH_MISSING, None) / 100)
+    named = {table.columns[position]: rows[key] for key, position in series.items()}
+    return pl.DataFrame({"month": rows["month"], **named})

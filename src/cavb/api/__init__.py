@@ -1,1 +1,4 @@
 """What users call."""
+
+from cavb.api.check import check as check
+from cavb.api.prepare import prepare as prepare

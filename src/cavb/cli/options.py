@@ -40,3 +40,6 @@ Characteristics = Annotated[
 ]
 Exclude = Annotated[str | None, option("Columns that are not characteristics.", "A,B")]
 Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]
+Trust = Annotated[
+    str | None, option("Columns that you vouch for, which the check for leaks then skips.", "A,B")
+]

@@ -92,7 +92,7 @@ def _years(panel: Panel) -> list[dict[str, Any]]:
         summaries.append(
             {
                 "year": year,
-                "months": int(np.count_nonzero(stocks[months])),
+                "rows": int(stocks[months].sum()),
                 "fewest_stocks": int(stocks[months].min()),
                 "most_stocks": int(stocks[months].max()),
                 "with_return": round(float(panel.moments.count[months].sum()) / rows, 4),

@@ -8,6 +8,7 @@ from cavb.data.limits import MAX_CHARACTERISTICS, refuse_above
 from cavb.data.rows import Layout
 from cavb.data.settings import DataSettings
 from cavb.data.tables import Table
+from cavb.data.words import among
 from cavb.errors import DataError, require
 
 # Numbers that identify or classify, which ranking would turn into nonsense.
@@ -33,7 +34,7 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
     for option, what in _OPTIONS.items():
         name = getattr(settings, option)
         unasked = option in list(_OPTIONS)[3:] and name == getattr(DataSettings, option)
-        if unasked and (table.find(name) is None or _among(name, settings.exclude)):
+        if unasked and (table.find(name) is None or among(name, settings.exclude)):
             continue
         remedy = f"Name the column of {what} with --{option.replace('_', '-')}."
         roles[option] = table.require(name, remedy=remedy)
@@ -90,7 +91,3 @@ def choose_characteristics(
     remedy = "Choose some with --characteristics."
     refuse_above(MAX_CHARACTERISTICS, len(kept), table.name, "characteristics", remedy)
     return kept
-
-
-def _among(name: str, names: Sequence[str]) -> bool:
-    return name.casefold() in (other.strip().casefold() for other in names)

@@ -1,6 +1,7 @@
 """The running account of what was done to a file, so that no row or cell vanishes uncounted."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,17 @@ class Ledger:
     recoded: Counter[str] = field(default_factory=Counter)
     ignored: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    def total(cls, name: str, ledgers: Iterable["Ledger"]) -> "Ledger":
+        total = cls(name)
+        for ledger in ledgers:
+            total.read += ledger.read
+            total.dropped += ledger.dropped
+            total.recoded += ledger.recoded
+            total.ignored |= ledger.ignored
+            total.remarks += ledger.remarks
+        return total
 
     def drop(self, rows: pl.DataFrame, unwanted: pl.Expr | pl.Series, reason: str) -> pl.DataFrame:
         mask = rows.select(unwanted.fill_null(False)).to_series()

@@ -21,6 +21,19 @@ class PlainPanel:
     characteristics: pl.DataFrame
     id_type: pl.DataType
 
+    @classmethod
+    def of(
+        cls, name: str, rows: pl.DataFrame, characteristics: pl.DataFrame, id_type: pl.DataType
+    ) -> "PlainPanel":
+        """From `rows` with any of the keys beside `month`, `id` and `ret` left out."""
+        numbers = (
+            (pl.col(key) if key in rows else pl.lit(None)).cast(pl.Float32).alias(key)
+            for key in ("ret", "mktcap", "rf")
+        )
+        eligible = pl.col("eligible") if "eligible" in rows else True
+        keys = rows.select("month", pl.col("id").cast(pl.String), *numbers, eligible=eligible)
+        return cls(name, keys, characteristics, id_type)
+
     @cached_property
     def described(self) -> pl.Series:
         """Whether each row has any characteristic at all."""

@@ -1,6 +1,5 @@
 """Read a plain panel from a table."""
 
-
 import polars as pl
 
 from cavb.data.columns import plain_layout
@@ -32,20 +31,15 @@ def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPan
             f"{table.name} has no numeric column that could be a characteristic.\n"
             "Add at least one beside the date, the id and the return."
         )
-    if "mktcap" in rows:
-        reason = "market caps of zero or less, read as missing"
-        rows = ledger.blank(rows, "mktcap", pl.col("mktcap") <= 0, reason)
-    keys = rows.select(
-        "month",
-        "id",
-        *(
-            (pl.col(key) if key in rows else pl.lit(None)).cast(pl.Float32).alias(key)
-            for key in ("ret", "mktcap", "rf")
-        ),
-        eligible=_eligible(rows, ledger) if "eligible" in rows else True,
-    )
+    if "eligible" in rows:
+        rows = rows.with_columns(eligible=_eligible(rows, ledger))
     arrays = _as_arrays(take(characteristics, rows["row"]), ledger)
-    return PlainPanel(table.name, keys, arrays, ids)
+    return PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
+
+
+def positive_caps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    reason = "market caps of zero or less, read as missing"
+    return ledger.blank(rows, "mktcap", pl.col("mktcap") <= 0, reason) if "mktcap" in rows else rows
 
 
 def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:

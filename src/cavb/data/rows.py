@@ -9,7 +9,7 @@ import polars as pl
 from cavb.data.ledger import Ledger
 from cavb.data.limits import refuse_large_table
 from cavb.data.strays import is_text, refuse_strays
-from cavb.data.tables import Table
+from cavb.data.tables import EmptyError, Table
 from cavb.data.tables.dates import month_of, to_dates, why_not_a_date
 from cavb.data.tables.numbers import to_numbers, to_text
 from cavb.data.tables.table import slot
@@ -110,7 +110,7 @@ def _collect(
         done += len(batch)
         refuse_large_table(table.name, done, len(wanted))
     if not done:
-        raise DataError(f"{table.name} has a header but no rows.\nExport it again.")
+        raise EmptyError(table.name)
     rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
     return rows.with_row_index("row"), {key: pl.concat(parts) for key, parts in strays.items()}
 

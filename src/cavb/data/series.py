@@ -11,8 +11,7 @@ from jaxtyping import Float32
 from cavb.data.audit.returns import refuse_wrong_unit
 from cavb.data.ledger import Ledger
 from cavb.data.rows import Layout, read_rows
-from cavb.data.tables import Source, open_table
-from cavb.data.tables.frames import is_pandas
+from cavb.data.tables import Source, is_frame, open_table
 from cavb.data.tables.opening import TEXT, File, blaming, open_file
 from cavb.data.tables.table import slot
 from cavb.data.tables.text import decoded
@@ -32,7 +31,7 @@ def read_series(source: Source, what: str) -> pl.DataFrame:
 
     `what` is what messages call a frame. Kenneth French's files are converted from percent.
     """
-    if isinstance(source, pl.DataFrame | pl.LazyFrame) or is_pandas(source):
+    if is_frame(source):
         return _read(source, what, french=False)
     with open_file(source) as file:
         block = _french_block(file)

@@ -25,6 +25,10 @@ def id_type(ids: pl.Series, typed: bool) -> pl.DataType:
     return pl.Int64() if whole and (ids.dtype.is_numeric() or not typed) else pl.String()
 
 
+def as_ids(ids: pl.Series, typed: bool) -> pl.Series:
+    return id_text(ids).cast(id_type(ids, typed))
+
+
 def one_row_each(
     rows: pl.DataFrame, characteristics: Characteristics, ledger: Ledger, remedy: str = ""
 ) -> pl.DataFrame:

@@ -13,6 +13,10 @@ def is_pandas(source: object) -> bool:
     return any(kind.__module__.startswith("pandas") for kind in type(source).__mro__)
 
 
+def is_frame(source: object) -> bool:
+    return isinstance(source, pl.DataFrame | pl.LazyFrame) or is_pandas(source)
+
+
 def pandas_table(name: str, frame: Any) -> Table:
     """The levels of the index count as columns. Without names, they are the date and the id."""
     frame = frame.to_frame() if frame.ndim == 1 else frame

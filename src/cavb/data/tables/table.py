@@ -17,6 +17,13 @@ Batches: TypeAlias = Callable[[Sequence[int], Sequence[int]], Iterator[pl.DataFr
 BATCH_CELLS = 8_000_000
 
 
+class EmptyError(DataError):
+    """A table has no rows."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} has no rows of data.\nExport it again.")
+
+
 def slot(position: int) -> str:
     return f"c{position}"
 

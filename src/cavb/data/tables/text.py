@@ -10,7 +10,7 @@ import polars as pl
 
 from cavb.data.tables.header import HEAD_ROWS, find_header
 from cavb.data.tables.numbers import uses_decimal_comma
-from cavb.data.tables.table import Table, slot
+from cavb.data.tables.table import EmptyError, Table, slot
 from cavb.errors import DataError
 
 Opener: TypeAlias = Callable[[], IO[bytes]]
@@ -38,7 +38,7 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> T
     splits = {mark: [_cells(line, mark) for line in lines[:HEAD_ROWS]] for mark in SEPARATORS}
     headers = {mark: found for mark, rows in splits.items() if (found := find_header(rows, keys))}
     if not headers:
-        raise DataError(f"{name} is empty.\nExport it again.")
+        raise EmptyError(name)
     separator = max(headers, key=lambda mark: (headers[mark], len(splits[mark][headers[mark].row])))
     skipped = headers[separator].row + 1
     columns = tuple(cell.strip() for cell in splits[separator][skipped - 1])

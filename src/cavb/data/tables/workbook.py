@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 
 from cavb.data.limits import MAX_WORKBOOK_BYTES, refuse_above
 from cavb.data.tables.header import HEAD_ROWS, find_header
-from cavb.data.tables.table import BATCH_CELLS, Table, slot
+from cavb.data.tables.table import BATCH_CELLS, EmptyError, Table, slot
 from cavb.data.words import listed
 from cavb.errors import DataError
 
@@ -27,7 +27,7 @@ def workbook_table(name: str, path: Path, keys: Collection[str]) -> Table:
         if header := find_header(head, keys):
             found.append((header, sheet, head[header.row]))
     if not found:
-        raise DataError(f"{name} is empty.\nExport it again.")
+        raise EmptyError(name)
     keyed = [sheet.name for header, sheet, _ in found if header.has_key]
     if len(keyed) > 1:
         raise DataError(

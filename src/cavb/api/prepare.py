@@ -1,0 +1,41 @@
+"""Build a plain panel from the files that vendors publish."""
+
+import os
+from typing import Any
+
+from cavb.data import Source
+from cavb.data.sources import SOURCES, Inputs, Prepared, prepare_panel, refuse_target
+from cavb.data.sources.settings import PAPER
+from cavb.errors import require
+from cavb.study.options import apply_options, reject_unknown
+
+
+def prepare(
+    source: str,
+    *files: Source,
+    out: str | os.PathLike[str] | None = None,
+    crsp: Source | None = None,
+    risk_free: Source | None = None,
+    signal_doc: Source | None = None,
+    paper: bool = False,
+    **options: Any,
+) -> Prepared:
+    """Turn the `files` of a `source` into a panel that `run` takes with no further options.
+
+    The sources are "osap", "gkx", "jkp", "data-ml" and "daily". Any file may be a frame instead.
+    `paper` sets the dates, screens and signals of the paper's experiment, and `options`, which are
+    those of `cavb prepare`, go on top. The result's `panel` is a frame, also saved to `out`.
+    """
+    source = source.lower().replace("_", "-")
+    reject_unknown([source], SOURCES, "source")
+    if paper:
+        require(source == "osap", "The paper's recipe is for the source osap.\nLeave out --paper.")
+        require(risk_free is not None, "The paper uses excess returns.\nGive --risk-free too.")
+        options = PAPER | options
+    selection = apply_options(SOURCES[source].defaults, options, f"the source {source}")
+    if out is not None:
+        refuse_target(out, [*files, crsp, risk_free, signal_doc])
+    prepared = prepare_panel(source, Inputs(files, crsp, risk_free, signal_doc), selection)
+    if out is not None:
+        prepared.save(out)
+    return prepared

@@ -1,0 +1,65 @@
+"""The sources that `cavb prepare` knows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cavb.data.ledger import Ledger
+from cavb.data.sources.daily import draft_daily
+from cavb.data.sources.draft import Draft, Inputs
+from cavb.data.sources.finish import finish
+from cavb.data.sources.osap import draft_osap
+from cavb.data.sources.prepared import Prepared
+from cavb.data.sources.research import draft_data_ml, draft_gkx, draft_jkp
+from cavb.data.sources.settings import CrspSelection, DailySelection, JkpSelection, Selection
+from cavb.data.words import counted
+from cavb.errors import require
+
+# Past this many files of one source, their notes are summed.
+_FILES_NOTED = 4
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """`companions` are the files that may go with its own, of which it may have `several`."""
+
+    draft: Callable[[Inputs, Any], Draft]
+    defaults: Selection
+    companions: tuple[str, ...]
+    several: bool = False
+
+
+SOURCES = {
+    "osap": Vendor(draft_osap, CrspSelection(), ("crsp", "risk_free", "signal_doc"), several=True),
+    "gkx": Vendor(draft_gkx, CrspSelection(), ("crsp", "risk_free")),
+    "jkp": Vendor(draft_jkp, JkpSelection(), ()),
+    "data-ml": Vendor(draft_data_ml, Selection(), ("risk_free",)),
+    "daily": Vendor(draft_daily, DailySelection(), ("risk_free",), several=True),
+}
+
+
+def prepare_panel(source: str, inputs: Inputs, selection: Selection) -> Prepared:
+    vendor = SOURCES[source]
+    require(
+        len(inputs.files) == 1 or (inputs.files and vendor.several),
+        f"The source {source} takes one file{' or more' if vendor.several else ''}.",
+    )
+    for name in ("crsp", "risk_free", "signal_doc"):
+        unwanted = getattr(inputs, name) is not None and name not in vendor.companions
+        require(not unwanted, f"The source {source} has no use for {name}.\nLeave it out.")
+    panel = finish(vendor.draft(inputs, selection), inputs, selection)
+
+    *read, last = inputs.ledgers
+    if len(read) > _FILES_NOTED:
+        read = [read[0], Ledger.total(f"{len(read) - 1} files of signals", read[1:])]
+    if inputs.risk_free is None and "risk_free" in vendor.companions:
+        last.remarks.append("With no --risk-free, total returns will count as excess returns.")
+    notes = []
+    for ledger in (*read, last):
+        notes.append(
+            f"{counted(ledger.read, 'row')} went into {ledger.name}."
+            if ledger is last
+            else f"Read {counted(ledger.read, 'row')} from {ledger.name}."
+        )
+        notes.extend(f"  {note}" for note in ledger.notes())
+    return Prepared(panel, tuple(notes))

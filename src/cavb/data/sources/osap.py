@@ -1,0 +1,138 @@
+"""Open Source Asset Pricing: signals known at a month's end, joined to CRSP."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from cavb.data.ledger import Ledger
+from cavb.data.rows import Characteristics, Layout, take
+from cavb.data.sources.crsp import read_crsp
+from cavb.data.sources.draft import KEYS, Draft, Inputs, chosen_columns, read_stocks
+from cavb.data.sources.finish import judged_rows
+from cavb.data.sources.settings import CrspSelection
+from cavb.data.tables import Source, Table, is_frame, open_table
+from cavb.data.tables.numbers import to_text
+from cavb.data.tables.opening import open_files
+from cavb.data.tables.table import slot
+from cavb.data.words import among
+from cavb.errors import DataError, SettingsError, require
+
+# CRSP's licence keeps these three out of the published files.
+REBUILT = {
+    "Price": -pl.col("price").log(),
+    "Size": -pl.col("mktcap").log(),
+    "STreversal": -pl.col("ret"),
+}
+# Without SignalDoc.csv, a signal with no more values than this is taken for a score or a dummy.
+MOST_CATEGORIES = 20
+_REMEDY = "Give Open Source Asset Pricing's files as they are published."
+
+
+def draft_osap(inputs: Inputs, selection: CrspSelection) -> Draft:
+    if inputs.crsp is None:
+        raise SettingsError("These signals come with no returns.\nGive CRSP's file with --crsp.")
+    signs = None if inputs.signal_doc is None else _continuous_signs(inputs.signal_doc)
+    crsp = read_crsp(inputs.crsp, selection, inputs)
+    crsp_ledger, formation = inputs.ledgers[-1], crsp.formation
+
+    signals: Characteristics = {}
+    seen = {name.casefold() for name in REBUILT}
+    for table in _tables(inputs):
+        seen.update(name.casefold() for name in table.columns)
+        ledger = inputs.ledger(table.name)
+        for name, values in _read_signals(table, formation, signs, selection, ledger).items():
+            if among(name, signals):
+                raise DataError(f"The signal {name} is in two files.\nGive each signal once.")
+            signals[name] = values
+    for name in (*selection.characteristics, *selection.exclude):
+        require(name.casefold() in seen, f"No file has a signal {name!r}.\nCheck its spelling.")
+    if signs is None and not selection.characteristics:
+        _drop_discrete(signals, judged_rows(formation, selection), inputs.ledgers[-1])
+
+    # The rebuilt signals are there for every stock, so they do not show that one is covered.
+    covered = pl.select(pl.any_horizontal(False, *(s.is_finite() for s in signals.values())))
+    if signals:
+        formation = crsp_ledger.drop(
+            formation.with_row_index("row"), ~covered.to_series().fill_null(False), "no signal"
+        )
+        signals = take(signals, formation["row"])
+    for name, formula in REBUILT.items():
+        if selection.wants(name):
+            signals[name] = formation.select(formula.cast(pl.Float32)).to_series()
+    # In order of name, so that a wide file and a folder of signals give the same panel.
+    signals = {name: signals[name] for name in sorted(signals, key=str.casefold)}
+    return Draft(formation.select(*KEYS, "mktcap"), signals, crsp.returns)
+
+
+def _tables(inputs: Inputs) -> Iterator[Table]:
+    for source in inputs.files:
+        if is_frame(source):
+            with open_table(source, ["permno"], "the frame of signals") as table:
+                yield table
+            continue
+        with open_files(source) as files:
+            for file in files:
+                if not file.name.lower().startswith("signaldoc"):
+                    with open_table(file, ["permno"]) as table:
+                        yield table
+
+
+def _read_signals(
+    table: Table,
+    formation: pl.DataFrame,
+    signs: Mapping[str, float] | None,
+    selection: CrspSelection,
+    ledger: Ledger,
+) -> Characteristics:
+    """The file's wanted signals, row for row with `formation`."""
+    date = table.require("yyyymm", "date", remedy=_REMEDY)
+    permno = table.require("permno", remedy=_REMEDY)
+    everything = replace(selection, characteristics=(), exclude=())
+    positions = []
+    for position in chosen_columns(table, {"permno", "yyyymm", "date"}, everything, ledger):
+        name = table.columns[position]
+        if among(name, REBUILT):
+            ledger.ignored[name] = "rebuilt from CRSP"
+        elif signs is not None and name.casefold() not in signs and not selection.characteristics:
+            ledger.ignored[name] = "not continuous predictors in SignalDoc"
+        elif selection.wants(name):
+            positions.append(position)
+    if not positions:
+        return {}
+
+    layout = Layout(date=date, id=permno, characteristics=positions)
+    rows, signals = read_stocks(table, layout, ledger, selection.months)
+    matched = formation.select(KEYS).join(rows, on=KEYS, how="left", maintain_order="left")["row"]
+    ledger.dropped["no eligible CRSP row"] += len(rows) - matched.count()
+    signals = take(signals, matched)
+    if signs is not None and len(table.columns) == 3:  # Only the wide file comes signed.
+        return {name: values * signs.get(name.casefold(), 1) for name, values in signals.items()}
+    return signals
+
+
+def _continuous_signs(source: Source) -> dict[str, float]:
+    """The sign of each continuous predictor, by its name in lower case."""
+    with open_table(source, ["acronym"], "the SignalDoc frame") as table:
+        remedy = "Give SignalDoc.csv as it is published."
+        names = ("Acronym", "Cat.Signal", "Cat.Form", "Sign")
+        positions = [table.require(name, remedy=remedy) for name in names]
+        return {
+            name: -1.0 if (sign or "").startswith(("-", "−")) else 1.0
+            for batch in table.batches(positions, [])
+            for name, kind, form, sign in zip(
+                *(to_text(batch[slot(i)]).str.to_lowercase() for i in positions), strict=True
+            )
+            if (kind, form) == ("predictor", "continuous")
+        }
+
+
+def _drop_discrete(signals: Characteristics, judged: pl.Series, ledger: Ledger) -> None:
+    for name in list(signals):
+        values = signals[name].gather(judged).drop_nulls().drop_nans()
+        # The first few values clear nearly every signal without a count of them all.
+        if values.head(2_000).n_unique() <= MOST_CATEGORIES:
+            distinct = values.n_unique()
+            if 0 < distinct <= min(MOST_CATEGORIES, len(values) / 5):
+                ledger.ignored[name] = f"discrete (at most {MOST_CATEGORIES} values)"
+                del signals[name]

@@ -7,9 +7,12 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float32, Float64, Int32, Int64, Shaped, UInt8
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cavb.panel.moments import Moments
 from cavb.panel.section import CrossSection, Formation
+
+DISPERSION_MONTHS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,28 +69,41 @@ class Panel:
         return tuple(self._section(t) for t in range(len(self)))
 
     @cached_property
+    def past_dispersion(self) -> Float32[np.ndarray, " months"]:
+        """The mean distance of returns from their month's median, over the months just before."""
+        totals = np.zeros((DISPERSION_MONTHS + len(self), 2))
+        for t in np.flatnonzero(self.moments.count > 1):
+            returns = self.returns[self.rows(t, t + 1)].astype(np.float64)
+            distances = np.abs(returns - np.median(returns[~np.isnan(returns)]))
+            totals[DISPERSION_MONTHS + t] = np.nansum(distances), self.moments.count[t]
+        total, count = sliding_window_view(totals[:-1], DISPERSION_MONTHS, axis=0).sum(axis=-1).T
+        return (total / np.where(total > 0, count, np.nan)).astype(np.float32)
+
+    @cached_property
     def digests(self) -> UInt8[np.ndarray, "months 32"]:
         """A hash of all that a fit can read in each month, and of nothing in any other."""
         with ThreadPoolExecutor() as threads:
-            digests = b"".join(threads.map(self._digest, range(len(self))))
+            digests = b"".join(threads.map(self._digest, range(len(self)), self.sections))
         return np.frombuffer(digests, np.uint8).reshape(-1, 32)
 
     def _section(self, t: int) -> CrossSection:
         rows = self.rows(t, t + 1)
         return CrossSection(
-            formation=Formation(self.characteristics[rows], self.macro[: t + 1]),
+            formation=Formation(
+                self.characteristics[rows], float(self.past_dispersion[t]), self.macro[: t + 1]
+            ),
             ids=self.ids[self.stocks[rows]],
             returns=self.returns[rows],
             moments=self.moments[t],
             portfolios=self.portfolios[t],
         )
 
-    def _digest(self, t: int) -> bytes:
-        rows = self.rows(t, t + 1)
-        ids = self.ids[self.stocks[rows]].tolist()
-        digest = hashlib.sha256(repr((self.first_month + t, self.names, ids)).encode())
-        digest.update(self.characteristics[rows].data)
-        for values in (self.returns[rows], self.macro[: t + 1], self.portfolios[t]):
+    def _digest(self, t: int, month: CrossSection) -> bytes:
+        known = month.formation
+        labels = self.first_month + t, self.names, month.ids.tolist(), known.dispersion
+        digest = hashlib.sha256(repr(labels).encode())
+        digest.update(known.characteristics.data)
+        for values in (month.returns, known.macro, month.portfolios):
             digest.update(np.nan_to_num(values, nan=np.inf).tobytes())  # NaN has many spellings
         return digest.digest()
 

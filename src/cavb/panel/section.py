@@ -10,9 +10,13 @@ from cavb.panel.moments import Moments
 
 @dataclass(frozen=True, eq=False)
 class Formation:
-    """What was known when a month began. Loadings, and so forecasts, get nothing else."""
+    """What was known when a month began. Loadings, and so forecasts, get nothing else.
+
+    `dispersion` is how far apart returns lay in the months just before; NaN if there were none.
+    """
 
     characteristics: Float32[np.ndarray, "N P"]
+    dispersion: float
     macro: Float32[np.ndarray, "months_so_far series"]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float32
+from numpy.typing import ArrayLike
 
 from cavb.panel.moments import Moments
 from cavb.panel.months import month_label
@@ -43,6 +44,16 @@ class Window:
     def fingerprint(self) -> str:
         digests = self.panel.digests[self.months.start : self.months.stop]
         return hashlib.sha256(digests.tobytes() + self.columns.tobytes()).hexdigest()
+
+    def table(self, values: ArrayLike) -> Float32[np.ndarray, "panel_months ..."]:
+        """A value for each month of the window, in a table with a row for each month of the panel.
+
+        The other rows are zero. Every window's table has the same shape, so none recompiles.
+        """
+        values = np.asarray(values)
+        table = np.zeros((len(self.panel), *values.shape[1:]), np.float32)
+        table[self.months] = values
+        return table
 
     def through(self, later: "Window") -> "Window":
         """This window, extended to the end of one that follows it."""

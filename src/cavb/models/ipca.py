@@ -1,0 +1,85 @@
+"""Instrumented principal components (Kelly, Pruitt and Su 2019): loadings linear in z."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Float64
+
+from cavb.errors import require
+from cavb.models.base import Fitted, Model, Stage
+from cavb.models.linear.als import alternate, regress, whiten
+from cavb.panel import CrossSection, Formation, Window
+
+
+class FittedIPCA(Fitted):
+    """`gamma` has a row for each of the panel's characteristics, then one for the constant."""
+
+    def loadings(self, formation: Formation) -> Float[np.ndarray, "N K"]:
+        gamma = self.arrays["gamma"]
+        return formation.characteristics @ gamma[:-1] + gamma[-1]
+
+    def factors(self, section: CrossSection) -> Float[np.ndarray, " K"]:
+        return regress(self.arrays["gamma"], section.moments)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IPCA(Model):
+    """It has converged once an iteration adds less than `tolerance` to the variation explained,
+    as a share of that variation."""
+
+    constant: bool = True
+    tolerance: float = 1e-7
+    max_iterations: int = 2000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("tolerance", "max_iterations")
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    @property
+    def fitted_class(self) -> type[Fitted]:
+        return FittedIPCA
+
+    def check(self, train: Window, validation: Window) -> None:
+        most = int(train.columns.sum()) + self.constant
+        require(
+            self.k <= most,
+            f"IPCA cannot have {self.k} factors: the training months {train} have "
+            f"{train.columns.sum()} usable characteristics.\nAsk for at most {most} with --factors.",
+        )
+
+    def fit(self, train: Window, validation: Window, seed: int) -> Fitted:
+        began = time.perf_counter()
+        window = train.through(validation) if self.refit else train
+        basis, moments = whiten(window.moments.select(window.columns, self.constant))
+        solution = alternate(moments, self.k, self.tolerance, self.max_iterations)
+        gamma = np.zeros((len(window.columns) + 1, self.k))
+        used = np.append(window.columns, self.constant)
+        gamma[used] = _normalise(basis @ solution.gamma, solution.factors)
+        iterations = len(solution.explained) - 1
+        squares = np.nansum(window.panel.returns[window.rows] ** 2, dtype=np.float64)
+        stage = Stage(
+            name="least squares",
+            ending="converged" if solution.converged else "hit its limit",
+            steps=iterations,
+            best_step=iterations,
+            epochs=iterations,
+            seconds=time.perf_counter() - began,
+            training_loss=[float(1 - explained / squares) for explained in solution.explained],
+            validation_loss=[],
+        )
+        return FittedIPCA(self, {"gamma": gamma}, (stage,))
+
+
+def _normalise(
+    gamma: Float64[np.ndarray, "L K"], factors: Float64[np.ndarray, "months K"]
+) -> Float64[np.ndarray, "L K"]:
+    """Rotate to Γ'Γ = I, with diagonal and descending factor second moments and positive means."""
+    gamma, triangle = np.linalg.qr(gamma)
+    factors = factors @ triangle.T
+    rotation = np.linalg.eigh(factors.T @ factors).eigenvectors[:, ::-1]
+    return gamma @ rotation * np.where(factors.mean(axis=0) @ rotation < 0, -1, 1)

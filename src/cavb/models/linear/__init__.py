@@ -1,0 +1,1 @@
+"""Numerics that need only a panel's monthly moments."""

@@ -1,0 +1,94 @@
+"""Rows packed into blocks of one size, each within a month, so that no shape ever changes."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Float32, Int, Int32
+
+from cavb.panel import Panel, Window
+
+BLOCK_ROWS = 64
+PREDICTION_ROWS = 1024
+
+# The columns of a table of blocks. A block of size zero is padding.
+MONTH, FIRST_ROW, SIZE = range(3)
+Blocks: TypeAlias = Int[Array, "blocks 3"]
+
+_on_device: WeakKeyDictionary[Panel, tuple[Array, Array]] = WeakKeyDictionary()
+
+
+def row_blocks(window: Window) -> Int32[np.ndarray, "blocks 3"]:
+    """Each month that has returns, cut into near-equal blocks. No month affects another's."""
+    blocks = []
+    for month in month_blocks(window)[:, MONTH]:
+        start, stop = window.panel.offsets[month : month + 2]
+        count = -((start - stop) // BLOCK_ROWS)
+        edges = start + (stop - start) * np.arange(count + 1) // count
+        blocks.append(np.column_stack([np.full(count, month), edges[:-1], np.diff(edges)]))
+    return np.concatenate(blocks, dtype=np.int32)
+
+
+def month_blocks(window: Window) -> Int32[np.ndarray, "months 3"]:
+    """One block for each month that has returns, whose size is the number of them."""
+    months, counts = np.array(window.months), window.moments.count
+    blocks = np.column_stack([months, window.panel.offsets[months], counts])
+    return blocks[counts > 0].astype(np.int32)
+
+
+class Batch(eqx.Module):
+    """Returns are scaled, and zero where `observed` is false."""
+
+    characteristics: Float[Array, "blocks rows P"]
+    returns: Float[Array, "blocks rows"]
+    observed: Bool[Array, "blocks rows"]
+
+
+class Rows(eqx.Module):
+    """The panel's rows on the device. On a CPU they are the panel's own memory.
+
+    `scale` is the root mean square of the training returns, by which all returns are divided.
+    """
+
+    characteristics: Float[Array, "rows P"]
+    returns: Float[Array, " rows"]
+    scale: float
+
+    @classmethod
+    def of(cls, train: Window) -> "Rows":
+        panel = train.panel
+        if panel not in _on_device:
+            _on_device[panel] = jax.device_put((panel.characteristics, panel.returns))
+        squares = panel.returns[train.rows].astype(np.float64) ** 2
+        return cls(*_on_device[panel], scale=float(np.sqrt(np.nanmean(squares))))
+
+    def gather(self, blocks: Blocks) -> Batch:
+        position = jnp.arange(BLOCK_ROWS)
+        inside = position < blocks[:, SIZE, None]
+        # Padding repeats the block's first row, so nothing beyond the window is ever read.
+        rows = blocks[:, FIRST_ROW, None] + jnp.where(inside, position, 0)
+        returns = self.returns.at[rows].get(mode="promise_in_bounds")
+        observed = inside & ~jnp.isnan(returns)
+        return Batch(
+            self.characteristics.at[rows].get(mode="promise_in_bounds"),
+            jnp.where(observed, returns / self.scale, 0),
+            observed,
+        )
+
+
+def map_rows(
+    function: Callable[..., Array],
+    network: Any,
+    characteristics: Float32[np.ndarray, "N P"],
+    *shared: np.ndarray,
+) -> Float[np.ndarray, "N outputs"]:
+    """Apply a compiled `function(network, rows, *shared)` to any number of rows, in one shape."""
+    count = len(characteristics)
+    chunks = max(-(-count // PREDICTION_ROWS), 1)
+    padded = np.pad(characteristics, ((0, chunks * PREDICTION_ROWS - count), (0, 0)))
+    outputs = [function(network, chunk, *shared) for chunk in np.split(padded, chunks)]
+    return np.concatenate(outputs, dtype=float)[:count]

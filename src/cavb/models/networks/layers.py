@@ -1,0 +1,167 @@
+"""Dense layers. Starting weights are drawn with NumPy, so building a network compiles nothing."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import optimization_barrier, stop_gradient
+from jaxtyping import Array, Bool, Float, Float32
+
+# Weights are NumPy arrays outside a compiled function and JAX arrays inside one.
+Weights = Array | np.ndarray
+
+_DAMPING = 0.1
+
+
+@jax.custom_vjp
+def matmul(x: Float[Array, "*batch rows I"], weight: Float[Array, "*batch I O"]) -> Array:
+    """`x @ weight`, with a gradient that transposes before it multiplies.
+
+    XLA otherwise folds the transpose into a CPU kernel that is about three times slower.
+    """
+    return x @ weight
+
+
+def _matmul_gradient(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    x, weight = saved
+    by_weight = optimization_barrier(optimization_barrier(slope.mT) @ x).mT
+    return slope @ optimization_barrier(weight.mT), by_weight
+
+
+matmul.defvjp(lambda x, weight: (x @ weight, (x, weight)), _matmul_gradient)
+
+
+def normal(rng: np.random.Generator, *shape: int, scale: float = 1.0) -> Float32[np.ndarray, "..."]:
+    return rng.standard_normal(shape, np.float32) * np.float32(scale)
+
+
+def spread_over(values: np.ndarray, columns: Bool[np.ndarray, " P"]) -> np.ndarray:
+    """Put the last axis into the used `columns`, so that unused ones consume no random draws."""
+    if columns.all():
+        return values
+    full = np.zeros((*values.shape[:-1], len(columns)), values.dtype)
+    full[..., columns] = values
+    return full
+
+
+class Dense(eqx.Module):
+    weight: Weights
+    bias: Weights | None
+
+    @classmethod
+    def random(
+        cls, rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1, bias: bool = True
+    ) -> "Dense":
+        weight = normal(rng, inputs, outputs, scale=gain / np.sqrt(inputs))
+        return cls(weight, np.zeros(outputs, np.float32) if bias else None)
+
+    def __call__(self, x: Float[Array, "*rows I"]) -> Float[Array, "*rows O"]:
+        y = matmul(x.reshape(-1, x.shape[-1]), self.weight).reshape(*x.shape[:-1], -1)
+        return y if self.bias is None else y + self.bias
+
+
+def _stack(
+    rng: np.random.Generator,
+    sizes: Sequence[int],
+    last_gain: float,
+    gain: float = 1,
+    bias: bool = True,
+) -> tuple[Dense, ...]:
+    *hidden, last = pairwise(sizes)
+    layers = [Dense.random(rng, *pair, gain=gain, bias=bias) for pair in hidden]
+    return (*layers, Dense.random(rng, *last, gain=last_gain, bias=bias))
+
+
+class MLP(eqx.Module):
+    """Hidden layers, then a linear one that starts at zero."""
+
+    layers: tuple[Dense, ...]
+    activation: Callable[[Array], Array] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        sizes: Sequence[int],
+        activation: Callable[[Array], Array],
+        bias: bool = True,
+    ) -> None:
+        self.layers = _stack(rng, sizes, last_gain=0, bias=bias)
+        self.activation = activation
+
+    def __call__(self, x: Array) -> Array:
+        for layer in self.layers[:-1]:
+            x = self.activation(layer(x))
+        return self.layers[-1](x)
+
+
+class FactorLayer(eqx.Module):
+    """Factors from portfolios: the first K of them plus a learned correction, linear if no `units`.
+
+    It has no bias: a constant factor would be an alpha. The correction is damped because a few
+    hundred months inform it, against millions of rows for the loadings that train beside it.
+    """
+
+    linear: Dense
+    hidden: MLP | None
+
+    def __init__(self, rng: np.random.Generator, inputs: int, k: int, units: int = 0) -> None:
+        self.linear = Dense.random(rng, inputs, k, gain=0, bias=False)
+        self.hidden = MLP(rng, [inputs, units, k], jnp.tanh, bias=False) if units else None
+
+    def __call__(self, x: Float[Array, "months D"]) -> Float[Array, "months K"]:
+        correction = self.linear(x) if self.hidden is None else self.linear(x) + self.hidden(x)
+        return x[:, : correction.shape[1]] + _DAMPING * correction
+
+    def l2(self) -> Float[Array, ""]:
+        """The squared size of the correction's weights."""
+        outputs = [self.linear] if self.hidden is None else [self.linear, self.hidden.layers[-1]]
+        return _DAMPING**2 * jnp.array([(layer.weight**2).sum() for layer in outputs]).sum()
+
+
+class Trunk(eqx.Module):
+    """Layers over characteristics, with ReLU between them and none after the last.
+
+    Columns that the window leaves out are masked, not removed, so every window has the same
+    shapes and shares one compilation.
+    """
+
+    mask: Weights
+    layers: tuple[Dense, ...]
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        columns: Bool[np.ndarray, " P"],
+        sizes: Sequence[int],
+        last_gain: float = 2,
+    ) -> None:
+        first, *rest = _stack(rng, [int(columns.sum()), *sizes], last_gain, gain=2)
+        weight = np.ascontiguousarray(spread_over(np.asarray(first.weight).T, columns).T)
+        self.mask = columns.astype(np.float32)[:, None]
+        self.layers = (Dense(weight, first.bias), *rest)
+
+    def __call__(self, z: Float[Array, "*rows P"]) -> Float[Array, "*rows O"]:
+        hidden, last = self._before_last(z)
+        return last(hidden)
+
+    def dot(
+        self, z: Float[Array, "blocks rows P"], factors: Float[Array, "blocks O"]
+    ) -> Float[Array, "blocks rows"]:
+        """Each row's output times its block's factors, which are folded into the last layer."""
+        hidden, last = self._before_last(z)
+        folded = jnp.einsum("brh,bh->br", hidden, factors @ last.weight.T)
+        return folded + (factors @ last.bias)[:, None]
+
+    def _before_last(self, x: Array) -> tuple[Array, Dense]:
+        first, *rest = self.layers
+        *hidden, last = Dense(first.weight * stop_gradient(self.mask), first.bias), *rest
+        for layer in hidden:
+            x = jax.nn.relu(layer(x))
+        return x, last
+
+    def l1(self) -> Float[Array, ""]:
+        """The size of the first layer's weights; a penalty on it selects characteristics."""
+        return jnp.abs(self.layers[0].weight * stop_gradient(self.mask)).sum()

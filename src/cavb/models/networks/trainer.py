@@ -1,0 +1,232 @@
+"""The one trainer: Adam with alternating players, averaged weights and early stopping."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int32
+
+from cavb.errors import FitError
+from cavb.models.base import Ending, Stage
+from cavb.models.networks.blocks import SIZE, Blocks
+from cavb.models.networks.weights import Layout, flatten, unflatten
+
+# One network for each player, which has its own loss and takes its step in turn.
+Players = tuple[Any, ...]
+
+_ADAM = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam())
+_AVERAGING = 0.98
+_REAL_IMPROVEMENT = 1e-4
+_VALIDATION_BATCHES = 16
+# Checkpoints are compared on the same rows, so about 100,000 of them tell the better one.
+_VALIDATION_BLOCKS = 1536
+
+
+class Objective(eqx.Module):
+    """What to minimise, with the data it needs as fields. Numbers in them do not recompile."""
+
+    def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
+        """Random draws, with a leading axis over batches.
+
+        They are made on the host: they compile to nothing and are the same on every device.
+        """
+        return None
+
+    @abstractmethod
+    def loss(
+        self, player: int, players: Players, blocks: Blocks, noise: Any
+    ) -> Float[Array, ""]: ...
+
+    @abstractmethod
+    def score(
+        self, players: Players, blocks: Blocks, noise: Any
+    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """A batch's total validation loss, and the weight to divide it by."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Training stops once `patience` checks in a row fail to improve the validation loss.
+
+    Every third such check cuts the learning rate to a third.
+    """
+
+    learning_rate: float
+    batch_blocks: int
+    check_every: int
+    patience: int
+    max_steps: int
+
+
+class _State(NamedTuple):
+    weights: tuple[Any, ...]
+    averages: tuple[Any, ...]
+    moments: tuple[Any, ...]
+
+
+@dataclass
+class Trainer:
+    """Runs the stages of one fit and records how each ended.
+
+    A stage named in `fixed_epochs` trains for that long and ignores the validation blocks.
+    """
+
+    rng: np.random.Generator
+    fixed_epochs: Mapping[str, float] = field(default_factory=dict)
+    stages: list[Stage] = field(default_factory=list)
+
+    def train(
+        self,
+        name: str,
+        objective: Objective,
+        players: Players,
+        blocks: tuple[Int32[np.ndarray, "train 3"], Int32[np.ndarray, "validation 3"]],
+        pace: Pace,
+    ) -> Players:
+        began = time.perf_counter()
+        order, draws, held_draws = self.rng.spawn(3)
+        train, held = blocks[0], _held_out(objective, blocks[1], pace, held_draws)
+        layouts, weights = zip(*map(flatten, players), strict=True)
+        state = _State(weights, weights, tuple(map(_zero_moments, weights)))
+        steps_per_epoch = len(train) / pace.batch_blocks
+        fixed = name in self.fixed_epochs
+        limit = self.fixed_epochs[name] * steps_per_epoch if fixed else pace.max_steps
+        watch = _Watch(name, opening=_validate(objective, layouts, weights, held))
+        ending: Ending = "ran its steps" if fixed else "hit its limit"
+        rate, steps = pace.learning_rate, 0
+        for batches in _shuffled(train, pace, order):
+            noise = objective.noise(draws, *batches.shape[:2])
+            state, loss = _advance(layouts, objective, state, rate, batches, noise)
+            steps += len(batches)
+            watch.record(float(loss), _validate(objective, layouts, state.averages, held))
+            if fixed or watch.at_best:
+                best, best_step = state.averages, steps
+            if not fixed and watch.stale >= pace.patience:
+                ending = "stopped early"
+                break
+            if steps >= limit:
+                break
+            if not fixed and watch.stale and watch.stale % 3 == 0:
+                rate /= 3
+        watch.reject_divergence()
+        seconds, epochs = time.perf_counter() - began, steps / steps_per_epoch
+        self.stages.append(
+            Stage(name, ending, steps, best_step, epochs, seconds, watch.losses, watch.scores)
+        )
+        return tuple(map(unflatten, layouts, jax.device_get(best)))
+
+
+@dataclass
+class _Watch:
+    """Follows a stage's losses. `stale` counts the checks since the last real improvement."""
+
+    name: str
+    opening: float
+    losses: list[float] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    stale: int = 0
+    mark: float = np.inf
+
+    def record(self, loss: float, score: float) -> None:
+        if not np.isfinite([loss, score]).all():
+            raise FitError(f"the {self.name} loss became NaN or infinite. Lower learning_rate")
+        self.losses.append(loss)
+        self.scores.append(score)
+        improved = score + _REAL_IMPROVEMENT * abs(score) < self.mark
+        self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
+
+    @property
+    def at_best(self) -> bool:
+        return self.scores[-1] <= min(self.scores)
+
+    def reject_divergence(self) -> None:
+        if min(self.scores) > self.opening + max(1, abs(self.opening)):
+            raise FitError(f"the {self.name} loss ended far above its start. Lower learning_rate")
+
+
+def _zero_moments(weights: np.ndarray) -> Any:
+    return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(_ADAM.init, weights))
+
+
+def _shuffled(
+    blocks: Int32[np.ndarray, "blocks 3"], pace: Pace, rng: np.random.Generator
+) -> Iterator[Int32[np.ndarray, "steps batch 3"]]:
+    """Epoch after epoch in random order, cut into the batches between two checks."""
+    needed, queue = pace.check_every * pace.batch_blocks, np.empty(0, int)
+    while True:
+        epochs = -((len(queue) - needed) // len(blocks))
+        queue = np.concatenate([queue, *(rng.permutation(len(blocks)) for _ in range(epochs))])
+        yield blocks[queue[:needed]].reshape(pace.check_every, pace.batch_blocks, 3)
+        queue = queue[needed:]
+
+
+def _held_out(
+    objective: Objective,
+    blocks: Int32[np.ndarray, "blocks 3"],
+    pace: Pace,
+    rng: np.random.Generator,
+) -> list[tuple[Int32[np.ndarray, "batches batch 3"], Any]]:
+    """The validation blocks in chunks of one shape, each with noise that every check shares."""
+    blocks = blocks[np.sort(rng.permutation(len(blocks))[:_VALIDATION_BLOCKS])]
+    shape = _VALIDATION_BATCHES, pace.batch_blocks
+    padded = np.pad(blocks, ((0, -len(blocks) % np.prod(shape)), (0, 0)), mode="edge")
+    padded[len(blocks) :, SIZE] = 0
+    return [(chunk, objective.noise(rng, *shape)) for chunk in padded.reshape(-1, *shape, 3)]
+
+
+def _validate(
+    objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
+) -> float:
+    sums = [_score(layouts, objective, weights, *chunk) for chunk in held]
+    total, weight = np.sum(jax.device_get(sums), axis=0, dtype=np.float64)
+    return float(total / weight)
+
+
+@partial(jax.jit, static_argnums=0)
+def _score(
+    layouts: tuple[Layout, ...], objective: Objective, weights: tuple, batches: Array, noise: Any
+) -> Float[Array, "2"]:
+    players = tuple(map(unflatten, layouts, weights))
+    sums = jax.lax.map(lambda batch: jnp.array(objective.score(players, *batch)), (batches, noise))
+    return sums.sum(axis=0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _advance(
+    layouts: tuple[Layout, ...],
+    objective: Objective,
+    state: _State,
+    learning_rate: float,
+    batches: Array,
+    noise: Any,
+) -> tuple[_State, Float[Array, ""]]:
+    """All the steps between two checks, and the first player's mean loss over them."""
+
+    def loss(own: Array, player: int, weights: list[Array], batch: tuple[Array, Any]) -> Array:
+        weights = [*weights[:player], own, *weights[player + 1 :]]
+        return objective.loss(player, tuple(map(unflatten, layouts, weights)), *batch)
+
+    def step(state: _State, batch: tuple[Array, Any]) -> tuple[_State, Array]:
+        weights, averages, moments = map(list, state)
+        losses = []
+        for player in range(len(weights)):
+            value, slope = jax.value_and_grad(loss)(weights[player], player, weights, batch)
+            update, moments[player] = _ADAM.update(slope, moments[player])
+            weights[player] -= learning_rate * update
+            # The average is short at first, so that it soon forgets the random start.
+            steps = optax.tree.get(moments[player], "count")
+            share = jnp.maximum(1 - _AVERAGING, 9 / (steps + 9))
+            averages[player] += share * (weights[player] - averages[player])
+            losses.append(value)
+        return _State(tuple(weights), tuple(averages), tuple(moments)), losses[0]
+
+    state, losses = jax.lax.scan(step, state, (batches, noise))
+    return state, losses.mean()

@@ -2,3 +2,8 @@
 
 from cavb.api.check import check as check
 from cavb.api.prepare import prepare as prepare
+from cavb.api.simulated import demo as demo
+from cavb.api.simulated import simulate as simulate
+from cavb.api.study import Study as Study
+from cavb.api.study import load as load
+from cavb.api.study import run as run

@@ -49,7 +49,8 @@ class IPCA(Model):
         require(
             self.k <= most,
             f"IPCA cannot have {self.k} factors: the training months {train} have "
-            f"{train.columns.sum()} usable characteristics.\nAsk for at most {most} with --factors.",
+            f"{train.columns.sum()} usable characteristics.\n"
+            f"Ask for at most {most} with --factors.",
         )
 
     def fit(self, train: Window, validation: Window, seed: int) -> Fitted:

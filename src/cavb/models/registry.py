@@ -18,7 +18,8 @@ PAPER_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "cavb-1step": ("cavb:CAVB", {"joint": True}),
 }
 
-MODELS = PAPER_MODELS | {
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    **PAPER_MODELS,
     "ca0": ("cae:CAE", {"hidden": ()}),
     "ca1": ("cae:CAE", {"hidden": (32,)}),
     "ca2": ("cae:CAE", {"hidden": (32, 16)}),

@@ -49,7 +49,9 @@ def pseudo_inverse(gram: Float64[np.ndarray, "*months D D"]) -> Float64[np.ndarr
     return np.linalg.pinv(gram, rtol=RANK_TOLERANCE, hermitian=True)
 
 
-def thick_months(counts: Int[np.ndarray, " months"], unknowns: int) -> Bool[np.ndarray, " months"]:
+def thick_months(
+    counts: Int[np.ndarray, " months"], unknowns: int | np.ndarray
+) -> Bool[np.ndarray, " months"]:
     """The months with at least two returns for each unknown of a cross-sectional regression.
 
     With fewer, its estimates are arbitrary or so noisy that one month swamps any average.

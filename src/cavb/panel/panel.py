@@ -72,7 +72,7 @@ class Panel:
     def past_dispersion(self) -> Float32[np.ndarray, " months"]:
         """The mean distance of returns from their month's median, over the months just before."""
         totals = np.zeros((DISPERSION_MONTHS + len(self), 2))
-        for t in np.flatnonzero(self.moments.count > 1):
+        for t in np.flatnonzero(self.moments.count > 1).tolist():
             returns = self.returns[self.rows(t, t + 1)].astype(np.float64)
             distances = np.abs(returns - np.median(returns[~np.isnan(returns)]))
             totals[DISPERSION_MONTHS + t] = np.nansum(distances), self.moments.count[t]

@@ -44,12 +44,13 @@ def true_loadings(ranks: Float[np.ndarray, "N 8"]) -> Float[np.ndarray, "N 5"]:
 def simulate_equity(stocks: int, months: int, characteristics: int, seed: int) -> Simulation:
     """About `stocks` stocks in each of `months` return months."""
     check_size(stocks, months, characteristics, len(PERSISTENCE), seed)
-    rng = np.random.default_rng(seed)
+    # The factors have their own stream, so a seed has the same history at any width of panel.
+    rng, for_factors = np.random.default_rng(seed).spawn(2)
     core, extra = len(PERSISTENCE), characteristics - len(PERSISTENCE)
     names = [*PERSISTENCE, *(f"noise{number + 1}" for number in range(extra))]
     persistence = np.append(list(PERSISTENCE.values()), rng.uniform(0.5, 0.99, extra))
     mixing = _mixing(rng, characteristics)
-    factors, turbulence = _factors(rng, months + 1)
+    factors, turbulence = _factors(for_factors, months + 1)
 
     places = round(stocks * (1 + EXIT / ENTRY))
     ids, listed = np.arange(places) + 10_001, np.arange(places) < stocks

@@ -85,9 +85,8 @@ def _best_gamma(
     width, k = gamma.shape
     rows, columns = np.triu_indices(k)
     blocks = (factors[:, rows] * factors[:, columns]).T @ moments.zz.reshape(len(factors), -1)
-    normal = np.zeros((k, width, k, width))
-    normal[rows, :, columns, :] = blocks.reshape(-1, width, width)
-    normal = normal.reshape(k * width, k * width)
+    normal = np.zeros((k * width, k * width))
+    normal.reshape(k, width, k, width)[rows, :, columns, :] = blocks.reshape(-1, width, width)
     # A slight pull towards the last Γ holds still the directions that thin months leave open,
     # and vanishes at the solution.
     pull = RANK_TOLERANCE * normal.diagonal().max()

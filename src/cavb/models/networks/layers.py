@@ -152,6 +152,7 @@ class Trunk(eqx.Module):
     ) -> Float[Array, "blocks rows"]:
         """Each row's output times its block's factors, which are folded into the last layer."""
         hidden, last = self._before_last(z)
+        assert last.bias is not None
         folded = jnp.einsum("brh,bh->br", hidden, factors @ last.weight.T)
         return folded + (factors @ last.bias)[:, None]
 

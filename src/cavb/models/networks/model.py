@@ -13,7 +13,7 @@ from cavb.errors import require
 from cavb.models.base import Fitted, Model
 from cavb.models.linear.portfolios import EncoderInput, InputKind
 from cavb.models.networks.blocks import BLOCK_ROWS
-from cavb.models.networks.layers import FactorLayer
+from cavb.models.networks.layers import FactorLayer, Weights
 from cavb.models.networks.trainer import Pace, Trainer
 from cavb.models.networks.weights import named_arrays, with_arrays
 from cavb.panel import Window
@@ -88,7 +88,7 @@ _INPUT_ARRAYS = ("columns", "centre", "axes", "scales", "residual")
 _apply = jax.jit(FactorLayer.__call__)
 
 
-def infer_factors(layer: FactorLayer, x: Float[np.ndarray, " D"]) -> Float[np.ndarray, " K"]:
+def infer_factors(layer: FactorLayer, x: Float[Weights, " D"]) -> Float[np.ndarray, " K"]:
     return np.asarray(_apply(layer, x[None]), float)[0]
 
 

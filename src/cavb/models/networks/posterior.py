@@ -72,7 +72,7 @@ class Encoder(eqx.Module):
 
     def gaussian(self, x: Float[Array, "months D"]) -> tuple[Array, Array]:
         """m(x) and log s(x). The latter is bounded, so a crash cannot blow up the scale."""
-        return self.mean(x), self.log_scale + self.widening(x)
+        return self.mean(x), self.widening(x) + self.log_scale
 
     def __call__(
         self, x: Float[Array, "months D"], noise: Float[Array, "months draws K"]

@@ -1,5 +1,6 @@
 """The one trainer: Adam with alternating players, averaged weights and early stopping."""
 
+import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -177,7 +178,7 @@ def _held_out(
     """The validation blocks in chunks of one shape, each with noise that every check shares."""
     blocks = blocks[np.sort(rng.permutation(len(blocks))[:_VALIDATION_BLOCKS])]
     shape = _VALIDATION_BATCHES, pace.batch_blocks
-    padded = np.pad(blocks, ((0, -len(blocks) % np.prod(shape)), (0, 0)), mode="edge")
+    padded = np.pad(blocks, ((0, -len(blocks) % math.prod(shape)), (0, 0)), mode="edge")
     padded[len(blocks) :, SIZE] = 0
     return [(chunk, objective.noise(rng, *shape)) for chunk in padded.reshape(-1, *shape, 3)]
 
@@ -186,7 +187,7 @@ def _validate(
     objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
 ) -> float:
     sums = [_score(layouts, objective, weights, *chunk) for chunk in held]
-    total, weight = np.sum(jax.device_get(sums), axis=0, dtype=np.float64)
+    total, weight = np.array(sums, np.float64).sum(axis=0)
     return float(total / weight)
 
 

@@ -1,0 +1,78 @@
+"""`cavb run`, `cavb demo` and `cavb simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cavb
+from cavb.cli import options
+from cavb.cli.app import app
+from cavb.cli.options import given, option
+
+
+@app.command()
+def run(
+    panel: options.PanelFile,
+    out: Annotated[Path, option("The study folder. Its finished fits are reused.", "DIR")],
+    models: Annotated[str | None, option("The models to race, or all.", "A,B", "ipca,cavb")] = None,
+    factors: Annotated[
+        str | None, option("The numbers of factors: 5, 1-6 or 1,3,5.", "K", 5)
+    ] = None,
+    seeds: Annotated[int | None, option("The fits in each model's ensemble.", "N", 1)] = None,
+    train_months: Annotated[int | None, option("Months to fit on.", "N", 240)] = None,
+    val_months: Annotated[int | None, option("Months to stop and tune on.", "N", 120)] = None,
+    test_months: Annotated[int | None, option("Months between refits.", "N", 12)] = None,
+    premium_months: Annotated[int | None, option("Months of factors to average.", "N", 60)] = None,
+    start: options.Start = None,
+    end: options.End = None,
+    timing: options.Timing = None,
+    cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
+    jobs: options.Jobs = None,
+    config: Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")] = None,
+    date_column: options.DateColumn = None,
+    id_column: options.IdColumn = None,
+    return_column: options.ReturnColumn = None,
+    cap_column: options.CapColumn = None,
+    rf_column: options.RfColumn = None,
+    eligible_column: options.EligibleColumn = None,
+    characteristics: options.Characteristics = None,
+    exclude: options.Exclude = None,
+    trust: options.Trust = None,
+) -> None:
+    """Fit models on a rolling window, and score and backtest them out of sample."""
+    _finish(cavb.run(**given(**locals())), out)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, option("The study folder.", "DIR", "cavb-demo")] = None,
+    real: Annotated[
+        bool, typer.Option("--real", help="Use 30 of Kenneth French's portfolios instead.")
+    ] = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Run a study on a simulated panel, with the true model's scores beside the fitted ones."""
+    out = out or Path("cavb-demo-real" if real else "cavb-demo")
+    _finish(cavb.demo(out, real=real, jobs=jobs), out)
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, option("The panel to write, ending in .parquet or .csv.", "FILE")],
+    stocks: Annotated[int | None, option("Stocks in a typical month.", "N", 1000)] = None,
+    months: Annotated[int | None, option("Months of returns.", "N", 420)] = None,
+    characteristics: Annotated[int | None, option("Characteristics.", "N", 20)] = None,
+    seed: Annotated[int | None, option("The random seed.", "N", 0)] = None,
+) -> None:
+    """Write a simulated panel, and its true model's predictions beside it."""
+    simulation = cavb.simulate(**given(**locals()))
+    print(f"Wrote {out} and its truth file: {simulation}")
+
+
+def _finish(study: "cavb.Study", out: Path) -> None:
+    print()
+    study.show()
+    print(f"\nThe report is {out / 'report.html'}")
+    if len(study.failed):
+        raise typer.Exit(1)

@@ -1,0 +1,17 @@
+"""Scores for predictions. These are plain functions of arrays, and know no model."""
+
+from cavb.evaluation.calibration import count_below
+from cavb.evaluation.portfolios import Backtest, Holdings, backtest, decile_weights, sharpe_ratio
+from cavb.evaluation.r2 import demeaned_r2, managed_r2, r2
+
+__all__ = [
+    "Backtest",
+    "Holdings",
+    "backtest",
+    "count_below",
+    "decile_weights",
+    "demeaned_r2",
+    "managed_r2",
+    "r2",
+    "sharpe_ratio",
+]

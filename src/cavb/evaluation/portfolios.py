@@ -1,0 +1,68 @@
+"""Decile portfolios and what they earn after drift and trading costs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Float64, Int
+
+
+def decile_weights(forecasts: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
+    """Equal weights, summing to one, on the highest tenth: N // 10 stocks, and at least one.
+
+    Stocks tied at the boundary share the places that are left, so their order never matters.
+    """
+    if not len(forecasts):
+        return np.zeros(0)
+    places = max(len(forecasts) // 10, 1)
+    boundary = np.partition(forecasts, -places)[-places]
+    above, tied = forecasts > boundary, forecasts == boundary
+    return (above + tied * (places - above.sum()) / tied.sum()) / places
+
+
+@dataclass(frozen=True, eq=False)
+class Holdings:
+    """One month's positions as fractions of capital, with the excess returns they met."""
+
+    stocks: Int[np.ndarray, " N"]
+    weights: Float64[np.ndarray, " N"]
+    returns: Float[np.ndarray, " N"]
+    risk_free: float
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """Monthly excess returns. `turnover` is the dollars bought plus sold for each of capital,
+    and `missing` counts the positions that reported no return and so earned zero."""
+
+    gross: Float64[np.ndarray, " months"]
+    turnover: Float64[np.ndarray, " months"]
+    cost: Float64[np.ndarray, " months"]
+    net: Float64[np.ndarray, " months"]
+    missing: Int[np.ndarray, " months"]
+
+
+def backtest(months: Iterable[Holdings], cost_bps: float) -> Backtest:
+    """Start from cash, and each month trade from the drifted weights to the new ones."""
+    stocks, drifted = np.zeros(0, int), np.zeros(0)
+    rows = []
+    for month in months:
+        _, position = np.unique(np.concatenate([month.stocks, stocks]), return_inverse=True)
+        trades = np.bincount(position, np.concatenate([month.weights, -drifted]))
+        returns = np.nan_to_num(month.returns.astype(np.float64))
+        earned = (month.weights * returns).sum()
+        rows.append((earned, np.abs(trades).sum(), np.isnan(month.returns).sum()))
+        # A short side can lose more than all the capital; trading then goes on with a new dollar.
+        capital = 1 + month.risk_free + earned
+        grown = month.weights * (1 + month.risk_free + returns)
+        stocks, drifted = month.stocks, grown / (capital if capital > 0 else 1)
+    gross, turnover, missing = np.array(rows).T
+    cost = turnover * cost_bps / 10_000
+    return Backtest(gross, turnover, cost, gross - cost, missing.astype(int))
+
+
+def sharpe_ratio(returns: Float[np.ndarray, " months"]) -> float:
+    """Annualised, from monthly excess returns. NaN if they do not vary."""
+    if np.ptp(returns) == 0:
+        return np.nan
+    return float(np.sqrt(12) * returns.mean() / returns.std(ddof=1))

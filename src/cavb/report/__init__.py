@@ -1,0 +1,1 @@
+"""A study's results as text for a terminal and as a page."""

@@ -1,0 +1,80 @@
+"""A fit as one safetensors file with JSON in its header, and the key that it is kept by."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from cavb.files import write_atomically
+from cavb.models import Fitted, Model, Stage
+from cavb.panel import Window
+
+FORMAT_VERSION = 1
+
+
+@cache
+def versions() -> dict[str, str]:
+    names = ("cavb", "numpy", "scipy", "jax", "jaxlib", "equinox", "optax", "polars")
+    return {name: version(name) for name in names}
+
+
+def fit_key(model: Model, train: Window, validation: Window, seed: int) -> str:
+    """Changes whenever the fit could: with its months' data, its settings, its seed or its code."""
+    parts = [_code_digest(), type(model).__name__, asdict(model), seed]
+    parts += [train.fingerprint, validation.fingerprint]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def _code_digest() -> str:
+    root = Path(str(files("cavb")))
+    sources = sorted(path for part in ("models", "panel") for path in (root / part).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def write_fit(path: Path, fitted: Fitted, key: str, about: dict[str, Any]) -> None:
+    record = about | {
+        "format_version": FORMAT_VERSION,
+        "key": key,
+        "versions": versions(),
+        "settings": asdict(fitted.model),
+        "stages": [asdict(stage) for stage in fitted.stages],
+        "info": fitted.info,
+    }
+    text = json.dumps(record)
+    arrays = {name: np.array(array, order="C") for name, array in fitted.arrays.items()}
+    with write_atomically(path) as partial:
+        save_file(arrays, partial, metadata={"cavb": text, "checksum": _checksum(text, arrays)})
+
+
+def read_fit(path: Path, model: Model, key: str) -> Fitted | None:
+    """The stored fit, or None if there is none that is whole and has this key."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (FileNotFoundError, SafetensorError):
+        return None
+    text = header.get("cavb", "")
+    if header.get("checksum") != _checksum(text, arrays):
+        return None
+    record = json.loads(text)
+    if record["key"] != key:
+        return None
+    stages = tuple(Stage(**stage) for stage in record["stages"])
+    return model.fitted_class(model, arrays, stages, record["info"])
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

@@ -1,6 +1,7 @@
 """A table's rows with their dates, ids and numbers typed, and every odd cell accounted for."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -82,8 +83,13 @@ def read_rows(
 
 def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
     """Move these `rows` of each column into one array, freeing the old column at once."""
-    names = list(characteristics)
-    return {name: characteristics.pop(name).rechunk().gather(rows) for name in names}
+
+    def move(name: str) -> pl.Series:
+        return characteristics.pop(name).rechunk().gather(rows)
+
+    names, rows = list(characteristics), rows.rechunk()
+    with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as threads:
+        return dict(zip(names, threads.map(move, names), strict=True))
 
 
 def _collect(
@@ -94,17 +100,22 @@ def _collect(
     wanted = sorted(untouched | set(numeric.values()))
     refuse_large_table(table.name, table.height, len(wanted))
     narrow = {slot(position) for position in layout.characteristics}
+    floats = dict.fromkeys(layout.characteristics, pl.Float32) | {
+        position: pl.Float64 for key, position in numeric.items() if key not in narrow
+    }
     batches, done = [], 0
     strays: dict[str, list[pl.DataFrame]] = {}
-    for batch in table.batches(wanted, sorted(set(numeric.values()) - untouched)):
+    for batch in table.batches(wanted, {i: floats[i] for i in floats.keys() - untouched}):
         columns = {key: batch[slot(position)] for key, position in keys.items()}
         columns |= {key: to_text(batch[slot(i)]) for key, i in layout.labels.items()}
         for key, position in numeric.items():
             cells = batch[slot(position)]
-            if not (key in narrow and cells.dtype == pl.Float32):
-                cells, stray = to_numbers(cells, table.decimal_comma)
-                if stray is not None:
-                    strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
+            if key in narrow and cells.dtype == pl.Float32:
+                columns[key] = cells
+                continue
+            cells, stray = to_numbers(cells, table.decimal_comma)
+            if stray is not None:
+                strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
             columns[key] = cells.cast(pl.Float32) if key in narrow else cells.fill_nan(None)
         batches.append(pl.DataFrame(columns))
         done += len(batch)

@@ -34,9 +34,9 @@ def one_row_each(
 ) -> pl.DataFrame:
     """Drop exact repeats of a stock-month, and refuse those that disagree. The day is ignored."""
     keys = rows.select("id", "month")
-    if keys.n_unique() == len(rows):
+    if keys.hash_rows().n_unique() == len(rows) or not (repeated := keys.is_duplicated()).any():
         return rows
-    repeats = rows.filter(keys.is_duplicated())
+    repeats = rows.filter(repeated)
     dates = repeats.select("id", "month", "date").n_unique()
     if dates >= 3 * repeats.select("id", "month").n_unique():
         stock, month = repeats.select("id", "month").sort("month", "id").row(0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float64, Int64
+from threadpoolctl import threadpool_limits
 
 from cavb.data.plain import PlainPanel
 from cavb.data.ranks import rank_rows
@@ -70,7 +71,8 @@ class Evidence:
 def gather_evidence(plain: PlainPanel, pairs: pl.DataFrame, lag: int) -> Evidence:
     sample = _sample(pairs)
     rows = _neighbours(plain, sample, lag)
-    columns = [column.to_numpy()[rows] for column in plain.characteristics]
+    picked = pl.Series(rows.clip(0).ravel(), dtype=pl.UInt32)
+    columns = [c.gather(picked).to_numpy().reshape(rows.shape) for c in plain.characteristics]
     values = np.array([*columns, np.log(plain.keys["mktcap"].to_numpy()[rows])], np.float64)
     values = np.where((rows >= 0) & np.isfinite(values), values, np.nan)
     before, now, after = values.transpose(1, 0, 2)
@@ -80,7 +82,8 @@ def gather_evidence(plain: PlainPanel, pairs: pl.DataFrame, lag: int) -> Evidenc
 
     edges = np.flatnonzero(np.diff(sample["month"].to_numpy())) + 1
     months = zip(np.split(forms, edges, axis=1), np.split(returns, edges, axis=1), strict=True)
-    found = np.array([_rank_correlations(*month) for month in months])
+    with threadpool_limits(1):  # These products are too small to share out.
+        found = np.array([_rank_correlations(*month) for month in months])
     monthly, weights = found.reshape(len(found), 2, 4, len(values), 4).transpose(1, 2, 4, 0, 3)
     by_form = {index: Correlations(monthly[index], weights[index]) for index in np.ndindex(4, 4)}
     means = _monthly_means(np.vstack([now, returns[TARGET]]), edges)

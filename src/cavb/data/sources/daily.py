@@ -52,7 +52,7 @@ def draft_daily(inputs: Inputs, selection: DailySelection) -> Draft:
         thin = ~(_mean("dollars") >= floor).fill_nan(False).fill_null(False)
         months = book.drop(months, thin, f"mean daily dollar volume under {floor:,.0f}")
     characteristics = {name: months[name].cast(pl.Float32) for name in formulas}
-    return Draft(months.select(KEYS), characteristics, returns)
+    return Draft(months.select(KEYS).with_row_index("row"), characteristics, returns)
 
 
 def _whole_months(days: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

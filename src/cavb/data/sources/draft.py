@@ -36,8 +36,8 @@ class Draft:
     """A source's rows, with its own timing undone.
 
     `formation` has the `id`, `month` and optionally `mktcap` of each stock that passed the screens
-    at that month's end, and `characteristics`, row for row, what was known of it then. `returns`
-    has every `id`, `month` and `ret`, dated when it was earned and never screened.
+    at that month's end, and the `row` of `characteristics` that holds what was known of it then.
+    `returns` has every `id`, `month` and `ret`, dated when it was earned and never screened.
     """
 
     formation: pl.DataFrame

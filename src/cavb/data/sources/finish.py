@@ -1,5 +1,8 @@
 """From a source's draft to a plain panel that has passed the checks of a run."""
 
+import operator
+from functools import reduce
+
 import numpy as np
 import polars as pl
 
@@ -36,12 +39,8 @@ def finish(draft: Draft, inputs: Inputs, selection: Selection) -> pl.DataFrame:
     if selection.best_covered is not None and len(draft.formation):
         _keep_best_covered(draft, selection.best_covered, selection, ledger)
 
-    filled = np.zeros(len(draft.formation), np.int32)
-    for column in columns.values():
-        filled += _filled(column)
-    formation = draft.formation.select(
-        *KEYS, "^mktcap$", row=pl.int_range(pl.len(), dtype=pl.UInt32), filled=filled
-    )
+    filled = count_filled(columns)[draft.formation["row"].to_numpy()]
+    formation = draft.formation.select(*KEYS, "^mktcap$", "row", filled=filled)
     formation = ledger.drop(formation, pl.col("filled") == 0, "no characteristic")
     sparse = pl.col("filled") / len(columns) < selection.min_coverage
     formation = ledger.drop(formation, sparse, f"coverage under {selection.min_coverage:.0%}")
@@ -67,21 +66,25 @@ def finish(draft: Draft, inputs: Inputs, selection: Selection) -> pl.DataFrame:
 def judged_rows(formation: pl.DataFrame, selection: Selection) -> pl.Series:
     """The rows of the first training window: a choice made on them owes nothing to later data."""
     early = pl.col("month") < pl.col("month").min() + selection.judge_months
-    return formation.select(early.arg_true()).to_series()
+    return formation.select("month", "row").filter(early)["row"]
 
 
-def _filled(column: pl.Series) -> np.ndarray:
-    return column.is_finite().fill_null(False).to_numpy()
+def count_filled(characteristics: Characteristics) -> np.ndarray:
+    """How many characteristics each row has."""
+    counts = (c.is_finite().fill_null(False).cast(pl.Int16) for c in characteristics.values())
+    return reduce(operator.add, counts).to_numpy()
 
 
 def _keep_best_covered(draft: Draft, count: int, selection: Selection, ledger: Ledger) -> None:
-    columns, judged = draft.characteristics, judged_rows(draft.formation, selection).to_numpy()
+    columns, judged = draft.characteristics, judged_rows(draft.formation, selection)
     require(
         count <= len(columns),
         f"The {count} best covered characteristics were asked for, but there are {len(columns)}.\n"
         "Give the file that has them all, or lower --best-covered.",
     )
-    coverage = {name: _filled(column)[judged].mean() for name, column in columns.items()}
+    coverage = {
+        n: int(c.gather(judged).is_finite().sum()) / len(judged) for n, c in columns.items()
+    }
     ranked = sorted(columns, key=lambda name: (-coverage[name], name.casefold()))
     last = ranked[count - 1]
     for name in ranked[count:]:

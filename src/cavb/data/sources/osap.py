@@ -9,7 +9,7 @@ from cavb.data.ledger import Ledger
 from cavb.data.rows import Characteristics, Layout, take
 from cavb.data.sources.crsp import read_crsp
 from cavb.data.sources.draft import KEYS, Draft, Inputs, chosen_columns, read_stocks
-from cavb.data.sources.finish import judged_rows
+from cavb.data.sources.finish import count_filled, judged_rows
 from cavb.data.sources.settings import CrspSelection
 from cavb.data.tables import Source, Table, is_frame, open_table
 from cavb.data.tables.numbers import to_text
@@ -34,7 +34,7 @@ def draft_osap(inputs: Inputs, selection: CrspSelection) -> Draft:
         raise SettingsError("These signals come with no returns.\nGive CRSP's file with --crsp.")
     signs = None if inputs.signal_doc is None else _continuous_signs(inputs.signal_doc)
     crsp = read_crsp(inputs.crsp, selection, inputs)
-    crsp_ledger, formation = inputs.ledgers[-1], crsp.formation
+    crsp_ledger, formation = inputs.ledgers[-1], crsp.formation.with_row_index("row")
 
     signals: Characteristics = {}
     seen = {name.casefold() for name in REBUILT}
@@ -51,18 +51,14 @@ def draft_osap(inputs: Inputs, selection: CrspSelection) -> Draft:
         _drop_discrete(signals, judged_rows(formation, selection), inputs.ledgers[-1])
 
     # The rebuilt signals are there for every stock, so they do not show that one is covered.
-    covered = pl.select(pl.any_horizontal(False, *(s.is_finite() for s in signals.values())))
     if signals:
-        formation = crsp_ledger.drop(
-            formation.with_row_index("row"), ~covered.to_series().fill_null(False), "no signal"
-        )
-        signals = take(signals, formation["row"])
+        formation = crsp_ledger.drop(formation, pl.Series(count_filled(signals) == 0), "no signal")
     for name, formula in REBUILT.items():
         if selection.wants(name):
-            signals[name] = formation.select(formula.cast(pl.Float32)).to_series()
+            signals[name] = crsp.formation.select(formula.cast(pl.Float32)).to_series()
     # In order of name, so that a wide file and a folder of signals give the same panel.
     signals = {name: signals[name] for name in sorted(signals, key=str.casefold)}
-    return Draft(formation.select(*KEYS, "mktcap"), signals, crsp.returns)
+    return Draft(formation, signals, crsp.returns)
 
 
 def _tables(inputs: Inputs) -> Iterator[Table]:
@@ -119,7 +115,7 @@ def _continuous_signs(source: Source) -> dict[str, float]:
         positions = [table.require(name, remedy=remedy) for name in names]
         return {
             name: -1.0 if (sign or "").startswith(("-", "−")) else 1.0
-            for batch in table.batches(positions, [])
+            for batch in table.batches(positions, {})
             for name, kind, form, sign in zip(
                 *(to_text(batch[slot(i)]).str.to_lowercase() for i in positions), strict=True
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from cavb.data.ledger import Ledger
-from cavb.data.rows import Layout, read_rows, take
+from cavb.data.rows import Layout, read_rows
 from cavb.data.sources.crsp import read_crsp
 from cavb.data.sources.draft import KEYS, Draft, Inputs, chosen_columns, present, read_stocks
 from cavb.data.sources.settings import CrspSelection, JkpSelection, Selection
@@ -57,7 +57,7 @@ def draft_gkx(inputs: Inputs, selection: CrspSelection) -> Draft:
         formation = crsp.formation.join(formation.select(*KEYS, "row"), on=KEYS).sort(KEYS)
         ledger.dropped["no eligible CRSP row in the month before"] += len(rows) - len(formation)
         inputs.ledgers[-1].dropped["no characteristics"] += len(crsp.formation) - len(formation)
-    return Draft(formation, take(characteristics, formation["row"]), earned)
+    return Draft(formation, characteristics, earned)
 
 
 def draft_jkp(inputs: Inputs, selection: JkpSelection) -> Draft:
@@ -96,7 +96,7 @@ def draft_jkp(inputs: Inputs, selection: JkpSelection) -> Draft:
         ledger.remarks.append("Several countries are ranked together. Choose with --countries.")
     rows = rows.with_columns(id=as_ids(rows["id"], table.typed))
     rows = one_row_each(rows, characteristics, ledger).sort(KEYS)
-    return Draft(rows, take(characteristics, rows["row"]), rows.select("id", _NEXT_MONTH, "ret"))
+    return Draft(rows, characteristics, rows.select("id", _NEXT_MONTH, "ret"))
 
 
 def draft_data_ml(inputs: Inputs, selection: Selection) -> Draft:
@@ -114,7 +114,7 @@ def draft_data_ml(inputs: Inputs, selection: Selection) -> Draft:
             optional=not selection.characteristics,
         )
         rows, characteristics = read_stocks(table, layout, ledger, selection.months, permno=False)
-    return Draft(rows, take(characteristics, rows["row"]), rows.select("id", _NEXT_MONTH, "ret"))
+    return Draft(rows, characteristics, rows.select("id", _NEXT_MONTH, "ret"))
 
 
 def _keep_out(table: Table, names: Iterable[str], reason: str, ledger: Ledger) -> set[str]:

@@ -36,14 +36,14 @@ def to_dates(cells: pl.Series, where: str, monthly: bool) -> pl.Series:
     """The cells as dates, null where empty or not a date. A month alone gets its first day."""
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.date()
-    text = to_text(cells)
-    spellings = text.unique().drop_nulls().sort().to_list()
+    keys = cells if cells.dtype.is_integer() else to_text(cells)
+    known = keys.unique().drop_nulls().sort()
+    spellings = to_text(known).to_list()
     dates = {spelling: _plain_date(spelling.lower()) for spelling in spellings}
     unsettled = {s: match for s in spellings if (match := _EITHER_WAY.fullmatch(s.lower()))}
     dates |= _settle(unsettled, where, monthly)
     meanings = pl.Series(list(dates.values()), dtype=pl.Date)
-    known = pl.Series(list(dates), dtype=pl.String)
-    return text.replace_strict(known, meanings, default=None, return_dtype=pl.Date)
+    return keys.replace_strict(known, meanings, default=None, return_dtype=pl.Date)
 
 
 def why_not_a_date(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cavb.data.tables.table import BATCH_CELLS, Table, slot
+from cavb.data.tables.table import BATCH_CELLS, Floats, Table, slot
 
 
 def is_pandas(source: object) -> bool:
@@ -30,7 +30,7 @@ def pandas_table(name: str, frame: Any) -> Table:
             names.append(label)
             columns.append(index.to_series())
 
-    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         step = BATCH_CELLS // len(wanted)
         for start in range(0, len(frame), step):
             rows = slice(start, start + step)

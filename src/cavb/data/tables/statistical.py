@@ -10,7 +10,7 @@ import polars as pl
 import pyreadstat
 
 from cavb.data.tables.dates import last_day_of
-from cavb.data.tables.table import BATCH_CELLS, Table, slot
+from cavb.data.tables.table import BATCH_CELLS, Floats, Table, slot
 
 READERS: dict[str, Any] = {
     ".dta": pyreadstat.read_dta,
@@ -30,7 +30,7 @@ def statistical_table(name: str, path: Path) -> Table:
     _, about = read(path, metadataonly=True, output_format="dict")
     names = about.column_names
 
-    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         step, done = BATCH_CELLS // len(wanted), 0
         while True:
             cells, _ = read(

@@ -10,9 +10,11 @@ import polars as pl
 from cavb.data.words import listed
 from cavb.errors import DataError
 
-# Called with the positions of the columns wanted, and of those among them that should hold
-# numbers. Batches name their columns with `slot`, since Polars reads some names as patterns.
-Batches: TypeAlias = Callable[[Sequence[int], Sequence[int]], Iterator[pl.DataFrame]]
+# Columns that should hold numbers, by position, and the type that a reader may give them at once.
+Floats: TypeAlias = Mapping[int, type[pl.Float32 | pl.Float64]]
+# Called with the positions of the columns wanted. Batches name their columns with `slot`, since
+# Polars reads some names as patterns.
+Batches: TypeAlias = Callable[[Sequence[int], Floats], Iterator[pl.DataFrame]]
 
 BATCH_CELLS = 8_000_000
 
@@ -74,10 +76,12 @@ class Table:
 
 
 def lazy_table(name: str, frame: pl.LazyFrame, metadata: Mapping[str, str] | None = None) -> Table:
-    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
-        chosen = frame.select(pl.nth(position).alias(slot(position)) for position in wanted)
+    def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
+        casts = {i: pl.nth(i).cast(kind) for i, kind in floats.items() if stored[i].is_numeric()}
+        chosen = frame.select(casts.get(i, pl.nth(i)).alias(slot(i)) for i in wanted)
         yield from chosen.collect_batches(chunk_size=BATCH_CELLS // len(wanted))
 
-    columns = tuple(column.strip() for column in frame.collect_schema())
+    schema = frame.collect_schema()
+    columns, stored = tuple(column.strip() for column in schema), schema.dtypes()
     height = frame.select(pl.len()).collect().item()
     return Table(name, columns, height, batches, metadata=metadata or {})

@@ -2,15 +2,15 @@
 
 import csv
 import io
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import polars as pl
 
 from cavb.data.tables.header import HEAD_ROWS, find_header
 from cavb.data.tables.numbers import uses_decimal_comma
-from cavb.data.tables.table import EmptyError, Table, slot
+from cavb.data.tables.table import EmptyError, Floats, Table, slot
 from cavb.errors import DataError
 
 Opener: TypeAlias = Callable[[], IO[bytes]]
@@ -45,8 +45,8 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> T
     sample = chain.from_iterable(_cells(line, separator) for line in lines[skipped:])
     decimal_comma = uses_decimal_comma(islice(sample, 5_000))
 
-    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
-        parser = _Parser(name, len(columns), separator, wanted, [] if decimal_comma else numeric)
+    def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
+        parser = _Parser(name, len(columns), separator, wanted, {} if decimal_comma else floats)
         line = skipped + 1
         with decoded(opener) as stream:
             for _ in range(skipped):
@@ -79,25 +79,25 @@ class _Parser:
     """Reads columns straight into floats for as long as they hold nothing else, which is faster."""
 
     def __init__(
-        self, name: str, width: int, separator: str, wanted: Sequence[int], floats: Sequence[int]
+        self, name: str, width: int, separator: str, wanted: Sequence[int], floats: Floats
     ) -> None:
         self.name, self.width, self.separator = name, width, separator
         self.wanted = [slot(position) for position in wanted]
-        self.floats = {slot(position) for position in floats}
+        self.floats = {slot(position): kind for position, kind in floats.items()}
 
     def parse(self, block: str, line: int) -> pl.DataFrame:
         try:
             batch = self._read(block, self.floats)
         except pl.exceptions.ComputeError:
             self._refuse_ragged_rows(block, line)
-            batch = self._read(block, set())
-            self.floats = {name for name in self.floats if _all_floats(batch[name])}
+            batch = self._read(block, {})
+            self.floats = {c: kind for c, kind in self.floats.items() if _all_floats(batch[c])}
         # Polars pads a short row and, when it skips columns, cuts a long one without a word.
         if block.count(self.separator) != len(batch) * (self.width - 1):
             self._refuse_ragged_rows(block, line)
         return batch
 
-    def _read(self, block: str, floats: Collection[str]) -> pl.DataFrame:
+    def _read(self, block: str, floats: Mapping[str, Any]) -> pl.DataFrame:
         names = [slot(position) for position in range(self.width)]
         return (
             pl.scan_csv(
@@ -108,6 +108,8 @@ class _Parser:
                 truncate_ragged_lines=True,
             )
             .select(self.wanted)
+            # By way of Float64, to round as every other format does.
+            .with_columns(pl.col(name).cast(kind) for name, kind in floats.items())
             .collect()
         )
 

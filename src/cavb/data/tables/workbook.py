@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 
 from cavb.data.limits import MAX_WORKBOOK_BYTES, refuse_above
 from cavb.data.tables.header import HEAD_ROWS, find_header
-from cavb.data.tables.table import BATCH_CELLS, EmptyError, Table, slot
+from cavb.data.tables.table import BATCH_CELLS, EmptyError, Floats, Table, slot
 from cavb.data.words import listed
 from cavb.errors import DataError
 
@@ -36,7 +36,7 @@ def workbook_table(name: str, path: Path, keys: Collection[str]) -> Table:
         )
     header, sheet, names = max(found, key=lambda candidate: candidate[0])
 
-    def batches(wanted: Sequence[int], numeric: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         rows = islice(sheet.to_python(skip_empty_area=False), header.row + 1, None)
         while batch := list(islice(rows, BATCH_CELLS // 8 // len(names))):
             yield pl.DataFrame({slot(i): [str(row[i]) for row in batch] for i in wanted})

@@ -14,7 +14,7 @@ def simulate(
     stocks: int = 1000,
     months: int = 420,
     characteristics: int = 20,
-    seed: int = 0,
+    seed: int = 1,
 ) -> Simulation:
     """An equity-like panel with a known true model, saved as CSV or Parquet if `out` is given."""
     if out is not None:

@@ -63,7 +63,7 @@ def simulate(
     stocks: Annotated[int | None, option("Stocks in a typical month.", "N", 1000)] = None,
     months: Annotated[int | None, option("Months of returns.", "N", 420)] = None,
     characteristics: Annotated[int | None, option("Characteristics.", "N", 20)] = None,
-    seed: Annotated[int | None, option("The random seed.", "N", 0)] = None,
+    seed: Annotated[int | None, option("The random seed.", "N", 1)] = None,
 ) -> None:
     """Write a simulated panel, and its true model's predictions beside it."""
     simulation = cavb.simulate(**given(**locals()))

@@ -36,7 +36,7 @@ class Networks(NamedTuple):
 
 @jax.jit
 def _quantiles(network: QuantileNetwork, z: Array, factors: Array, width: Array) -> Array:
-    return network.quantiles(z[None], factors[None], width[None])[0]
+    return network.quantiles(z[None], factors[None], width[None])[:, 0].T
 
 
 _loadings = jax.jit(QuantileNetwork.loadings)

@@ -20,9 +20,9 @@ PERSISTENCE = {
     "reversal": 0.3,
 }
 # Monthly means and volatilities of the market, size, value, momentum and quality factors.
-PREMIA = np.array([0.0060, 0.0015, 0.0058, 0.0070, 0.0058])
+PREMIA = np.array([0.0065, 0.0017, 0.0064, 0.0077, 0.0064])
 VOLATILITIES = np.array([0.042, 0.026, 0.024, 0.030, 0.020])
-IDIOSYNCRATIC_VOLATILITY = 0.092
+IDIOSYNCRATIC_VOLATILITY = 0.1
 # Monthly chances that a stock delists, that its place is taken, that its row is absent, and
 # that one value is blank.
 EXIT, ENTRY, ABSENT, BLANK = 0.006, 0.1, 0.002, 0.02

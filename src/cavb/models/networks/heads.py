@@ -33,9 +33,11 @@ class BetaEncoder(eqx.Module):
 
     def __call__(
         self, z: Float[Array, "*rows P"]
-    ) -> tuple[Float[Array, "*rows H"], Float[Array, "*rows J U"]]:
-        shared = jax.nn.relu(self.trunk(z))
-        return shared, jax.nn.relu(self.heads(shared)).reshape(*z.shape[:-1], self.count, -1)
+    ) -> tuple[Float[Array, "H flat_rows"], Float[Array, "J U *rows"]]:
+        """Rows come last, so that sums over a head's few units are vectorised across rows."""
+        shared = jax.nn.relu(jax.lax.optimization_barrier(self.trunk(z.reshape(-1, z.shape[-1])).T))
+        heads = jax.nn.relu(self.heads.on_columns(shared))
+        return shared, heads.reshape(self.count, -1, *z.shape[:-1])
 
 
 class QuantileNetwork(eqx.Module):
@@ -64,7 +66,7 @@ class QuantileNetwork(eqx.Module):
 
     def loadings(self, z: Float[Array, "rows P"]) -> Float[Array, "rows K"]:
         """The loadings of the mean of the step distribution that the quantiles define."""
-        by_level = jnp.einsum("nju,juk->njk", self.encoder(z)[1], self.weight) + self.bias
+        by_level = jnp.einsum("jun,juk->njk", self.encoder(z)[1], self.weight) + self.bias
         return jnp.einsum("njk,j->nk", by_level, step_weights(self.levels))
 
     def quantiles(
@@ -72,20 +74,17 @@ class QuantileNetwork(eqx.Module):
         z: Float[Array, "blocks rows P"],
         factors: Float[Array, "blocks K"],
         widths: Float[Array, " blocks"],
-    ) -> Float[Array, "blocks rows J"]:
+    ) -> Float[Array, "J blocks rows"]:
         """One for each head, in the heads' order. All rows of a block share their factors,
         and the width by which s is multiplied."""
         shared, heads = self.encoder(z)
-        count = len(self.levels)
-        # Folding f into the last layer avoids a rows × J × K array of loadings.
-        folded = jnp.einsum("juk,bk->bju", self.weight, factors)[..., None]
-        folded = (folded * np.eye(count, dtype=np.float32)[:, None]).reshape(len(z), -1, count)
-        quantiles = (
-            matmul(heads.reshape(*z.shape[:2], -1), folded) + (factors @ self.bias.T)[:, None]
-        )
+        # Folding f into the last layer avoids a J × K × rows array of loadings.
+        folded = jnp.einsum("juk,bk->jub", self.weight, factors)[..., None]
+        quantiles = (heads * folded).sum(axis=1) + jnp.dot(self.bias, factors.T)[..., None]
         if self.gaps is None:
             return quantiles
-        return quantiles + jnp.exp(self.gaps(shared)) @ self._ladder() * widths[:, None, None]
+        spread = matmul(self._ladder().T, jnp.exp(self.gaps.on_columns(shared)))
+        return quantiles + spread.reshape(quantiles.shape) * widths[:, None]
 
     def _ladder(self) -> Float[np.ndarray, "J-1 J"]:
         """Adds up the gaps between levels, in units of a Gaussian's, and takes off their mean."""

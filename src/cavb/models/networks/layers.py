@@ -16,22 +16,21 @@ Weights = Array | np.ndarray
 _DAMPING = 0.1
 
 
-@jax.custom_vjp
-def matmul(x: Float[Array, "*batch rows I"], weight: Float[Array, "*batch I O"]) -> Array:
-    """`x @ weight`, with a gradient that transposes before it multiplies.
-
-    XLA otherwise folds the transpose into a CPU kernel that is about three times slower.
-    """
-    return x @ weight
+def _product(left: Array, right: Array) -> Array:
+    return optimization_barrier(optimization_barrier(left) @ optimization_barrier(right))
 
 
 def _matmul_gradient(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
-    x, weight = saved
-    by_weight = optimization_barrier(optimization_barrier(slope.mT) @ x).mT
-    return slope @ optimization_barrier(weight.mT), by_weight
+    left, right = saved
+    if left.size < slope.size:
+        return _product(slope, right.T), _product(left.T, slope)
+    return _product(slope, right.T), _product(slope.T, left).T
 
 
-matmul.defvjp(lambda x, weight: (x @ weight, (x, weight)), _matmul_gradient)
+# A matrix product whose operands are transposed beforehand, the smaller where there is a choice.
+# XLA otherwise folds a transpose into a CPU kernel that is about three times slower.
+matmul = jax.custom_vjp(_product)
+matmul.defvjp(lambda left, right: (_product(left, right), (left, right)), _matmul_gradient)
 
 
 def normal(rng: np.random.Generator, *shape: int, scale: float = 1.0) -> Float32[np.ndarray, "..."]:
@@ -61,6 +60,10 @@ class Dense(eqx.Module):
     def __call__(self, x: Float[Array, "*rows I"]) -> Float[Array, "*rows O"]:
         y = matmul(x.reshape(-1, x.shape[-1]), self.weight).reshape(*x.shape[:-1], -1)
         return y if self.bias is None else y + self.bias
+
+    def on_columns(self, x: Float[Array, "I rows"]) -> Float[Array, "O rows"]:
+        y = matmul(self.weight.T, x)
+        return y if self.bias is None else y + self.bias[:, None]
 
 
 def _stack(

@@ -16,11 +16,12 @@ def observed_total(
 
 
 def check_loss(
-    returns: Float[Array, " *rows"], quantiles: Float[Array, "*rows J"], levels: Sequence[float]
+    returns: Float[Array, " *rows"], quantiles: Float[Array, "J *rows"], levels: Sequence[float]
 ) -> Float[Array, " *rows"]:
     """Equation 12's ρ_τ(r − q), averaged over the levels τ."""
-    errors = returns[..., None] - quantiles
-    return (errors * (np.array(levels, np.float32) - (errors < 0))).mean(axis=-1)
+    errors = returns - quantiles
+    taus = np.array(levels, np.float32).reshape(-1, *[1] * returns.ndim)
+    return (errors * (taus - (errors < 0))).mean(axis=0)
 
 
 def step_weights(levels: Sequence[float]) -> Float[np.ndarray, " J"]:
@@ -30,15 +31,15 @@ def step_weights(levels: Sequence[float]) -> Float[np.ndarray, " J"]:
 
 
 def contrastive_loss(
-    anchors: Float[Array, "rows J U"], views: Float[Array, "rows J U"], temperature: float
+    anchors: Float[Array, "J U rows"], views: Float[Array, "J U rows"], temperature: float
 ) -> Float[Array, ""]:
     """Equation 9 as its prose has it: head j must pick out head j among all the view's heads."""
     anchors, views = (
-        x * jax.lax.rsqrt((x**2).sum(-1, keepdims=True) + 1e-6) for x in (anchors, views)
+        x * jax.lax.rsqrt((x**2).sum(axis=1, keepdims=True) + 1e-6) for x in (anchors, views)
     )
-    similarity = anchors @ views.mT / temperature
-    matching = (anchors * views).sum(axis=-1) / temperature
-    return (jax.nn.logsumexp(similarity, axis=-1) - matching).mean()
+    similarity = (anchors[:, None] * views).sum(axis=2) / temperature
+    matching = (anchors * views).sum(axis=1) / temperature
+    return (jax.nn.logsumexp(similarity, axis=1) - matching).mean()
 
 
 def gaussian_nll(

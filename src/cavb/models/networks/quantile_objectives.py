@@ -57,8 +57,8 @@ class QuantileLoss(eqx.Module):
             return loss
         places, shocks = noise
         picked = blocks[:, FIRST_ROW, None] + places % blocks[:, SIZE, None]
-        z = self.rows.characteristics[picked]
-        anchors, views = encoder(z)[1], network.twin(z + shocks)[1]
+        z = self.rows.characteristics[picked.ravel()]
+        anchors, views = encoder(z)[1], network.twin(z + shocks.reshape(z.shape))[1]
         return loss + self.contrastive * contrastive_loss(anchors, views, self.temperature)
 
     def total(self, network: BetaNetwork, blocks: Blocks, factors: Array) -> tuple[Array, Array]:

@@ -1,13 +1,13 @@
 """Check a panel as a run would, and give the account, without fitting anything."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from cavb.data import DataSettings, Source, load_panel
+from cavb.data import Source, load_panel
 from cavb.data.overview import overview
 from cavb.data.screen import unusable_characteristics
-from cavb.errors import require
-from cavb.study.options import apply_options
+from cavb.study.settings import make_plan
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,19 @@ class Check:
 def check(
     panel: Source,
     *,
-    train_months: int = 240,
+    config: str | Path | None = None,
     macro: Source | None = None,
     portfolios: Source | None = None,
     **options: Any,
 ) -> Check:
     """Raise the error that `run` would raise about `panel`, or say what would become of it.
 
-    `options` are those of `run` that concern the data, such as `timing` and `exclude`.
+    `options` and `config` are those of `run`, such as `timing` and `exclude`.
     """
-    require(train_months >= 1, "train_months must be at least 1.")
-    settings = apply_options(DataSettings(), options, "the data")
-    loaded = load_panel(panel, settings, macro=macro, portfolios=portfolios)
-    first_window = range(min(train_months, len(loaded.panel)))
-    unusable = unusable_characteristics(loaded.panel, first_window, 0.0, False)
+    plan = make_plan(options, config)
+    loaded = load_panel(panel, plan.data, macro=macro, portfolios=portfolios)
+    first_window = range(min(plan.study.train_months, len(loaded.panel)))
+    unusable = unusable_characteristics(
+        loaded.panel, first_window, plan.study.min_coverage, plan.study.keep_binary
+    )
     return Check(loaded.notes, loaded.checks | {"unusable": unusable}, overview(loaded, unusable))

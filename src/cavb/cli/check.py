@@ -1,6 +1,7 @@
 """`cavb check`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,6 +30,7 @@ def check(
     train_months: Annotated[
         int | None, option("The months on which characteristics are judged.", "N", 240)
     ] = None,
+    config: Annotated[Path | None, option("A TOML file of settings, as for run.", "FILE")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
 ) -> None:
     """Check a panel for leaks and faults, and show its coverage and timing."""

@@ -19,10 +19,8 @@ _KEY = re.compile(
 )
 # What pandas and R call the row numbers that they write.
 _NAMELESS = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
-_OPTIONS = {
-    "date_column": "dates",
-    "id_column": "stock ids",
-    "return_column": "returns",
+_REQUIRED = {"date_column": "dates", "id_column": "stock ids", "return_column": "returns"}
+_OPTIONAL = {
     "cap_column": "market caps",
     "rf_column": "risk-free rates",
     "eligible_column": "eligibility",
@@ -31,10 +29,10 @@ _OPTIONS = {
 
 def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout:
     roles = {}
-    for option, what in _OPTIONS.items():
+    for option, what in (_REQUIRED | _OPTIONAL).items():
         name = getattr(settings, option)
-        unasked = option in list(_OPTIONS)[3:] and name == getattr(DataSettings, option)
-        if unasked and (table.find(name) is None or among(name, settings.exclude)):
+        unasked = name == getattr(DataSettings, option) and table.find(name) is None
+        if option in _OPTIONAL and (unasked or not name):
             continue
         remedy = f"Name the column of {what} with --{option.replace('_', '-')}."
         roles[option] = table.require(name, remedy=remedy)
@@ -48,7 +46,13 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
 
     # A market cap may be a characteristic too, if it is asked for.
     reserved = [position for option, position in roles.items() if option != "cap_column"]
-    others = [position for position in range(len(table.columns)) if position not in roles.values()]
+    # A column that is left without its role, such as an unwanted `mktcap`, gets no other.
+    unused = [getattr(DataSettings, key) for key in _OPTIONAL if not getattr(settings, key)]
+    others = [
+        position
+        for position, name in enumerate(table.columns)
+        if position not in roles.values() and not among(name, unused)
+    ]
     return Layout(
         date=roles["date_column"],
         id=roles["id_column"],
@@ -75,7 +79,7 @@ def choose_characteristics(
     positions = {table.require(name, remedy="Correct --characteristics.") for name in chosen}
     for position in sorted(positions.intersection(reserved)):
         raise DataError(
-            f"{table.columns[position]!r} is a key or a return of {table.name}, so it cannot be "
+            f"{table.columns[position]!r} has another role in {table.name}, so it cannot be "
             "a characteristic.\nTake it out of --characteristics."
         )
     for position in () if chosen else candidates:

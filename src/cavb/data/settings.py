@@ -18,6 +18,7 @@ TIMING_IN_WORDS = {
 class DataSettings:
     """`start` and `end` bound the return months. No `characteristics` means all numeric columns.
 
+    An empty name for the cap, rate or eligibility column goes without that column.
     `trust` names columns that the user vouches for, which the checks on leaks and timing skip.
     `macro` and `portfolios` are the paths of monthly tables of series.
     """

@@ -9,13 +9,15 @@ from cavb.errors import DataError
 
 _LETTER_CODE = r"^[A-Z]$"
 _SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)$"
+_DOTTED_DATE = r"^\d\d?\.\d\d?\.\d{4}$"
 _DRESSED_NUMBER = r"^[\s(+\-−$€£]*[\d.,'\s]*\d[\s)%€\-]*$"
 
 
 def is_text(numbers: pl.Series, stray: pl.DataFrame) -> bool:
     """Whether under a tenth of a column's filled cells look anything like numbers."""
     parsed = int(numbers.is_finite().sum())
-    alike = int(stray["text"].str.contains(f"{_DRESSED_NUMBER}|{_SPREADSHEET_ERROR}").sum())
+    dressed = stray["text"].str.contains(f"{_DRESSED_NUMBER}|{_SPREADSHEET_ERROR}")
+    alike = int((dressed & ~stray["text"].str.contains(_DOTTED_DATE)).sum())
     return parsed + alike < (parsed + len(stray)) / 10
 
 

@@ -72,7 +72,7 @@ def gather_evidence(plain: PlainPanel, pairs: pl.DataFrame, lag: int) -> Evidenc
     sample = _sample(pairs)
     rows = _neighbours(plain, sample, lag)
     picked = pl.Series(rows.clip(0).ravel(), dtype=pl.UInt32)
-    columns = [c.gather(picked).to_numpy().reshape(rows.shape) for c in plain.characteristics]
+    columns = [column.to_numpy().reshape(rows.shape) for column in plain.characteristics[picked]]
     values = np.array([*columns, np.log(plain.keys["mktcap"].to_numpy()[rows])], np.float64)
     values = np.where((rows >= 0) & np.isfinite(values), values, np.nan)
     before, now, after = values.transpose(1, 0, 2)

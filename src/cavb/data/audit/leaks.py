@@ -115,8 +115,10 @@ def _stale(evidence: Evidence) -> np.ndarray:
 def _leak_error(name: str, leaks: Mapping[str, str], settings: DataSettings) -> DataError:
     (worst, why), *others = leaks.items()
     also = f" These give it away too: {listed([other for other, _ in others])}." if others else ""
-    columns = ",".join(leaks)
-    remedy = f"--exclude {columns}. If a column was truly known beforehand, name it in --trust."
+    columns = ",".join(column for column in leaks if column != settings.cap_column)
+    options = [f"--exclude {columns}"] if columns else []
+    options += ['--cap-column ""'] if settings.cap_column in leaks else []
+    remedy = f"{' '.join(options)}. If a column was truly known beforehand, name it in --trust."
     if settings.lag:
         return DataError(f"In {name}, {worst} {why}.{also}\nDrop what leaks with {remedy}")
     return DataError(

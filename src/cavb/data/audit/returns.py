@@ -52,7 +52,7 @@ def audit_returns(rows: pl.DataFrame, ledger: Ledger) -> dict[str, Any]:
 
 def refuse_wrong_unit(returns: pl.Series, name: str) -> None:
     moved = returns.filter(returns != 0).to_numpy()
-    if (abs(moved) > TYPICAL_SIZE).sum() <= len(moved) / 2:
+    if len(moved) < 3 or (abs(moved) > TYPICAL_SIZE).sum() <= len(moved) / 2:
         return
     typical = pl.Series(abs(moved)).median()
     if len(moved) > 10 and moved.min() > 0:

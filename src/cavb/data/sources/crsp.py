@@ -77,6 +77,14 @@ def _legacy(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFr
 def _delist(rows: pl.DataFrame, rule: Delisting, ledger: Ledger) -> pl.DataFrame:
     """Compound the delisting return with the month's, and assume one where a failure has none."""
     code, ret, delisting = pl.col("DLSTCD"), pl.col("ret"), pl.col("DLRET")
+    delisted = code >= 200  # The 100s are stocks that still trade when the data end.
+    if len(again := rows.filter(delisted).filter(pl.len().over("id") > 2)):
+        raise DataError(
+            f"{ledger.name} has permno {again['id'][0]} delisting in month after month.\n"
+            "Merge DLSTCD and DLRET on permno and the month of DLSTDT, not on permno alone."
+        )
+    reason = "delisting returns that RET repeats, counted once"
+    rows = ledger.blank(rows, "ret", (ret == delisting) & (ret != 0), reason)
     unreported = delisting.is_null() & ((code == 500) | code.is_between(520, 584))
     loss = pl.lit(-0.30)
     if rule == "exchange":
@@ -92,7 +100,7 @@ def _delist(rows: pl.DataFrame, rule: Delisting, ledger: Ledger) -> pl.DataFrame
     ledger.remarks.append(f"Compounded {counted(rows['DLRET'].count(), 'delisting return')}.")
     return rows.with_columns(
         ret=pl.coalesce((1 + ret) * (1 + delisting) - 1, ret, delisting),
-        delisted=code >= 200,  # The 100s are stocks that still trade when the data end.
+        delisted=delisted,
     )
 
 
@@ -127,7 +135,7 @@ def _ciz(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFrame
 def _read(
     table: Table, layout: Layout, selection: CrspSelection, ledger: Ledger, codes: list[str]
 ) -> pl.DataFrame:
-    # A year's start is enough to know the last exchange of a stock that delists in the first month.
+    # A year more is enough to know the last exchange of a stock that delists in the first month.
     months = range(selection.months.start - 12, selection.months.stop)
     rows, _ = read_stocks(table, layout, ledger, months)
     if absent := [name for name in codes if name not in rows]:

@@ -49,7 +49,7 @@ def draft_daily(inputs: Inputs, selection: DailySelection) -> Draft:
     stopped = pl.col("date").max().over("month") - pl.col("date") > LONGEST_PAUSE
     months = book.drop(months, stopped, "not trading at the month's end")
     if floor := selection.min_dollar_volume:
-        thin = ~(_mean("dollars") >= floor).fill_nan(False).fill_null(False)
+        thin = ~(_mean("dollars") >= floor).fill_null(False)
         months = book.drop(months, thin, f"mean daily dollar volume under {floor:,.0f}")
     characteristics = {name: months[name].cast(pl.Float32) for name in formulas}
     return Draft(months.select(KEYS).with_row_index("row"), characteristics, returns)

@@ -18,7 +18,7 @@ from cavb.errors import require
 _GKX_SAME_MONTH = ("ret", "retx", "dlret", "prc", "shrout", "mve0")
 _JKP_FLAGS = ("obs_main", "common", "exch_main", "primary_sec")
 _JKP_RECORDS = """
-    id date eom source source_crsp size_grp excntry curcd fx comp_tpci comp_exchg crsp_shrcd
+    source source_crsp size_grp excntry curcd fx comp_tpci comp_exchg crsp_shrcd
     crsp_exchcd adjfct shares me me_lag1 me_company prc_local prc_high prc_low bidask dolvol tvol
     ret ret_local ret_exc ret_lag_dif
 """.split()  # noqa: SIM905
@@ -67,7 +67,7 @@ def draft_jkp(inputs: Inputs, selection: JkpSelection) -> Draft:
         remedy = "Export it with the other columns."
         leads = [name.casefold() for name in table.columns if re.search(r"_lead\d", name.lower())]
         others = {*_keep_out(table, leads, "forward returns", ledger), *_JKP_FLAGS}
-        others.update(_keep_out(table, _JKP_RECORDS[3:], "records, not characteristics", ledger))
+        others.update(_keep_out(table, _JKP_RECORDS, "records, not characteristics", ledger))
         screens = {"excntry": selection.countries, "size_grp": selection.size_groups}
         labels = present(table, excntry="excntry", **{flag: flag for flag in _JKP_FLAGS})
         labels |= {name: table.require(name, remedy=remedy) for name in screens if screens[name]}
@@ -77,7 +77,9 @@ def draft_jkp(inputs: Inputs, selection: JkpSelection) -> Draft:
             labels=labels,
             numbers=present(table, mktcap="me"),
             returns={"ret": table.require("ret_exc_lead1m", remedy=remedy)},
-            characteristics=chosen_columns(table, {*others, *_JKP_RECORDS}, selection, ledger),
+            characteristics=chosen_columns(
+                table, {"id", "date", "eom", *others}, selection, ledger
+            ),
             optional=not selection.characteristics,
         )
         rows, characteristics = read_rows(table, layout, ledger, selection.months)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date
+from functools import lru_cache
 
 import polars as pl
 
@@ -40,7 +41,8 @@ def to_dates(cells: pl.Series, where: str, monthly: bool) -> pl.Series:
     known = keys.unique().drop_nulls().sort()
     spellings = to_text(known).to_list()
     dates = {spelling: _plain_date(spelling.lower()) for spelling in spellings}
-    unsettled = {s: match for s in spellings if (match := _EITHER_WAY.fullmatch(s.lower()))}
+    unread = (spelling for spelling in spellings if dates[spelling] is None)
+    unsettled = {s: match for s in unread if (match := _EITHER_WAY.fullmatch(s.lower()))}
     dates |= _settle(unsettled, where, monthly)
     meanings = pl.Series(list(dates.values()), dtype=pl.Date)
     return keys.replace_strict(known, meanings, default=None, return_dtype=pl.Date)
@@ -66,6 +68,7 @@ def last_day_of(months: pl.Expr) -> pl.Expr:
     return pl.date(months // 12, months % 12 + 1, 1).dt.month_end()
 
 
+@lru_cache(maxsize=50_000)  # The files of a folder of tickers share their days.
 def _plain_date(text: str) -> date | None:
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):

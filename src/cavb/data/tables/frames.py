@@ -45,8 +45,8 @@ def _series(column: Any) -> pl.Series:
     column = column.infer_objects()
     if column.dtype.name.startswith("period"):
         column = column.dt.end_time
-    if column.dtype.kind == "M" and hasattr(column.dt, "tz_localize"):
-        return pl.Series(np.asarray(column.dt.tz_localize(None), "datetime64[D]"))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        return pl.Series(np.asarray(column, "datetime64[D]"))
     if column.dtype.kind in "iub" and not column.hasnans:
         return pl.Series(np.asarray(column, getattr(column.dtype, "numpy_dtype", column.dtype)))
     if column.dtype.kind in "iubf":

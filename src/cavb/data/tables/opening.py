@@ -53,7 +53,7 @@ class PandasFrame(Protocol):
 
 @dataclass(frozen=True)
 class File:
-    """Bytes on disk or in an archive. `size` is 0 if unknown; `path` is set if they lie bare."""
+    """Bytes on disk or in an archive. There are `size` or more; `path` is set if they lie bare."""
 
     name: str
     suffix: str
@@ -149,10 +149,11 @@ def _is_data(path: Path | PurePosixPath) -> bool:
 
 
 def _on_disk(path: Path) -> File:
+    size = path.stat().st_size
     if path.suffix.lower() == ".gz":
         suffix = Path(path.stem).suffix.lower()
-        return File(path.name, suffix, lambda: cast(IO[bytes], gzip.open(path)), 0)
-    return File(path.name, path.suffix.lower(), lambda: path.open("rb"), path.stat().st_size, path)
+        return File(path.name, suffix, lambda: cast(IO[bytes], gzip.open(path)), size)
+    return File(path.name, path.suffix.lower(), lambda: path.open("rb"), size, path)
 
 
 def _zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> File:

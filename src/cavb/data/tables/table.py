@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from cavb.data.tables.dates import last_day_of
 from cavb.data.words import listed
 from cavb.errors import DataError
 
@@ -32,7 +33,7 @@ def slot(position: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`height` is the number of rows: estimated for text, and 0 where nothing tells it quickly.
+    """`height` is the number of rows: a low estimate for text, and 0 where nothing tells it.
 
     `typed` says whether the format keeps types, so that text is text even if it looks like a
     number. `first_row` is the number by which a user knows the first row under the header.
@@ -77,11 +78,20 @@ class Table:
 
 def lazy_table(name: str, frame: pl.LazyFrame, metadata: Mapping[str, str] | None = None) -> Table:
     def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
-        casts = {i: pl.nth(i).cast(kind) for i, kind in floats.items() if stored[i].is_numeric()}
-        chosen = frame.select(casts.get(i, pl.nth(i)).alias(slot(i)) for i in wanted)
+        chosen = frame.select(_column(i, stored[i], floats).alias(slot(i)) for i in wanted)
         yield from chosen.collect_batches(chunk_size=BATCH_CELLS // len(wanted))
 
     schema = frame.collect_schema()
     columns, stored = tuple(column.strip() for column in schema), schema.dtypes()
     height = frame.select(pl.len()).collect().item()
     return Table(name, columns, height, batches, metadata=metadata or {})
+
+
+def _column(position: int, stored: pl.DataType, floats: Floats) -> pl.Expr:
+    column = pl.nth(position)
+    if isinstance(stored, pl.Extension):
+        column = column.ext.storage()
+        # pandas stores a monthly period as the months since 1970.
+        monthly = stored.ext_name() == "pandas.period" and '"M"' in (stored.ext_metadata() or "")
+        return last_day_of(column + 12 * 1970) if monthly else column
+    return column.cast(floats[position]) if position in floats and stored.is_numeric() else column

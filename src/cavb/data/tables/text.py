@@ -26,7 +26,7 @@ def decoded(opener: Opener) -> IO[str]:
 
 
 def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> Table:
-    """`size` is the number of bytes, or 0 if that is not known."""
+    """`size` is the number of bytes, or fewer if that is not known."""
     with decoded(opener) as stream:
         head = stream.read(HEAD_CHARACTERS)
     if "\0" in head:
@@ -56,7 +56,8 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> T
                 line += len(batch)
                 yield batch
 
-    height = size * len(lines) // len(head)
+    # Early rows are often the emptiest, and must not make a file seem too large.
+    height = size // max(len(head) // len(lines), 10 * len(columns))
     return Table(name, columns, height, batches, False, decimal_comma, first_row=skipped + 1)
 
 

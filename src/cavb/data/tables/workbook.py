@@ -20,7 +20,10 @@ def workbook_table(name: str, path: Path, keys: Collection[str]) -> Table:
         size = sum(member.file_size for member in archive.infolist())
     refuse_above(MAX_WORKBOOK_BYTES, size, name, "bytes once unpacked", "Save it as CSV.")
     with CalamineWorkbook.from_path(path) as workbook:
-        sheets = [workbook.get_sheet_by_name(title) for title in workbook.sheet_names]
+        sheets = [
+            workbook.get_sheet_by_name(title, load_merged_cells=False)
+            for title in workbook.sheet_names
+        ]
     found = []
     for sheet in sheets:
         head = [list(map(str, row)) for row in sheet.to_python(False, nrows=HEAD_ROWS)]

@@ -39,7 +39,10 @@ def test_french_files_give_their_first_monthly_table_in_decimals(text, tmp_path)
 
 
 def test_other_tables_keep_their_unit(tmp_path):
-    assert_rows(read_series(saved(tmp_path, ",RF\n200001,0.0041"), "rates"), [(24_000, 0.0041)])
+    assert_rows(
+        read_series(saved(tmp_path, ",RF,source\n200001,0.0041,made up"), "rates"),
+        [(24_000, 0.0041)],
+    )
 
 
 def test_daily_series_are_refused(tmp_path):

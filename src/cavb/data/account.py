@@ -24,7 +24,9 @@ def account(
     unreported = int(np.isnan(panel.returns).sum())
     gaps = panel.characteristics.size - int(panel.profile.observed.sum())
     rated = plain.keys["rf"].is_not_null().any()
+    vacant = int((np.diff(panel.offsets) == 0).sum())
     remarks = {
+        f"{vacant:,} of the {len(panel):,} months have no stock. Are the rows monthly?": vacant,
         f"{counted(ineligible + blank, 'row')} can give only a return: {ineligible:,} not "
         f"eligible, {blank:,} with no characteristic.": ineligible + blank,
         f"Filled {counted(gaps, 'gap')} in the characteristics "

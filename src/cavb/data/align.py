@@ -8,6 +8,7 @@ from cavb.data.limits import MAX_MONTHS, refuse_above
 from cavb.data.plain import PlainPanel
 from cavb.data.ranks import rank_months
 from cavb.data.settings import DataSettings
+from cavb.data.words import counted
 from cavb.errors import DataError
 from cavb.panel import Panel, month_label
 from cavb.panel.panel import monthly_moments
@@ -79,7 +80,7 @@ def _excess_returns(earned: pl.DataFrame, plain: PlainPanel) -> pl.DataFrame:
     missing = earned.filter(pl.col("rf").is_null())["month"].unique().sort()
     if len(missing):
         raise DataError(
-            f"{plain.name} has returns but no risk-free rate in {len(missing)} months "
+            f"{plain.name} has returns but no risk-free rate in {counted(len(missing), 'month')} "
             f"(first: {month_label(missing[0])}).\n"
             "Fill in the rate, or leave those months out with --start and --end."
         )

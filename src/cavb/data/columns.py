@@ -62,7 +62,7 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
         characteristics=choose_characteristics(
             table, others, reserved, settings.characteristics, settings.exclude, ledger
         ),
-        optional=not settings.characteristics,
+        optional=() if settings.characteristics else others,
     )
 
 

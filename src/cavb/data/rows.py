@@ -31,7 +31,7 @@ class Layout:
     """The positions of the columns to read, under the names that they are to have.
 
     `numbers` and `returns` become Float64, and vendors' codes in `returns` become null.
-    `characteristics` become Float32; if `optional`, one that holds text is left out.
+    `characteristics` become Float32. An `optional` column is left out if it holds text.
     """
 
     date: int
@@ -40,7 +40,7 @@ class Layout:
     numbers: Mapping[str, int] = field(default_factory=dict)
     returns: Mapping[str, int] = field(default_factory=dict)
     characteristics: Collection[int] = ()
-    optional: bool = False
+    optional: Collection[int] = ()
     monthly: bool = True
 
 
@@ -63,10 +63,14 @@ def read_rows(
         rows = ledger.drop(rows, outside, OUT_OF_BOUNDS)
 
     for key, stray in strays.items():
-        column = table.columns[(numbers | wide)[key]]
-        if key in wide and layout.optional and is_text(characteristics[column], stray):
+        position = (numbers | wide)[key]
+        column = table.columns[position]
+        values = characteristics[column] if key in wide else rows[key]
+        if position in layout.optional and is_text(values, stray):
             ledger.ignored[column] = "not numbers"
-            del characteristics[column]
+            rows = rows.drop(key, strict=False)
+            characteristics.pop(column, None)
+            numbers.pop(key, None)
         else:
             stray = stray.join(rows.select("row"), on="row", how="semi").sort("row")
             refuse_strays(stray, table, column, ledger, key in layout.returns, key in wide)

@@ -22,7 +22,10 @@ from cavb.panel import month_label
 DATES = ("date", "yyyymm", "dateff", "observation_date", "sasdate", "month")
 _FRENCH_SIGNATURE = re.compile(r"(CRSP|Bloomberg) database|Kenneth R. French|Annual Factors")
 # The first table with months for keys, under a header whose first cell is blank.
-_FRENCH_BLOCK = re.compile(r'^[ "]*[,;\t].*\n+([ "]*\d{6}(\d\d)?[ "]*[,;\t].*\n+)+', re.MULTILINE)
+_FRENCH_BLOCK = re.compile(
+    r'^[ "]*[,;\t].*[A-Za-z].*\n([ ,;\t]*\n)*([ "]*\d{6}(\d\d)?[ "]*[,;\t].*\n([ ,;\t]*\n)*)+',
+    re.MULTILINE,
+)
 _FRENCH_MISSING = [-99.99, -999.0]
 
 
@@ -101,9 +104,11 @@ def _read(source: Source, what: str, french: bool) -> pl.DataFrame:
             for position, name in enumerate(table.columns)
             if name and position not in calendar and table.find(name) == position
         }
-        if not series:
-            raise DataError(f"{table.name} has no series.\nGive a date column and one for each.")
-        rows, _ = read_rows(table, Layout(date=date, numbers=series), Ledger(table.name))
+        layout = Layout(date=date, numbers=series, optional=series.values())
+        rows, _ = read_rows(table, layout, Ledger(table.name))
+    series = {key: position for key, position in series.items() if key in rows}
+    if not series:
+        raise DataError(f"{table.name} has no series.\nGive a date column and one for each.")
     rows = rows.drop("date", "row").unique().sort("month")
     repeated = rows["month"].filter(rows["month"].is_duplicated())
     if len(repeated):

@@ -79,8 +79,10 @@ def _leaks(evidence: Evidence) -> dict[int, str]:
     sign = np.sign(level.mean)
     # An honest predictor that persists is still related to the return once it has been earned.
     kept = evidence[LATER, TARGET].mean * sign / np.maximum(abs(level.mean), 1e-9)
-    perfect = (abs(level.monthly) > 0.995) & (level.weights >= 20)
-    copied_months = abs((np.sign(level.monthly) * perfect).sum(axis=0))
+    forgotten = kept < 0.5
+    # A loading can match returns perfectly too, but it turns against them when its factor falls.
+    agreement = level.monthly * sign * (level.weights >= 20)
+    sometimes = ((agreement > 0.995).sum(axis=0) >= 4) & (agreement.min(axis=0) > -0.7)
     # A sum of coming returns loses the first of them as the month passes, and forgets it.
     rolls = coming.steadily_above(NOISY_COPY) & (coming.mean * sign > 0) & (abs(kept) < 0.5)
     # However noisy, a copy still averages to the market's return, which nothing honest predicts.
@@ -88,12 +90,11 @@ def _leaks(evidence: Evidence) -> dict[int, str]:
     tracks = (market > np.maximum(0.7, abs(level.mean) + 0.4)) & (evidence.market.weights[0] > 22)
     noisy = level.steadily_above(NOISY_COPY) | (level.steadily_above(FORWARD, 0.5) & tracks)
     rules = [
-        (level.above(COPY), level, "is a copy of"),
+        (level.above(0.999) | (level.above(COPY) & forgotten), level, "is a copy of"),
         (level.steadily_above(FORWARD, wobble=0.75) & rolls & (abs(level.mean) < abs(coming.mean)),
          level, "looks like a forward return over several months that starts with"),
-        (noisy & (kept < 0.5), level, "is a noisy copy of"),
-        ((copied_months >= 4) & (copied_months == perfect.sum(axis=0)) & (abs(kept) < 0.5),
-         level, "is, in some months, a copy of"),
+        (noisy & forgotten, level, "is a noisy copy of"),
+        (sometimes & forgotten, level, "is, in some months, a copy of"),
         (size.steadily_above(0.9), size, "gives the size of"),
         (change.steadily_above(MOVES_WITH), change, "changes in step with"),
     ]  # fmt: skip

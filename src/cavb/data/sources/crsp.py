@@ -118,6 +118,7 @@ def _ciz(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFrame
         returns={"ret": table.require("MthRet", remedy=_EXPORT)},
     )
     rows = _read(table, layout, selection, ledger, codes=flags)
+    rows = rows.with_columns(pl.col(list(layout.labels)).str.to_uppercase())
     ledger.remarks.append("MthRet includes delisting returns, so none was added.")
     price = pl.col("MthPrc").abs()
     common = [pl.col(name).is_in(good) for name, good in _CIZ_COMMON_STOCK.items() if name in rows]

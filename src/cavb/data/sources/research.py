@@ -38,13 +38,14 @@ def draft_gkx(inputs: Inputs, selection: CrspSelection) -> Draft:
         if inputs.crsp is None:
             returns["ret"] = table.require("RET", remedy="Give CRSP's monthly file with --crsp.")
         ahead = _keep_out(table, _GKX_SAME_MONTH, "known only with the return", ledger)
+        chosen = chosen_columns(table, {"permno", "date", *ahead}, selection, ledger)
         layout = Layout(
             date=table.require("DATE", remedy=remedy),
             id=table.require("permno", remedy=remedy),
             numbers=present(table, mktcap="mvel1"),
             returns=returns,
-            characteristics=chosen_columns(table, {"permno", "date", *ahead}, selection, ledger),
-            optional=not selection.characteristics,
+            characteristics=chosen,
+            optional=() if selection.characteristics else chosen,
         )
         months = range(selection.months.start + 1, selection.months.stop)
         rows, characteristics = read_stocks(table, layout, ledger, months)
@@ -71,16 +72,15 @@ def draft_jkp(inputs: Inputs, selection: JkpSelection) -> Draft:
         screens = {"excntry": selection.countries, "size_grp": selection.size_groups}
         labels = present(table, excntry="excntry", **{flag: flag for flag in _JKP_FLAGS})
         labels |= {name: table.require(name, remedy=remedy) for name in screens if screens[name]}
+        chosen = chosen_columns(table, {"id", "date", "eom", *others}, selection, ledger)
         layout = Layout(
             date=table.require("eom", remedy=remedy),
             id=table.require("id", "permno", remedy=remedy),
             labels=labels,
             numbers=present(table, mktcap="me"),
             returns={"ret": table.require("ret_exc_lead1m", remedy=remedy)},
-            characteristics=chosen_columns(
-                table, {"id", "date", "eom", *others}, selection, ledger
-            ),
-            optional=not selection.characteristics,
+            characteristics=chosen,
+            optional=() if selection.characteristics else chosen,
         )
         rows, characteristics = read_rows(table, layout, ledger, selection.months)
 
@@ -108,12 +108,13 @@ def draft_data_ml(inputs: Inputs, selection: Selection) -> Draft:
         remedy = "Give data_ml as it is published."
         labels = [name.lower() for name in table.columns if re.match(r"r\d+m_usd", name.lower())]
         others = {"stock_id", "date", *_keep_out(table, labels, "forward returns", ledger)}
+        chosen = chosen_columns(table, others, selection, ledger)
         layout = Layout(
             date=table.require("date", remedy=remedy),
             id=table.require("stock_id", remedy=remedy),
             returns={"ret": table.require("R1M_Usd", remedy=remedy)},
-            characteristics=chosen_columns(table, others, selection, ledger),
-            optional=not selection.characteristics,
+            characteristics=chosen,
+            optional=() if selection.characteristics else chosen,
         )
         rows, characteristics = read_stocks(table, layout, ledger, selection.months, permno=False)
     return Draft(rows, characteristics, rows.select("id", _NEXT_MONTH, "ret"))

@@ -5,10 +5,18 @@ import pytest
 from hypothesis import settings
 
 # Tests that fit in this process get the same single thread as a study's workers.
-os.environ["PJRT_NPROC"] = "1"
+os.environ["PJRT_NPROC"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Workers share a cache that starts empty, and leave the user's own alone."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(root / "compiled")
 
 
 @pytest.fixture(scope="session")

@@ -66,10 +66,9 @@ def predict(model: FactorModel, k: int, test: Window, premium_months: int) -> Pr
     return Predictions.join(months)
 
 
-def past_market_mean(test: Window, premium_months: int) -> Float64[np.ndarray, " rows"]:
-    """The benchmark that gives every stock the equal-weighted market's past mean return."""
+def past_market_mean(test: Window) -> Float64[np.ndarray, " rows"]:
+    """The benchmark that gives every stock the equal-weighted market's mean in all past months."""
     moments = test.panel.moments
     market = moments.zr[:, -1:] / moments.count.clip(min=1)[:, None]
-    pasts = (slice(max(t - premium_months, 0), t) for t in test.months)
-    means = [premia(market[past], moments.count[past], k=1)[0] for past in pasts]
+    means = [premia(market[:t], moments.count[:t], k=1)[0] for t in test.months]
     return np.repeat(means, [len(section.ids) for section in test])

@@ -77,9 +77,7 @@ def score(
     """A contestant with no predictions keeps its row in the metrics, with every score blank."""
     realized, observed = sample.realized, int((~np.isnan(sample.realized)).sum())
     shared = {
-        "predictive_r2_market_mean": r2(
-            realized, past_market_mean(sample.whole, settings.premium_months)
-        ),
+        "predictive_r2_market_mean": r2(realized, past_market_mean(sample.whole)),
         "months": len(sample.whole),
         "stock_months": len(realized),
         "missing_returns": len(realized) - observed,

@@ -1,0 +1,176 @@
+from dataclasses import fields, replace
+from functools import cache
+
+import numpy as np
+import pytest
+from support import brief_model, fitted_returns, panel_of, small_panel, windows
+
+from cavb.data.simulate import simulate_equity
+from cavb.errors import FitError, SettingsError
+from cavb.evaluation import count_below, r2
+from cavb.models import default_model
+from cavb.models.cavb import CAVB
+
+
+@cache
+def larger_windows():
+    return windows(panel_of(simulate_equity(600, 150, 8, seed=5).panel), 0, 90, 110, 150)
+
+
+@cache
+def trained(name, **settings):
+    return replace(default_model(name), **settings).fit(*larger_windows()[:2], seed=0)
+
+
+def coverage(fitted):
+    test = larger_windows()[2]
+    below = sum(
+        count_below(m.returns, fitted.quantiles(m.formation, fitted.factors(m))) for m in test
+    )
+    return below / test.moments.count.sum()
+
+
+def total_r2(fitted):
+    test = larger_windows()[2]
+    return r2(test.panel.returns[test.rows], fitted_returns(fitted, test))
+
+
+@pytest.mark.parametrize("name", ["cae", "cavb"])
+def test_networks_find_nonlinear_loadings_that_ipca_cannot(name):
+    assert total_r2(trained(name)) > total_r2(trained("ipca")) + 0.003
+
+
+def test_quantiles_cover_their_levels():
+    np.testing.assert_allclose(coverage(trained("cavb")), trained("cavb").levels, atol=0.02)
+
+
+def test_without_the_spread_the_quantiles_are_far_too_narrow():
+    assert coverage(trained("cavb", spread=False))[0] > 0.15
+
+
+def test_the_mean_of_the_quantiles_is_beta_times_f_so_there_is_no_alpha():
+    fitted, month = trained("cavb"), next(iter(larger_windows()[2]))
+    for factors in (fitted.factors(month), np.zeros(5)):
+        mean = fitted.quantiles(month.formation, factors).mean(axis=1)
+        np.testing.assert_allclose(mean, fitted.loadings(month.formation) @ factors, atol=1e-6)
+
+
+def test_factors_keep_their_premium_unless_told_not_to():
+    train = larger_windows()[0]
+    market = np.nanmean(train.panel.returns[train.rows])
+    kept, lost = (
+        fitted_returns(trained("cavb", **kw), train).mean() for kw in ({}, {"keep_premium": False})
+    )
+    assert kept == pytest.approx(market, rel=0.25)
+    assert abs(lost) < abs(market) / 4
+
+
+def test_the_contrastive_loss_separates_the_heads():
+    def similarity(fitted):
+        month = next(iter(larger_windows()[2]))
+        heads = np.asarray(fitted.network.quantiles.encoder(month.formation.characteristics)[1])
+        heads = heads / (np.linalg.norm(heads, axis=1, keepdims=True) + 1e-9)
+        cosines = np.einsum("jun,mun->jm", heads, heads) / heads.shape[-1]
+        return cosines[np.triu_indices(9, 1)].mean()
+
+    together, apart = similarity(trained("cavb-no-contrastive")), similarity(trained("cavb"))
+    assert apart < together - 0.15
+
+
+def brief(name, **settings):
+    train, validation, test = windows(small_panel(), 0, 40, 52, 72)
+    fitted = brief_model(name, **settings).fit(train, validation, 0)
+    month = next(iter(test))
+    quantiles = fitted.quantiles(month.formation, fitted.factors(month))
+    return fitted, np.append(fitted_returns(fitted, test), quantiles[:, :1])
+
+
+CHANGES = {
+    "encoder_input": "managed",
+    "learning_rate": 1e-3,
+    "l1": 1e-2,
+    "l2": 1.0,
+    "max_steps": 20,
+    "adversarial": False,
+    "contrastive": 0.1,
+    "joint": True,
+    "adaptive_spread": False,
+    "kl_weight": 3.0,
+    "temperature": 0.1,
+    "input_noise": 1.0,
+}
+# Each of these compiles anew.
+RESHAPING = {
+    "batch_rows": 256,
+    "check_every": 25,
+    "levels": (0.2, 0.5, 0.9),
+    "shared_units": 8,
+    "head_units": 4,
+    "factor_units": 8,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        *(("cavb", *change) for change in CHANGES.items()),
+        *(("cqvae", *change) for change in RESHAPING.items()),
+        ("cae", "encoder_input", "returns"),
+        ("cae", "l1", 1e-2),
+        ("cae", "l2", 1.0),
+        ("cavb-1step", "l2", 1.0),
+        ("cavb-1step", "kl_weight", 100.0),
+    ],
+)
+def test_each_setting_changes_the_result(name, setting, value):
+    assert not np.allclose(brief(name)[1], brief(name, **{setting: value})[1], atol=1e-7)
+
+
+def test_no_setting_is_left_untested():
+    elsewhere = {"k", "refit", "spread", "keep_premium", "patience"}
+    assert {field.name for field in fields(CAVB)} == {*CHANGES, *RESHAPING, *elsewhere}
+
+
+def test_early_stopping_keeps_the_best_check_and_says_so():
+    steps = []
+    for patience in (2, 5):
+        (stage,) = brief("cae", max_steps=5000, patience=patience)[0].stages
+        assert stage.ending == "stopped early"
+        assert stage.best_step == 20 * (1 + np.argmin(stage.validation_loss))
+        steps.append(stage.steps)
+    assert steps[0] < steps[1] < 5000
+
+
+def test_the_weights_kept_are_those_of_the_best_check():
+    fitted, _ = brief("cae", max_steps=5000, patience=5)
+    (stage,) = fitted.stages
+    (validation,) = windows(small_panel(), 40, 52)
+    errors = validation.panel.returns[validation.rows] - fitted_returns(fitted, validation)
+    loss = np.nanmean(errors**2) / fitted.info["return_scale"] ** 2
+    assert stage.best_step < stage.steps
+    assert loss == pytest.approx(min(stage.validation_loss), rel=1e-5)
+
+
+def test_a_fit_at_its_limit_says_so():
+    assert [stage.ending for stage in brief("cavb")[0].stages] == ["hit its limit"] * 2
+
+
+@pytest.mark.parametrize("name", ["cae", "cavb", "cavb-1step"])
+@pytest.mark.parametrize("rate", [1e3, 1e30])
+def test_a_diverging_fit_is_a_failure(name, rate):
+    with pytest.raises(FitError, match="Lower learning_rate"):
+        brief(name, learning_rate=rate)
+
+
+@pytest.mark.parametrize("name", ["cavb", "cqvae"])
+def test_a_collapsed_posterior_is_a_failure(name):
+    with pytest.raises(FitError, match="collapsed"):
+        brief(name, kl_weight=1e4, learning_rate=0.05, max_steps=2000)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"levels": (0.5, 0.2)}, {"levels": (0.5,)}, {"l1": -1}, {"temperature": np.nan}]
+)
+def test_impossible_settings_are_refused(settings):
+    with pytest.raises(SettingsError, match=next(iter(settings))):
+        CAVB(**settings)

@@ -1,0 +1,99 @@
+"""Every model, from the raw file: nothing that happens later changes anything earlier."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support import BRIEF, WINDOW, small_simulation
+
+import cavb
+from cavb.models import PAPER_MODELS
+
+# The second window's first test month, the month before it, and one inside its block.
+BEFORE, FIRST, INSIDE = date(2021, 12, 31), date(2022, 1, 31), date(2022, 4, 30)
+
+
+def raw():
+    # `flag` is binary until the last year, and `late` is empty until then.
+    recent = pl.col("date") >= FIRST
+    return small_simulation().panel.with_columns(
+        rf=pl.col("date").dt.month() / 10_000,
+        flag=pl.when(recent).then("beta").otherwise(pl.col("value").sign()),
+        late=pl.when(recent).then(pl.col("size").sin()),
+    )
+
+
+def study(frame, path, **settings):
+    frame.write_csv(path)
+    return cavb.run(
+        path, models="all", factors=2, model={"all": BRIEF}, quiet=True, **WINDOW, **settings
+    )
+
+
+@pytest.fixture(scope="module")
+def untouched(tmp_path_factory):
+    result = study(raw(), tmp_path_factory.mktemp("raw") / "panel.csv", jobs=2)
+    assert result.metrics["model"].to_list() == list(PAPER_MODELS)
+    assert result.metrics["total_r2"].is_finite().all() and result.failed.is_empty()
+    return result
+
+
+def assert_same(first, second, table, rows, *without):
+    first, second = (getattr(each, table).filter(rows).drop(without) for each in (first, second))
+    assert first["model"].n_unique() == len(PAPER_MODELS)
+    assert_frame_equal(first, second, check_exact=True)
+
+
+def assert_same_until(first, second, month):
+    for table in ("forecasts", "weights", "portfolios"):
+        assert_same(first, second, table, pl.col("month") <= month)
+
+
+def assert_same_positions(first, second, month):
+    assert_same(first, second, "forecasts", pl.col("month") == month, "realized", "fitted")
+    assert_same(first, second, "weights", pl.col("month") == month)
+    changed = (each.forecasts.filter(month=month)["fitted"].to_numpy() for each in (first, second))
+    assert (np.not_equal(*changed)).mean() > 0.99
+
+
+def test_scrambling_everything_after_a_month(untouched, tmp_path):
+    later = raw().filter(pl.col("date") > BEFORE)
+    values = [name for name in later.columns if name not in ("date", "id")]
+    later = later.with_columns(pl.col(name).shuffle(seed) * 0.9 for seed, name in enumerate(values))
+    # Stocks vanish, and more enter than any earlier month had, with ids that sort first.
+    entrants = later.with_columns(pl.col("id") - 10_000)
+    frame = pl.concat(
+        [raw().filter(pl.col("date") <= BEFORE), later.filter(pl.col("id") % 7 > 0), entrants]
+    )
+    scrambled = study(frame, tmp_path / "panel.csv")
+    assert_same_until(untouched, scrambled, BEFORE)
+    assert_same_positions(untouched, scrambled, FIRST)
+
+
+def test_cutting_off_everything_after_a_month(untouched, tmp_path):
+    cut = study(raw().filter(pl.col("date") <= date(2021, 9, 30)), tmp_path / "panel.csv", jobs=1)
+    assert cut.forecasts["month"].max() == date(2021, 9, 30)
+    assert_same_until(untouched, cut, date(2021, 9, 30))
+
+
+def test_scrambling_one_months_returns(untouched, tmp_path):
+    shuffled = pl.col("ret").shuffle(1).over("date") + 0.01
+    frame = raw().with_columns(ret=pl.when(date=INSIDE).then(shuffled).otherwise("ret"))
+    scrambled = study(frame, tmp_path / "panel.csv")
+    assert_same_until(untouched, scrambled, date(2022, 3, 31))
+    assert_same_positions(untouched, scrambled, INSIDE)
+
+
+def test_row_order_and_the_number_of_jobs_change_nothing(untouched, tmp_path):
+    shuffled = study(raw().sample(fraction=1, shuffle=True, seed=0), tmp_path / "panel.csv", jobs=1)
+    assert_same_until(untouched, shuffled, date.max)
+    assert_frame_equal(untouched.metrics, shuffled.metrics, check_exact=True)
+
+
+def test_columns_are_judged_on_the_training_months(untouched):
+    dropped = {
+        each["characteristic"]: each["reason"] for each in untouched.manifest["data"]["dropped"]
+    }
+    assert dropped == {"flag": "binary", "late": "empty"}

@@ -1,0 +1,24 @@
+"""Figures that detect bugs. No default is chosen on these months."""
+
+import polars as pl
+import pytest
+
+import cavb
+
+pytestmark = [pytest.mark.real_data, pytest.mark.slow]
+
+
+def test_the_reference_split(real_data):
+    window = {"start": "2005-03", "train_months": 72, "val_months": 24, "test_months": 56}
+    study = cavb.run(real_data / "us_stocks.parquet", models="ipca,cae,cavb,cavb-1step", **window)
+    ipca, *networks = 100 * study.metrics["total_r2"]
+    assert ipca == pytest.approx(9.92, abs=0.15)
+    assert min(networks) >= 9.6
+    assert 100 * study.metrics["predictive_r2_market_mean"][0] == pytest.approx(0.44, abs=0.01)
+    assert (study.calibration["coverage"] - study.calibration["level"]).abs().max() < 0.03
+
+
+def test_the_default_window_over_a_history_that_starts_with_two_stocks(real_data):
+    study = cavb.run(real_data / "us_stocks.parquet", models="all")
+    assert study.failed.is_empty()
+    assert all(study.metrics.select(pl.col(pl.Float64).is_finite().fill_null(False).all()).row(0))

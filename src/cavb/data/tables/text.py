@@ -3,9 +3,11 @@
 import csv
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from typing import IO, Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from cavb.data.tables.header import HEAD_ROWS, find_header
@@ -48,10 +50,12 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> T
     def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         parser = _Parser(name, len(columns), separator, wanted, {} if decimal_comma else floats)
         line = skipped + 1
-        with decoded(opener) as stream:
+        with decoded(opener) as stream, ThreadPoolExecutor(1) as reader:
             for _ in range(skipped):
                 stream.readline()
-            for block in _blocks(stream):
+            coming = reader.submit(_next_block, stream)
+            while block := coming.result():
+                coming = reader.submit(_next_block, stream)  # Unpacked while this one is parsed.
                 batch = parser.parse(block, line)
                 line += len(batch)
                 yield batch
@@ -65,15 +69,14 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _blocks(stream: IO[str]) -> Iterator[str]:
-    """Runs of whole rows: a line end inside quotes does not end one."""
-    while block := stream.read(BLOCK_CHARACTERS):
-        parts = [block, stream.readline()]
-        quotes = sum(part.count('"') for part in parts if '"' in part)
-        while quotes % 2 and len(parts) < 1_000 and (line := stream.readline()):
-            parts.append(line)
-            quotes += line.count('"')
-        yield "".join(parts)
+def _next_block(stream: IO[str]) -> bytes:
+    """A run of whole rows: a line end inside quotes does not end one."""
+    parts = [stream.read(BLOCK_CHARACTERS), stream.readline()]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    while quotes % 2 and len(parts) < 1_000 and (line := stream.readline()):
+        parts.append(line)
+        quotes += line.count('"')
+    return "".join(parts).encode()
 
 
 class _Parser:
@@ -86,7 +89,7 @@ class _Parser:
         self.wanted = [slot(position) for position in wanted]
         self.floats = {slot(position): kind for position, kind in floats.items()}
 
-    def parse(self, block: str, line: int) -> pl.DataFrame:
+    def parse(self, block: bytes, line: int) -> pl.DataFrame:
         try:
             batch = self._read(block, self.floats)
         except pl.exceptions.ComputeError:
@@ -94,15 +97,16 @@ class _Parser:
             batch = self._read(block, {})
             self.floats = {c: kind for c, kind in self.floats.items() if _all_floats(batch[c])}
         # Polars pads a short row and, when it skips columns, cuts a long one without a word.
-        if block.count(self.separator) != len(batch) * (self.width - 1):
+        separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.separator))
+        if separators != len(batch) * (self.width - 1):
             self._refuse_ragged_rows(block, line)
         return batch
 
-    def _read(self, block: str, floats: Mapping[str, Any]) -> pl.DataFrame:
+    def _read(self, block: bytes, floats: Mapping[str, Any]) -> pl.DataFrame:
         names = [slot(position) for position in range(self.width)]
         return (
             pl.scan_csv(
-                f"{self.separator.join(names)}\n{block}".encode(),
+                f"{self.separator.join(names)}\n".encode() + block,
                 separator=self.separator,
                 schema={name: pl.Float64 if name in floats else pl.String for name in names},
                 null_values=dict.fromkeys(floats, "NA") or None,
@@ -114,8 +118,9 @@ class _Parser:
             .collect()
         )
 
-    def _refuse_ragged_rows(self, block: str, line: int) -> None:
-        for number, cells in enumerate(csv.reader(io.StringIO(block), delimiter=self.separator)):
+    def _refuse_ragged_rows(self, block: bytes, line: int) -> None:
+        rows = csv.reader(io.StringIO(block.decode()), delimiter=self.separator)
+        for number, cells in enumerate(rows):
             extra = "".join(cells[self.width :]).strip()
             if extra or (len(cells) < self.width and "".join(cells).strip()):
                 raise DataError(

@@ -15,6 +15,7 @@ from cavb.models.cae import SquaredError
 from cavb.models.linear.portfolios import EncoderInput
 from cavb.models.networks import losses
 from cavb.models.networks.blocks import Rows, row_blocks
+from cavb.models.networks.factors import FactorPenalty
 from cavb.models.networks.layers import matmul
 from cavb.models.networks.quantile_objectives import BetaNetwork, QuantileLoss
 
@@ -109,7 +110,7 @@ def test_the_autoencoders_loss_over_blocks_is_its_squared_error(window):
     inputs = EncoderInput.learn("orthonormal", window, 2, centred=False)
     network = randomised(brief_model("cae").build(np.random.default_rng(0), inputs))
     rows = Rows.of(window)
-    objective = SquaredError(rows, jnp.asarray(inputs.table(window)), 0.0, 0.0)
+    objective = SquaredError(rows, jnp.asarray(inputs.table(window)), 0.0, FactorPenalty(0.0, None))
     total, count = jax.jit(SquaredError.score)(objective, (network,), row_blocks(window), None)
 
     first, last = network.beta.layers

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from cavb.models.networks.factors import FactorLayer
 from cavb.models.networks.layers import MLP, normal
 from cavb.models.networks.losses import discriminator_loss
 from cavb.models.networks.posterior import (
@@ -111,7 +112,7 @@ class FourPoints(Toy):
 def fit_four_points(adversarial):
     """The exact log-likelihood, by integration, and the reconstruction error."""
     rng = np.random.default_rng(0)
-    encoder = Encoder(rng, 4, np.full(2, 0.5), 32, adversarial)
+    encoder = Encoder(rng, FactorLayer(rng, 4, 2, 32), np.full(2, 0.5), 32, adversarial)
     players = (Generative(encoder, MLP(rng, [2, 32, 32, 4], jax.nn.elu)),)
     players += (Discriminator(rng, 4, 2, 32),) if adversarial else ()
     encoder, decoder = train(FourPoints(), players, 4000, 3e-3)[0]

@@ -2,6 +2,15 @@
 
 from cavb.models.base import Fitted, Model, Stage
 from cavb.models.ensemble import Ensemble
-from cavb.models.registry import MODELS, PAPER_MODELS, default_model
+from cavb.models.registry import GROUPS, MODELS, PAPER_MODELS, default_model
 
-__all__ = ["MODELS", "PAPER_MODELS", "Ensemble", "Fitted", "Model", "Stage", "default_model"]
+__all__ = [
+    "GROUPS",
+    "MODELS",
+    "PAPER_MODELS",
+    "Ensemble",
+    "Fitted",
+    "Model",
+    "Stage",
+    "default_model",
+]

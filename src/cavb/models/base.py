@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 from jaxtyping import Float
@@ -15,7 +15,10 @@ Ending = Literal["converged", "stopped early", "hit its limit", "ran its steps"]
 
 @dataclass(frozen=True)
 class Stage:
-    """How one optimisation within a fit ended. The two curves have a point for each check."""
+    """How one optimisation within a fit ended. Each curve has a point for each check.
+
+    `discriminator_loss` is 2 ln 2 when posterior draws cannot be told from Gaussian ones.
+    """
 
     name: str
     ending: Ending
@@ -25,6 +28,7 @@ class Stage:
     seconds: float
     training_loss: list[float]
     validation_loss: list[float]
+    discriminator_loss: list[float] = field(default_factory=list)
 
 
 class FactorModel(Protocol):
@@ -72,6 +76,9 @@ class Fitted(FactorModel):
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
     """Settings. `refit` adds a final fit on the training and the validation months together."""
+
+    # Where a study's use of the model, such as its number of seeds, is not the usual one.
+    usage: ClassVar[dict[str, Any]] = {}
 
     k: int = 5
     refit: bool = False

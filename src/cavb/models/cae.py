@@ -11,9 +11,10 @@ from jaxtyping import Array, Float
 from cavb.models.base import Fitted
 from cavb.models.linear.portfolios import EncoderInput
 from cavb.models.networks.blocks import BLOCK_ROWS, MONTH, Blocks, Rows, map_rows, row_blocks
-from cavb.models.networks.layers import FactorLayer, Trunk, Weights
+from cavb.models.networks.encoder_model import EncoderModel, FittedEncoder
+from cavb.models.networks.factors import FactorLayer, FactorPenalty, infer_factors
+from cavb.models.networks.layers import Trunk, Weights
 from cavb.models.networks.losses import observed_total
-from cavb.models.networks.model import FittedNetwork, NetworkModel, infer_factors
 from cavb.models.networks.trainer import Objective, Players, Trainer
 from cavb.panel import CrossSection, Formation, Window
 
@@ -29,14 +30,14 @@ class SquaredError(Objective):
     rows: Rows
     inputs: Float[Weights, "months D"]
     l1: float
-    l2: float
+    penalty: FactorPenalty
 
     def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
         total, _ = self.score(players, blocks, noise)
         return (
             total / (len(blocks) * BLOCK_ROWS)
             + self.l1 * players[0].beta.l1()
-            + self.l2 * players[0].portfolios.l2()
+            + self.penalty(players[0].portfolios)
         )
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
@@ -50,7 +51,7 @@ class SquaredError(Objective):
 _loadings = jax.jit(Trunk.__call__)
 
 
-class FittedCAE(FittedNetwork):
+class FittedCAE(FittedEncoder):
     def loadings(self, formation: Formation) -> Float[np.ndarray, "N K"]:
         loadings = map_rows(_loadings, self.network.beta, formation.characteristics)
         return loadings * self.info["return_scale"]
@@ -60,7 +61,7 @@ class FittedCAE(FittedNetwork):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CAE(NetworkModel):
+class CAE(EncoderModel):
     """`hidden` lists the beta network's hidden layers: none is CA0, and (32, 16, 8) is CA3."""
 
     hidden: tuple[int, ...] = (32,)
@@ -75,14 +76,19 @@ class CAE(NetworkModel):
 
     def build(self, rng: np.random.Generator, inputs: EncoderInput) -> Autoencoder:
         beta = Trunk(rng, inputs.columns, [*self.hidden, self.k], last_gain=0.1)
-        return Autoencoder(beta, FactorLayer(rng, inputs.width, self.k))
+        return Autoencoder(beta, FactorLayer.on(rng, inputs, self.k))
 
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted:
         inputs = EncoderInput.learn(self.encoder_input, train, self.k, centred=False)
         rows = Rows.of(train)
         (network,) = trainer.train(
             "autoencoder",
-            SquaredError(rows, inputs.table(train.through(validation)), self.l1, self.l2),
+            SquaredError(
+                rows,
+                inputs.table(train.through(validation)),
+                self.l1,
+                FactorPenalty.on(inputs, self.factor_penalty),
+            ),
             (self.build(trainer.rng, inputs),),
             (row_blocks(train), row_blocks(validation)),
             self.pace,

@@ -10,11 +10,12 @@ from jaxtyping import Array, Float
 from cavb.errors import FitError, require
 from cavb.models.base import Fitted
 from cavb.models.linear.portfolios import EncoderInput
-from cavb.models.networks.blocks import SIZE, Rows, map_rows, month_blocks, row_blocks
+from cavb.models.networks.blocks import MONTH, SIZE, Rows, map_rows, month_blocks, row_blocks
+from cavb.models.networks.encoder_model import EncoderModel, FittedEncoder
 from cavb.models.networks.factor_objective import Decoder, EvidenceBound, FactorNetwork, Inference
+from cavb.models.networks.factors import FactorLayer, FactorPenalty, infer_factors
 from cavb.models.networks.heads import BetaEncoder, QuantileNetwork
-from cavb.models.networks.model import FittedNetwork, NetworkModel, infer_factors
-from cavb.models.networks.posterior import Discriminator, Encoder
+from cavb.models.networks.posterior import Discriminator, Encoder, standard_noise
 from cavb.models.networks.quantile_objectives import (
     BetaNetwork,
     GivenFactors,
@@ -22,11 +23,12 @@ from cavb.models.networks.quantile_objectives import (
     JointNetwork,
     QuantileLoss,
 )
-from cavb.models.networks.trainer import Pace, Players, Trainer
+from cavb.models.networks.trainer import Players, Trainer
 from cavb.panel import CrossSection, Formation, Window
 
-# A factor whose posterior mean varies less than this, against a prior variance of one, is idle.
-ACTIVE_VARIANCE = 0.01
+# A factor is in use if returns move its posterior mean, and narrow its posterior, by at least this
+# share of its prior variance.
+ACTIVE_SHARE = 0.02
 
 
 class Networks(NamedTuple):
@@ -40,9 +42,10 @@ def _quantiles(network: QuantileNetwork, z: Array, factors: Array, width: Array)
 
 
 _loadings = jax.jit(QuantileNetwork.loadings)
+_draws = jax.jit(Encoder.__call__)
 
 
-class FittedCAVB(FittedNetwork):
+class FittedCAVB(FittedEncoder):
     model: "CAVB"
 
     @property
@@ -66,7 +69,7 @@ class FittedCAVB(FittedNetwork):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CAVB(NetworkModel):
+class CAVB(EncoderModel):
     """`adversarial`, `contrastive` and `joint` are the paper's own variants.
 
     `spread`, `adaptive_spread`, `keep_premium` and `encoder_input` switch departures from it,
@@ -106,7 +109,8 @@ class CAVB(NetworkModel):
         # The posterior starts as that of probabilistic PCA, which is far from collapsed.
         scales = inputs.residual / inputs.scales[: self.k]
         for_encoder, for_beta = rng.spawn(2)
-        encoder = Encoder(for_encoder, inputs.width, scales, self.factor_units, self.adversarial)
+        mean = FactorLayer.on(for_encoder, inputs, self.k, self.factor_units)
+        encoder = Encoder(for_encoder, mean, scales, self.factor_units, self.adversarial)
         beta = self._beta_encoder(for_beta, inputs)
         quantiles = QuantileNetwork(for_beta, beta, self.levels, self.k, self.spread)
         return Networks(encoder, quantiles)
@@ -134,11 +138,12 @@ class CAVB(NetworkModel):
             temperature=self.temperature,
             input_noise=self.input_noise,
         )
+        penalty = FactorPenalty.on(inputs, self.factor_penalty)
         blocks = row_blocks(train), row_blocks(validation)
 
         if self.joint:
             stocks = seen.table([len(month.ids) for month in seen])
-            joint = Joint(inference, quantile_loss, stocks, self.l2)
+            joint = Joint(inference, quantile_loss, stocks, penalty)
             players: Players = (JointNetwork(encoder, beta), *adversary)
             encoder, beta = trainer.train("joint", joint, players, blocks, self.pace)[0]
             factors = _posterior_means(encoder, inference, seen)
@@ -147,12 +152,12 @@ class CAVB(NetworkModel):
             months = month_blocks(train), month_blocks(validation)
             stocks_a_month = float(months[0][:, SIZE].mean())
             bound = EvidenceBound(
-                inference, inputs.scales, len(inputs.centre), stocks_a_month, self.l2
+                inference, inputs.scales, len(inputs.centre), stocks_a_month, penalty
             )
             players = (FactorNetwork(encoder, decoder), *adversary)
-            encoder, _ = trainer.train("factor network", bound, players, months, self._factor_pace)[
-                0
-            ]
+            encoder, _ = trainer.train(
+                "factor network", bound, players, months, self.month_pace(32)
+            )[0]
             factors = _posterior_means(encoder, inference, seen)
             given = GivenFactors(quantile_loss, factors)
             (beta,) = trainer.train("beta network", given, (beta,), blocks, self.pace)
@@ -163,7 +168,7 @@ class CAVB(NetworkModel):
             trainer,
             return_scale=rows.scale,
             dispersion=dispersion,
-            active_factors=_count_active(factors, train),
+            active_factors=_count_active(encoder, inference, factors, train),
         )
 
     def width(self, formation: Formation, usual_dispersion: float) -> float:
@@ -171,12 +176,6 @@ class CAVB(NetworkModel):
         if not self.adaptive_spread or np.isnan(formation.dispersion):
             return 1.0
         return min(max(formation.dispersion / usual_dispersion, 1 / 4), 4)
-
-    @property
-    def _factor_pace(self) -> Pace:
-        """A step here sees 32 of a few hundred months, so it is smaller and checked sooner."""
-        every = -(-self.pace.check_every // 4)
-        return Pace(self.learning_rate / 4, 32, every, self.patience, self.max_steps)
 
     def _beta_encoder(self, rng: np.random.Generator, inputs: EncoderInput) -> BetaEncoder:
         sizes = self.shared_units, self.head_units, len(self.levels)
@@ -195,9 +194,19 @@ def _posterior_means(
     return window.table([infer_factors(mean, inference.inputs[t]) for t in window.months])
 
 
-def _count_active(factors: Float[np.ndarray, "panel_months K"], train: Window) -> int:
-    variances = factors[train.months][train.moments.count > 0].var(axis=0)
-    if not (active := int((variances > ACTIVE_VARIANCE).sum())):
+def _count_active(
+    encoder: Encoder,
+    inference: Inference,
+    factors: Float[np.ndarray, "panel_months K"],
+    train: Window,
+) -> int:
+    months = month_blocks(train)[:, MONTH]
+    noise = standard_noise(np.random.default_rng(0), len(factors), 32, inference.k)
+    narrowed = 1 - np.asarray(_draws(encoder, inference.inputs, noise))[months].var(axis=1).mean(
+        axis=0
+    )
+    shares = np.minimum(factors[months].var(axis=0), narrowed)
+    if not (active := int((shares > ACTIVE_SHARE).sum())):
         raise FitError(
             "the posterior collapsed: its factors do not respond to returns. "
             "Lower kl_weight, or check that the returns have common factors"

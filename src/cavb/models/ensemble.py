@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from cavb.models.base import FactorModel
+from cavb.models.base import FactorModel, Fitted
 from cavb.panel import CrossSection, Formation
 
 
@@ -16,7 +16,11 @@ class Ensemble(FactorModel):
     Each member has its own rotation, so averaging their loadings or factors would be wrong.
     """
 
-    members: tuple[FactorModel, ...]
+    members: tuple[Fitted, ...]
+
+    @property
+    def k(self) -> int:
+        return self.members[0].model.k
 
     @property
     def levels(self) -> tuple[float, ...]:

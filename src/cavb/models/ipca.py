@@ -8,27 +8,31 @@ from jaxtyping import Float, Float64
 
 from cavb.errors import require
 from cavb.models.base import Fitted, Model, Stage
-from cavb.models.linear.als import alternate, regress, whiten
+from cavb.models.linear.als import alternate, orthonormalise, regress, whiten
 from cavb.panel import CrossSection, Formation, Window
 
 
 class FittedIPCA(Fitted):
-    """`gamma` has a row for each of the panel's characteristics, then one for the constant."""
+    """`gamma` has a row for each of the panel's characteristics, then one for the constant.
+
+    In the unrestricted form its last column holds the alphas, whose factor is always one.
+    """
 
     def loadings(self, formation: Formation) -> Float[np.ndarray, "N K"]:
         gamma = self.arrays["gamma"]
         return formation.characteristics @ gamma[:-1] + gamma[-1]
 
     def factors(self, section: CrossSection) -> Float[np.ndarray, " K"]:
-        return regress(self.arrays["gamma"], section.moments)
+        return regress(self.arrays["gamma"], section.moments, self.model.k)
 
 
 @dataclass(frozen=True, kw_only=True)
 class IPCA(Model):
     """It has converged once an iteration adds less than `tolerance` to the variation explained,
-    as a share of that variation."""
+    as a share of that variation. `alpha` gives the unrestricted form."""
 
     constant: bool = True
+    alpha: bool = False
     tolerance: float = 1e-7
     max_iterations: int = 2000
 
@@ -45,7 +49,7 @@ class IPCA(Model):
         return FittedIPCA
 
     def check(self, train: Window, validation: Window) -> None:
-        most = int(train.columns.sum()) + self.constant
+        most = int(train.columns.sum()) + self.constant - self.alpha
         require(
             self.k <= most,
             f"IPCA cannot have {self.k} factors: the training months {train} have "
@@ -57,10 +61,10 @@ class IPCA(Model):
         began = time.perf_counter()
         window = train.through(validation) if self.refit else train
         basis, moments = whiten(window.moments.select(window.columns, self.constant))
-        solution = alternate(moments, self.k, self.tolerance, self.max_iterations)
-        gamma = np.zeros((len(window.columns) + 1, self.k))
+        solution = alternate(moments, self.k, self.alpha, self.tolerance, self.max_iterations)
+        gamma = np.zeros((len(window.columns) + 1, self.k + self.alpha))
         used = np.append(window.columns, self.constant)
-        gamma[used] = _normalise(basis @ solution.gamma, solution.factors)
+        gamma[used] = _normalise(basis @ solution.gamma, solution.factors, self.k)
         iterations = len(solution.explained) - 1
         squares = np.nansum(window.panel.returns[window.rows] ** 2, dtype=np.float64)
         stage = Stage(
@@ -77,10 +81,11 @@ class IPCA(Model):
 
 
 def _normalise(
-    gamma: Float64[np.ndarray, "L K"], factors: Float64[np.ndarray, "months K"]
-) -> Float64[np.ndarray, "L K"]:
+    gamma: Float64[np.ndarray, "L columns"], factors: Float64[np.ndarray, "months columns"], k: int
+) -> Float64[np.ndarray, "L columns"]:
     """Rotate to Γ'Γ = I, with diagonal and descending factor second moments and positive means."""
-    gamma, triangle = np.linalg.qr(gamma)
-    factors = factors @ triangle.T
+    gamma, factors = orthonormalise(gamma, factors, k)
+    factors = factors[:, :k]
     rotation = np.linalg.eigh(factors.T @ factors).eigenvectors[:, ::-1]
-    return gamma @ rotation * np.where(factors.mean(axis=0) @ rotation < 0, -1, 1)
+    gamma[:, :k] = gamma[:, :k] @ rotation * np.where(factors.mean(axis=0) @ rotation < 0, -1, 1)
+    return gamma

@@ -11,6 +11,8 @@ _FIVE_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 PAPER_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "ipca": ("ipca:IPCA", {}),
     "cae": ("cae:CAE", {}),
+    "agdl": ("agdl:AGDL", {}),
+    "gan": ("gan:GAN", {}),
     "cqvae": ("cavb:CAVB", {"adversarial": False, "contrastive": 0.0, "levels": _FIVE_LEVELS}),
     "cavb": ("cavb:CAVB", {}),
     "cavb-no-avb": ("cavb:CAVB", {"adversarial": False}),
@@ -25,6 +27,9 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "ca2": ("cae:CAE", {"hidden": (32, 16)}),
     "ca3": ("cae:CAE", {"hidden": (32, 16, 8)}),
 }
+
+# Names that stand for several models.
+GROUPS = {"paper": list(PAPER_MODELS), "all": list(PAPER_MODELS)}
 
 
 def default_model(name: str) -> Model:

@@ -1,6 +1,8 @@
 """One month of a panel, split into what was known when it began and what happened in it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float32, Shaped
@@ -30,12 +32,23 @@ class CrossSection:
     moments: Moments
     portfolios: Float32[np.ndarray, " portfolios"]
 
-    def subset(self, stocks: Bool[np.ndarray, " N"]) -> "CrossSection":
+    def subset(
+        self, stocks: Bool[np.ndarray, " N"], moments: Moments | None = None
+    ) -> "CrossSection":
         characteristics, returns = self.formation.characteristics[stocks], self.returns[stocks]
         return replace(
             self,
             formation=replace(self.formation, characteristics=characteristics),
             ids=self.ids[stocks],
             returns=returns,
-            moments=Moments.of(characteristics, returns),
+            moments=moments or Moments.of(characteristics, returns),
         )
+
+    def halves(self) -> Iterator[tuple[Bool[np.ndarray, " N"], "CrossSection"]]:
+        """Every other stock in the order of their ids, and then the rest."""
+        return ((stocks, self.subset(stocks, moments)) for stocks, moments in self._halves)
+
+    @cached_property
+    def _halves(self) -> list[tuple[Bool[np.ndarray, " N"], Moments]]:
+        even = np.arange(len(self.ids)) % 2 == 0
+        return [(stocks, self.subset(stocks).moments) for stocks in (even, ~even)]

@@ -48,10 +48,11 @@ class Window:
     def table(self, values: ArrayLike) -> Float32[np.ndarray, "panel_months ..."]:
         """A value for each month of the window, in a table with a row for each month of the panel.
 
-        The other rows are zero. Every window's table has the same shape, so none recompiles.
+        The other rows are zero, and their number is rounded up. Every window's table then has
+        the same shape, even once the panel has gained a few months, so none recompiles.
         """
         values = np.asarray(values)
-        table = np.zeros((len(self.panel), *values.shape[1:]), np.float32)
+        table = np.zeros((-(-len(self.panel) // 128) * 128, *values.shape[1:]), np.float32)
         table[self.months] = values
         return table
 

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float32, Float64, Shaped
 from cavb.errors import FitError
 from cavb.panel import CrossSection, Moments, Window
 
-InputKind = Literal["orthonormal", "managed", "returns"]
+InputKind = Literal["orthonormal", "managed", "returns", "portfolios"]
 
 # Added to Z'Z/N, whose diagonal is a third, so that thin months and collinear columns are tame.
 RIDGE = 1e-3
@@ -52,7 +52,9 @@ class EncoderInput:
     @classmethod
     def learn(cls, kind: InputKind, train: Window, k: int, centred: bool) -> "EncoderInput":
         stocks, width = np.array([], str), len(train.columns) + 1
-        if kind == "returns":
+        if kind == "portfolios":
+            width = train.panel.portfolios.shape[1]
+        elif kind == "returns":
             stocks = np.sort(train.panel.ids[np.unique(train.panel.stocks[train.rows])])
             width = len(train)  # The months span no more than this, however many stocks there are.
         portfolios = np.array([_portfolios(kind, month, train.columns, stocks) for month in train])
@@ -87,6 +89,8 @@ class EncoderInput:
 def _portfolios(
     kind: InputKind, section: CrossSection, columns: Bool[np.ndarray, " P"], stocks: np.ndarray
 ) -> Float64[np.ndarray, " D"]:
+    if kind == "portfolios":
+        return section.portfolios.astype(np.float64)
     if kind != "returns":
         return characteristic_portfolios(
             section.moments, columns, -1 if kind == "managed" else -0.5

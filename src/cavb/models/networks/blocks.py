@@ -10,16 +10,25 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Float32, Int, Int32
 
+from cavb.errors import FitError
 from cavb.panel import Panel, Window
 
 BLOCK_ROWS = 64
 PREDICTION_ROWS = 1024
+# A panel this small is padded to a round size, so that similar panels share their compilations.
+_WORTH_COPYING = 2**26
 
 # The columns of a table of blocks. A block of size zero is padding.
 MONTH, FIRST_ROW, SIZE = range(3)
 Blocks: TypeAlias = Int[Array, "blocks 3"]
 
 _on_device: WeakKeyDictionary[Panel, tuple[Array, Array]] = WeakKeyDictionary()
+
+
+def pad_rows(array: np.ndarray) -> np.ndarray:
+    """Zeros added to make the number of rows a power of two."""
+    spare = 2 ** (len(array) - 1).bit_length() - len(array)
+    return np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
 
 
 def row_blocks(window: Window) -> Int32[np.ndarray, "blocks 3"]:
@@ -49,7 +58,7 @@ class Batch(eqx.Module):
 
 
 class Rows(eqx.Module):
-    """The panel's rows on the device. On a CPU they are the panel's own memory.
+    """The panel's rows on the device. On a CPU a large panel's own memory is used.
 
     `scale` is the root mean square of the training returns, by which all returns are divided.
     """
@@ -62,15 +71,23 @@ class Rows(eqx.Module):
     def of(cls, train: Window) -> "Rows":
         panel = train.panel
         if panel not in _on_device:
-            _on_device[panel] = jax.device_put((panel.characteristics, panel.returns))
+            arrays = panel.characteristics, panel.returns
+            if panel.characteristics.nbytes < _WORTH_COPYING:
+                arrays = pad_rows(panel.characteristics), pad_rows(panel.returns)
+            _on_device[panel] = jax.device_put(arrays)
         squares = panel.returns[train.rows].astype(np.float64) ** 2
-        return cls(*_on_device[panel], scale=float(np.sqrt(np.nanmean(squares))))
+        if not (scale := float(np.sqrt(np.nanmean(squares)))):
+            raise FitError("the training months have no variation in returns to explain")
+        return cls(*_on_device[panel], scale=scale)
 
     def gather(self, blocks: Blocks) -> Batch:
         position = jnp.arange(BLOCK_ROWS)
         inside = position < blocks[:, SIZE, None]
         # Padding repeats the block's first row, so nothing beyond the window is ever read.
         rows = blocks[:, FIRST_ROW, None] + jnp.where(inside, position, 0)
+        return self.take(rows, inside)
+
+    def take(self, rows: Int[Array, "blocks rows"], inside: Bool[Array, "..."]) -> Batch:
         returns = self.returns.at[rows].get(mode="promise_in_bounds")
         observed = inside & ~jnp.isnan(returns)
         return Batch(

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from cavb.models.networks.blocks import MONTH, SIZE, Blocks
+from cavb.models.networks.factors import FactorPenalty
 from cavb.models.networks.layers import MLP, Dense, Weights
 from cavb.models.networks.losses import gaussian_nll
 from cavb.models.networks.posterior import (
@@ -80,7 +81,7 @@ class EvidenceBound(Objective):
     scales: Float[Weights, " D"]
     dimensions: int
     mean_stocks: float
-    l2: float
+    penalty: FactorPenalty
 
     def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
         return self.inference.noise(rng, batches, blocks)
@@ -89,7 +90,7 @@ class EvidenceBound(Objective):
         if player == 1:
             return self.inference.adversary_loss(players, blocks, noise)
         bound = self._weighted(players, blocks, noise, False).mean() / self.mean_stocks
-        return bound + self.l2 * players[0].encoder.mean.l2()
+        return bound + self.penalty(players[0].encoder.mean)
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
         return self._weighted(players, blocks, noise, True).sum(), blocks[:, SIZE].sum(dtype=float)

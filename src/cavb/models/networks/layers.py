@@ -13,8 +13,6 @@ from jaxtyping import Array, Bool, Float, Float32
 # Weights are NumPy arrays outside a compiled function and JAX arrays inside one.
 Weights = Array | np.ndarray
 
-_DAMPING = 0.1
-
 
 def _product(left: Array, right: Array) -> Array:
     return optimization_barrier(optimization_barrier(left) @ optimization_barrier(right))
@@ -100,30 +98,6 @@ class MLP(eqx.Module):
         return self.layers[-1](x)
 
 
-class FactorLayer(eqx.Module):
-    """Factors from portfolios: the first K of them plus a learned correction, linear if no `units`.
-
-    It has no bias: a constant factor would be an alpha. The correction is damped because a few
-    hundred months inform it, against millions of rows for the loadings that train beside it.
-    """
-
-    linear: Dense
-    hidden: MLP | None
-
-    def __init__(self, rng: np.random.Generator, inputs: int, k: int, units: int = 0) -> None:
-        self.linear = Dense.random(rng, inputs, k, gain=0, bias=False)
-        self.hidden = MLP(rng, [inputs, units, k], jnp.tanh, bias=False) if units else None
-
-    def __call__(self, x: Float[Array, "months D"]) -> Float[Array, "months K"]:
-        correction = self.linear(x) if self.hidden is None else self.linear(x) + self.hidden(x)
-        return x[:, : correction.shape[1]] + _DAMPING * correction
-
-    def l2(self) -> Float[Array, ""]:
-        """The squared size of the correction's weights."""
-        outputs = [self.linear] if self.hidden is None else [self.linear, self.hidden.layers[-1]]
-        return _DAMPING**2 * jnp.array([(layer.weight**2).sum() for layer in outputs]).sum()
-
-
 class Trunk(eqx.Module):
     """Layers over characteristics, with ReLU between them and none after the last.
 
@@ -146,8 +120,13 @@ class Trunk(eqx.Module):
         self.mask = columns.astype(np.float32)[:, None]
         self.layers = (Dense(weight, first.bias), *rest)
 
-    def __call__(self, z: Float[Array, "*rows P"]) -> Float[Array, "*rows O"]:
-        hidden, last = self._before_last(z)
+    def __call__(
+        self, z: Float[Array, "*rows P"], shift: Array | float = 0
+    ) -> Float[Array, "*rows O"]:
+        """`shift` is added to the first layer's output."""
+        if len(self.layers) == 1:
+            return self._first(z) + shift
+        hidden, last = self._before_last(z, shift)
         return last(hidden)
 
     def dot(
@@ -159,13 +138,16 @@ class Trunk(eqx.Module):
         folded = jnp.einsum("brh,bh->br", hidden, factors @ last.weight.T)
         return folded + (factors @ last.bias)[:, None]
 
-    def _before_last(self, x: Array) -> tuple[Array, Dense]:
-        first, *rest = self.layers
-        *hidden, last = Dense(first.weight * stop_gradient(self.mask), first.bias), *rest
+    @property
+    def _first(self) -> Dense:
+        return Dense(self.layers[0].weight * stop_gradient(self.mask), self.layers[0].bias)
+
+    def _before_last(self, x: Array, shift: Array | float = 0) -> tuple[Array, Dense]:
+        *hidden, last = self._first, *self.layers[1:]
         for layer in hidden:
-            x = jax.nn.relu(layer(x))
+            x, shift = jax.nn.relu(layer(x) + shift), 0
         return x, last
 
     def l1(self) -> Float[Array, ""]:
         """The size of the first layer's weights; a penalty on it selects characteristics."""
-        return jnp.abs(self.layers[0].weight * stop_gradient(self.mask)).sum()
+        return jnp.abs(self._first.weight).sum()

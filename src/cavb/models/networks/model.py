@@ -5,17 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
-from jaxtyping import Float
 
 from cavb.errors import require
 from cavb.models.base import Fitted, Model
-from cavb.models.linear.portfolios import EncoderInput, InputKind
 from cavb.models.networks.blocks import BLOCK_ROWS
-from cavb.models.networks.layers import FactorLayer, Weights
 from cavb.models.networks.trainer import Pace, Trainer
-from cavb.models.networks.weights import named_arrays, with_arrays
+from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
 
 
@@ -23,14 +19,11 @@ from cavb.panel import Window
 class NetworkModel(Model):
     """The validation loss is checked every `check_every` steps of `batch_rows` rows.
 
-    `l1` penalises the first layer over the characteristics, and `l2` the factors' distance from
-    the principal components of the encoder's input.
+    `l1` penalises the first layer over the characteristics.
     """
 
-    encoder_input: InputKind = "orthonormal"
     learning_rate: float = 6e-3
     l1: float = 3e-4
-    l2: float = 3e-3
     batch_rows: int = 2048
     check_every: int = 100
     patience: int = 8
@@ -41,13 +34,18 @@ class NetworkModel(Model):
         self._require_positive(
             "learning_rate", "batch_rows", "check_every", "patience", "max_steps"
         )
-        self._require_positive("l1", "l2", or_zero=True)
+        self._require_positive("l1", or_zero=True)
 
     @property
     def pace(self) -> Pace:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
         every = min(self.check_every, self.max_steps)
         return Pace(self.learning_rate, blocks, every, self.patience, self.max_steps)
+
+    def month_pace(self, batch_blocks: int) -> Pace:
+        """A step that sees many of the few hundred months is smaller, and is checked sooner."""
+        every = -(-self.pace.check_every // 4)
+        return Pace(self.learning_rate / 4, batch_blocks, every, self.patience, self.max_steps)
 
     def check(self, train: Window, validation: Window) -> None:
         require(
@@ -72,38 +70,15 @@ class NetworkModel(Model):
     @abstractmethod
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted: ...
 
-    @abstractmethod
-    def build(self, rng: np.random.Generator, inputs: EncoderInput) -> Any:
-        """The networks that a fitted model keeps, with their starting weights."""
-
-    def _package(self, network: Any, inputs: EncoderInput, trainer: Trainer, **info: Any) -> Fitted:
-        arrays = named_arrays(network) | {name: getattr(inputs, name) for name in _INPUT_ARRAYS}
-        info["stocks"] = inputs.stocks.tolist()
-        return self.fitted_class(self, arrays, tuple(trainer.stages), info)
-
-
-_INPUT_ARRAYS = ("columns", "centre", "axes", "scales", "residual")
-
-
-_apply = jax.jit(FactorLayer.__call__)
-
-
-def infer_factors(layer: FactorLayer, x: Float[Weights, " D"]) -> Float[np.ndarray, " K"]:
-    return np.asarray(_apply(layer, x[None]), float)[0]
-
 
 class FittedNetwork(Fitted):
-    model: NetworkModel
-
-    @cached_property
-    def inputs(self) -> EncoderInput:
-        arrays = {name: self.arrays[name] for name in _INPUT_ARRAYS}
-        stocks = np.array(self.info["stocks"], str)
-        return EncoderInput(kind=self.model.encoder_input, stocks=stocks, **arrays)
+    @abstractmethod
+    def _skeleton(self, rng: np.random.Generator) -> Any:
+        """Networks of the shapes that were fitted, with any weights."""
 
     @cached_property
     def network(self) -> Any:
-        return with_arrays(self.model.build(np.random.default_rng(0), self.inputs), self.arrays)
+        return with_arrays(self._skeleton(np.random.default_rng(0)), self.arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         # Weights on a device stay behind when a fit is sent to another process.

@@ -10,7 +10,8 @@ import numpy as np
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Float32
 
-from cavb.models.networks.layers import MLP, Dense, FactorLayer, Weights, normal
+from cavb.models.networks.factors import FactorLayer
+from cavb.models.networks.layers import MLP, Dense, Weights, normal
 from cavb.models.networks.losses import discriminator_loss, gaussian_kl
 
 
@@ -60,12 +61,13 @@ class Encoder(eqx.Module):
     def __init__(
         self,
         rng: np.random.Generator,
-        inputs: int,
+        mean: FactorLayer,
         scales: Float[np.ndarray, " K"],
         units: int,
         implicit: bool,
     ) -> None:
-        self.mean = FactorLayer(rng, inputs, len(scales), units)
+        inputs = len(mean.linear.weight)
+        self.mean = mean
         self.log_scale = np.log(scales).astype(np.float32)
         self.widening = MLP(rng, [inputs, units, len(scales)], jnp.tanh)
         self.warp = Warp(rng, inputs, len(scales), units) if implicit else None

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from cavb.models.networks.blocks import BLOCK_ROWS, FIRST_ROW, MONTH, SIZE, Blocks, Rows
 from cavb.models.networks.factor_objective import Inference
+from cavb.models.networks.factors import FactorPenalty
 from cavb.models.networks.heads import BetaEncoder, QuantileNetwork
 from cavb.models.networks.layers import Weights, normal, spread_over
 from cavb.models.networks.losses import check_loss, contrastive_loss, observed_total
@@ -95,7 +96,7 @@ class Joint(Objective):
     inference: Inference
     quantile_loss: QuantileLoss
     stocks: Float[Weights, " months"]
-    l2: float
+    penalty: FactorPenalty
 
     def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
         return tuple(
@@ -111,7 +112,7 @@ class Joint(Objective):
         return (
             self.quantile_loss(beta, blocks, draws[:, 0], noise[1])
             + LAPLACE_SCALE / len(beta.quantiles.levels) * (kl * share).mean()
-            + self.l2 * encoder.mean.l2()
+            + self.penalty(encoder.mean)
         )
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ Players = tuple[Any, ...]
 _ADAM = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam())
 _AVERAGING = 0.98
 _REAL_IMPROVEMENT = 1e-4
-_VALIDATION_BATCHES = 16
+_VALIDATION_CHUNK = 16, 32  # Batches, and blocks in each.
 # Checkpoints are compared on the same rows, so about 100,000 of them tell the better one.
 _VALIDATION_BLOCKS = 1536
 
@@ -46,11 +46,13 @@ class Objective(eqx.Module):
         self, player: int, players: Players, blocks: Blocks, noise: Any
     ) -> Float[Array, ""]: ...
 
-    @abstractmethod
-    def score(
-        self, players: Players, blocks: Blocks, noise: Any
-    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        """A batch's total validation loss, and the weight to divide it by."""
+    def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
+        """A batch's total validation loss and its weight, which are summed over the batches."""
+        raise NotImplementedError
+
+    def summarise(self, sums: Float[np.ndarray, "2 ..."]) -> float:
+        """The validation loss, from those sums."""
+        return float(sums[0] / sums[1])
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Trainer:
     """Runs the stages of one fit and records how each ended.
 
     A stage named in `fixed_epochs` trains for that long and ignores the validation blocks.
+    So does one that has none, for `max_steps`.
     """
 
     rng: np.random.Generator
@@ -94,20 +97,22 @@ class Trainer:
     ) -> Players:
         began = time.perf_counter()
         order, draws, held_draws = self.rng.spawn(3)
-        train, held = blocks[0], _held_out(objective, blocks[1], pace, held_draws)
+        train, held = blocks[0], _held_out(objective, blocks[1], held_draws)
         layouts, weights = zip(*map(flatten, players), strict=True)
         state = _State(weights, weights, tuple(map(_zero_moments, weights)))
         steps_per_epoch = len(train) / pace.batch_blocks
-        fixed = name in self.fixed_epochs
-        limit = self.fixed_epochs[name] * steps_per_epoch if fixed else pace.max_steps
+        fixed = name in self.fixed_epochs or not held
+        limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or pace.max_steps
         watch = _Watch(name, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
         rate, steps = pace.learning_rate, 0
         for batches in _shuffled(train, pace, order):
             noise = objective.noise(draws, *batches.shape[:2])
-            state, loss = _advance(layouts, objective, state, rate, batches, noise)
+            state, losses = _advance(layouts, objective, state, rate, batches, noise)
             steps += len(batches)
-            watch.record(float(loss), _validate(objective, layouts, state.averages, held))
+            watch.record(
+                np.asarray(losses).tolist(), _validate(objective, layouts, state.averages, held)
+            )
             if fixed or watch.at_best:
                 best, best_step = state.averages, steps
             if not fixed and watch.stale >= pace.patience:
@@ -119,9 +124,8 @@ class Trainer:
                 rate /= 3
         watch.reject_divergence()
         seconds, epochs = time.perf_counter() - began, steps / steps_per_epoch
-        self.stages.append(
-            Stage(name, ending, steps, best_step, epochs, seconds, watch.losses, watch.scores)
-        )
+        curves = watch.losses, watch.scores if held else [], watch.adversary_losses
+        self.stages.append(Stage(name, ending, steps, best_step, epochs, seconds, *curves))
         return tuple(map(unflatten, layouts, jax.device_get(best)))
 
 
@@ -133,13 +137,15 @@ class _Watch:
     opening: float
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
+    adversary_losses: list[float] = field(default_factory=list)
     stale: int = 0
     mark: float = np.inf
 
-    def record(self, loss: float, score: float) -> None:
-        if not np.isfinite([loss, score]).all():
+    def record(self, losses: list[float], score: float) -> None:
+        if not np.isfinite([*losses, score]).all():
             raise FitError(f"the {self.name} loss became NaN or infinite. Lower learning_rate")
-        self.losses.append(loss)
+        self.losses += losses[:1]
+        self.adversary_losses += losses[1:]
         self.scores.append(score)
         improved = score + _REAL_IMPROVEMENT * abs(score) < self.mark
         self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
@@ -172,12 +178,13 @@ def _shuffled(
 def _held_out(
     objective: Objective,
     blocks: Int32[np.ndarray, "blocks 3"],
-    pace: Pace,
     rng: np.random.Generator,
 ) -> list[tuple[Int32[np.ndarray, "batches batch 3"], Any]]:
     """The validation blocks in chunks of one shape, each with noise that every check shares."""
+    if not len(blocks):
+        return []
     blocks = blocks[np.sort(rng.permutation(len(blocks))[:_VALIDATION_BLOCKS])]
-    shape = _VALIDATION_BATCHES, pace.batch_blocks
+    shape = _VALIDATION_CHUNK
     padded = np.pad(blocks, ((0, -len(blocks) % math.prod(shape)), (0, 0)), mode="edge")
     padded[len(blocks) :, SIZE] = 0
     return [(chunk, objective.noise(rng, *shape)) for chunk in padded.reshape(-1, *shape, 3)]
@@ -187,14 +194,13 @@ def _validate(
     objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
 ) -> float:
     sums = [_score(layouts, objective, weights, *chunk) for chunk in held]
-    total, weight = np.array(sums, np.float64).sum(axis=0)
-    return float(total / weight)
+    return objective.summarise(np.array(sums, np.float64).sum(axis=0)) if held else 0.0
 
 
 @partial(jax.jit, static_argnums=0)
 def _score(
     layouts: tuple[Layout, ...], objective: Objective, weights: tuple, batches: Array, noise: Any
-) -> Float[Array, "2"]:
+) -> Array:
     players = tuple(map(unflatten, layouts, weights))
     sums = jax.lax.map(lambda batch: jnp.array(objective.score(players, *batch)), (batches, noise))
     return sums.sum(axis=0)
@@ -208,8 +214,8 @@ def _advance(
     learning_rate: float,
     batches: Array,
     noise: Any,
-) -> tuple[_State, Float[Array, ""]]:
-    """All the steps between two checks, and the first player's mean loss over them."""
+) -> tuple[_State, Float[Array, " players"]]:
+    """All the steps between two checks, and each player's mean loss over them."""
 
     def loss(own: Array, player: int, weights: list[Array], batch: tuple[Array, Any]) -> Array:
         weights = [*weights[:player], own, *weights[player + 1 :]]
@@ -227,7 +233,7 @@ def _advance(
             share = jnp.maximum(1 - _AVERAGING, 9 / (steps + 9))
             averages[player] += share * (weights[player] - averages[player])
             losses.append(value)
-        return _State(tuple(weights), tuple(averages), tuple(moments)), losses[0]
+        return _State(tuple(weights), tuple(averages), tuple(moments)), jnp.stack(losses)
 
     state, losses = jax.lax.scan(step, state, (batches, noise))
-    return state, losses.mean()
+    return state, losses.mean(axis=0)

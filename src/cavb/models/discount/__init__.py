@@ -1,0 +1,1 @@
+"""The parts of a discount-factor model, which `gan` and `agdl` share."""

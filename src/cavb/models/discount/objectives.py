@@ -1,0 +1,192 @@
+"""The pricing loss of Chen, Pelger and Zhu (2024), estimated without bias from samples of rows.
+
+With M = 1 − F, the loss is the mean over stocks of |Σ_t M_t r_it g_it|² / (T_i T). That is a sum
+over stocks, so the adversary can sample whole histories. For fixed instruments g it is also
+M'QM, where Q has a row and a column for each month, so the weights can sample stocks within every
+month. Sampling months instead would add the variance of the time mean to the loss.
+"""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+from jaxtyping import Array, Float, Float32, Int, Int32
+
+from cavb.models.networks.blocks import (
+    BLOCK_ROWS,
+    FIRST_ROW,
+    MONTH,
+    SIZE,
+    Batch,
+    Blocks,
+    Rows,
+    pad_rows,
+)
+from cavb.models.networks.layers import Weights
+from cavb.models.networks.losses import observed_total
+from cavb.models.networks.trainer import Objective, Players
+from cavb.panel import Window
+
+ABSENT = -1
+
+
+def whole_months(window: Window) -> Int32[np.ndarray, "months 3"]:
+    """A block of all its rows for each month, and empty blocks up to a round number of them."""
+    months = np.array(window.months)
+    offsets = window.panel.offsets
+    sizes = (offsets[months + 1] - offsets[months]) * (window.moments.count > 0)
+    blocks = np.column_stack([months, offsets[months], sizes])
+    blocks[sizes == 0, FIRST_ROW] = window.rows.start
+    padding = np.tile([months[0], window.rows.start, 0], (-len(months) % 16, 1))
+    return np.concatenate([blocks, padding], dtype=np.int32)
+
+
+def histories(window: Window) -> Int32[np.ndarray, "stocks months"]:
+    """The row of each stock in each of `whole_months`, or `ABSENT` where it has no return."""
+    panel, rows = window.panel, np.arange(window.rows.start, window.rows.stop)
+    rows = rows[~np.isnan(panel.returns[rows])]
+    stocks, position = np.unique(panel.stocks[rows], return_inverse=True)
+    table = np.full((len(stocks), len(whole_months(window))), ABSENT, np.int32)
+    table[position, np.searchsorted(panel.offsets, rows, "right") - 1 - window.months.start] = rows
+    return table
+
+
+def pricing_matrix(
+    window: Window, instruments: Float[np.ndarray, "rows G"]
+) -> Float32[np.ndarray, "months months"]:
+    """Q, scaled so that the loss is one when M = 1."""
+    table = histories(window)
+    present = table != ABSENT
+    rows = np.where(present, table - window.rows.start, 0)
+    returns = np.where(present, window.panel.returns[window.rows][rows], 0)
+    returns = returns / np.sqrt(present.sum(axis=1, keepdims=True))
+    matrix = np.zeros((table.shape[1],) * 2)
+    for instrument in instruments.T:
+        products = returns * instrument[rows]
+        matrix += products.T @ products
+    return (matrix / matrix.sum()).astype(np.float32)
+
+
+class Market(eqx.Module):
+    """The rows, the macro history before each month, and the training months."""
+
+    rows: Rows
+    macro: Float[Weights, "panel_months past series"]
+    months: Int[Weights, "months 3"]
+
+    def outputs(self, network: Any, blocks: Blocks) -> tuple[Batch, Float[Array, "blocks rows O"]]:
+        batch = self.rows.gather(blocks)
+        return batch, network(batch.characteristics, self.macro[blocks[:, MONTH], None])
+
+
+class PricingLoss(Objective):
+    """Trains K portfolios. The first is F; the others are there to rebuild the month's returns.
+
+    The best check is the one at which F has the highest validation Sharpe ratio.
+    """
+
+    market: Market
+    matrix: Float[Weights, "months months"]
+    l1: float
+    reconstruction: float
+    sparsity: float
+    sampled: int = eqx.field(static=True)
+
+    def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
+        shape = batches, len(self.market.months), 2 * -(-self.sampled // 2)
+        return rng.integers(2**30, size=shape, dtype=np.int32)
+
+    def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
+        (network,), months = players, self.market.months
+        sizes = jnp.asarray(months[:, SIZE, None])
+        batch = self.market.rows.take(months[:, FIRST_ROW, None] + noise % sizes.clip(1), sizes > 0)
+        weights = network(batch.characteristics, self.market.macro[months[:, MONTH], None])
+
+        def halves(weights: Array) -> Float[Array, "2 months K"]:
+            """Two independent estimates of each month's portfolio returns."""
+            earned = weights * batch.returns[..., None]
+            return earned.reshape(len(months), 2, -1, weights.shape[-1]).mean(axis=2).swapaxes(0, 1)
+
+        first, second = 1 - halves(weights[..., :1])[..., 0]
+        discount, error = (first + second) / 2, (first - second) / 2
+        loss = discount @ self.matrix @ discount - self.matrix.diagonal() @ error**2
+        loss += self.l1 * network.trunk.l1()
+        shares = sizes / sizes.sum()
+        if weights.shape[-1] > 1:
+            weights = jnp.concatenate([stop_gradient(weights[..., :1]), weights[..., 1:]], axis=-1)
+            loss -= self.reconstruction * _explained(weights, halves(weights), shares)
+        if network.attention is not None:
+            attention = (network.attention(batch.characteristics).mean(axis=1) * shares).sum(axis=0)
+            loss -= self.sparsity * (attention * jnp.log(attention + 1e-9)).sum()
+        return loss
+
+    def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
+        batch, weights = self.market.outputs(players[0], blocks)
+        by_month = jnp.zeros(len(self.market.macro)).at[blocks[:, MONTH]]
+        return by_month.add((weights[..., 0] * batch.returns).sum(axis=1)), by_month.add(
+            blocks[:, SIZE]
+        )
+
+    def summarise(self, sums: Float[np.ndarray, "2 panel_months"]) -> float:
+        returns = sums[0, sums[1] > 0] / sums[1, sums[1] > 0]
+        # Against the root mean square it ranks checks as the Sharpe ratio does, and is bounded.
+        return float(-returns.mean() / np.sqrt((returns**2).mean() + 1e-30))
+
+
+def _explained(
+    weights: Float[Array, "months rows K"], halves: Float[Array, "2 months K"], shares: Array
+) -> Float[Array, ""]:
+    """The mean square of the returns' projection on the span of the portfolios' weights."""
+    gram = jnp.einsum("trk,trj->kj", weights * shares[..., None], weights) / weights.shape[1]
+    ridge = jnp.diag(1e-3 * gram.diagonal() + 1e-12)
+    return ((halves[0] @ jnp.linalg.inv(gram + ridge)) * halves[1] * shares).sum()
+
+
+class AdversaryLoss(Objective):
+    """Trains the instruments to find what M misprices. A block's first entry is a stock."""
+
+    market: Market
+    histories: Int[Weights, "stocks months"]
+    discount: Float[Weights, " months"]
+
+    @classmethod
+    def of(
+        cls, market: Market, train: Window, discount: np.ndarray
+    ) -> tuple["AdversaryLoss", np.ndarray]:
+        """The objective and its blocks."""
+        table = histories(train)
+        padded = pad_rows(np.pad(table, ((0, len(train.panel.ids) - len(table)), (0, 0))))
+        return cls(market, padded, discount), np.arange(len(table), dtype=np.int32).repeat(
+            3
+        ).reshape(-1, 3)
+
+    def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
+        rows, months = self.histories[blocks[:, 0]], self.market.months
+        batch = self.market.rows.take(
+            jnp.where(rows == ABSENT, months[0, FIRST_ROW], rows), rows != ABSENT
+        )
+        instruments = jnp.tanh(
+            players[0](batch.characteristics, self.market.macro[months[:, MONTH]])
+        )
+        errors = ((self.discount * batch.returns)[..., None] * instruments).sum(axis=1)
+        return -((errors**2).mean(axis=1) / batch.observed.sum(axis=1)).mean()
+
+
+class BetaLoss(Objective):
+    """Regresses r·F on the characteristics. F has E[FF'] = I, so the result is the loadings."""
+
+    market: Market
+    factors: Float[Weights, "panel_months K"]
+    l1: float
+
+    def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
+        total, _ = self.score(players, blocks, noise)
+        return total / (len(blocks) * BLOCK_ROWS) + self.l1 * players[0].trunk.l1()
+
+    def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
+        batch, loadings = self.market.outputs(players[0], blocks)
+        targets = batch.returns[..., None] * self.factors[blocks[:, MONTH], None]
+        # Less the targets' own squares, which no network changes and which dwarf its progress.
+        return observed_total((loadings * (loadings - 2 * targets)).sum(axis=-1), batch.observed)

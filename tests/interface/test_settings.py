@@ -10,13 +10,13 @@ from cavb.study.settings import make_plan
     "factors", ["1-3", "3,1,2,2", range(1, 4), np.arange(1, 4), [1, 2, 3]], ids=str
 )
 def test_ways_to_ask_for_factors(factors):
-    assert list(make_plan({"models": "IPCA", "factors": factors}).models) == [
+    assert list(make_plan({"models": "IPCA", "factors": factors}).contenders) == [
         ("ipca", k) for k in (1, 2, 3)
     ]
 
 
-def test_all_means_the_papers_models():
-    assert [name for name, _ in make_plan({"models": "all"}).models] == list(PAPER_MODELS)
+def test_paper_means_the_papers_models():
+    assert [name for name, _ in make_plan({"models": "paper"}).contenders] == list(PAPER_MODELS)
 
 
 def test_a_file_sets_models_and_options_win_over_it(tmp_path):
@@ -34,8 +34,8 @@ def test_a_file_sets_models_and_options_win_over_it(tmp_path):
         """
     )
     plan = make_plan({"seeds": 2, "model": {"deep": {"l1": 0}}}, tmp_path / "study.toml")
-    assert (plan.study.seeds, plan.study.cost_bps) == (2, 10)
-    cae, deep = plan.models["cae", 5], plan.models["deep", 5]
+    assert (plan.contenders["cae", 5].usage.seeds, plan.study.cost_bps) == (2, 10)
+    cae, deep = plan.contenders["cae", 5].model, plan.contenders["deep", 5].model
     assert (cae.hidden, cae.patience) == ((32,), 2)
     assert (deep.hidden, deep.patience, deep.l1) == ((64, 8), 5, 0)
 

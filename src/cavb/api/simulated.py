@@ -5,21 +5,30 @@ from pathlib import Path
 
 from cavb.api.study import Study, run
 from cavb.data import french_portfolios
-from cavb.data.simulate import Simulation, simulate_equity
+from cavb.data.simulate import DESIGNS, Simulation
+from cavb.study.options import reject_unknown
 
 
 def simulate(
     out: str | Path | None = None,
     *,
-    stocks: int = 1000,
-    months: int = 420,
-    characteristics: int = 20,
+    design: str = "equity",
+    stocks: int | None = None,
+    months: int | None = None,
+    characteristics: int | None = None,
     seed: int = 1,
 ) -> Simulation:
-    """An equity-like panel with a known true model, saved as CSV or Parquet if `out` is given."""
+    """A panel with a known true model, saved as CSV or Parquet if `out` is given.
+
+    `design` is equity, gkx-linear, gkx-nonlinear or cpz. A size left out is the design's usual one.
+    """
+    reject_unknown([design], DESIGNS, "design")
     if out is not None:
         Simulation.paths(out)  # Refuse a bad name before the work.
-    simulation = simulate_equity(stocks, months, characteristics, seed)
+    draw, usual = DESIGNS[design]
+    asked = stocks, months, characteristics
+    sizes = [own if size is None else size for size, own in zip(asked, usual, strict=True)]
+    simulation = draw(*sizes, seed)
     if out is not None:
         simulation.save(out)
     return simulation

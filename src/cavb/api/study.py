@@ -2,27 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from loky import cpu_count
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-from cavb.data import Source, load_panel
+from cavb.api.progress import progress
+from cavb.api.request import Request, count_jobs
+from cavb.data import Source
 from cavb.data.simulate import Simulation
-from cavb.errors import require
 from cavb.report.page import tables_html, write_report
 from cavb.report.sentences import describe
 from cavb.report.terminal import as_text
 from cavb.study.folder import REPORT, read_manifest
-from cavb.study.race import Outcome
 from cavb.study.results import Results
 from cavb.study.run import RollingStudy
-from cavb.study.settings import make_plan
 
 
 class Study(Results):
@@ -59,23 +53,18 @@ def run(
     `factors="1-6"` and `train_months=240`, and win over those in the TOML file `config`.
     `model={"cae": {"hidden": [32, 16]}}` changes a model's own settings.
     """
-    jobs = cpu_count() if jobs is None else jobs
-    require(isinstance(jobs, int) and jobs >= 1, f"jobs cannot be {jobs!r}. Make it 1 or more.")
+    jobs = count_jobs(jobs)
     simulation = panel if isinstance(panel, Simulation) else None
-    series = {name: settings.pop(name) for name in ("macro", "portfolios") if name in settings}
-    paths = {name: str(at) for name, at in series.items() if isinstance(at, str | os.PathLike)}
-    plan = make_plan(settings | paths | ({"check_returns": False} if simulation else {}), config)
+    request = Request.of(panel, settings, config)
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(TemporaryDirectory()) if out is None else out
         ).expanduser()
         read_manifest(folder)  # Refuse a wrong folder before the wait for a large file.
-        source = panel.panel if isinstance(panel, Simulation) else panel
-        loaded = load_panel(source, plan.data, **series)
-        rolling = RollingStudy.schedule(loaded, plan, simulation)
+        rolling = RollingStudy.schedule(request.load(), request.plan, simulation)
         if not quiet:
             print(*describe(rolling.manifest), sep="\n", flush=True)
-        with _progress(rolling.fit_count, quiet) as on_fit:
+        with progress(rolling.fit_count, quiet) as on_fit:
             stack.enter_context(rolling.run(folder, jobs, on_fit))
         study = Study.read(folder)
         if out is not None:
@@ -86,33 +75,3 @@ def run(
 def load(folder: str | os.PathLike[str]) -> Study:
     """Open the study in a folder that `run` wrote."""
     return Study.read(Path(folder).expanduser())
-
-
-@contextmanager
-def _progress(total: int, quiet: bool) -> Iterator[Callable[[Outcome], None]]:
-    """A live bar in a terminal; in a log or a notebook, a line for each tenth of the work."""
-    console = Console(stderr=True, quiet=quiet, force_jupyter=False, highlight=False)
-    columns = "Fitting", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left"
-    hidden = not console.is_terminal
-    reused = 0
-    with Progress(
-        *columns, console=console, transient=True, speed_estimate_period=1e9, disable=hidden
-    ) as bar:
-        task_id = bar.add_task("", total=total)
-        bar.advance(task_id, 0)
-
-        def on_fit(outcome: Outcome) -> None:
-            nonlocal reused
-            if outcome.reused:  # It took no time, so it must not count towards the pace.
-                reused += 1
-                bar.update(task_id, total=total - reused)
-                return
-            bar.advance(task_id)
-            task = bar.tasks[0]
-            done, left = int(task.completed), total - reused - int(task.completed)
-            if hidden and left and done % max(total // 10, 1) == 0:
-                minutes = (task.elapsed or 0) / done * left / 60
-                console.print(f"{done + reused} of {total} fits done, about {minutes:.1f} min left")
-
-        yield on_fit
-    console.print(f"{total} fits: {total - reused} run, {reused} reused.")

@@ -27,6 +27,7 @@ def check(
     characteristics: options.Characteristics = None,
     exclude: options.Exclude = None,
     trust: options.Trust = None,
+    check_returns: options.CheckReturns = None,
     train_months: Annotated[
         int | None, option("The months on which characteristics are judged.", "N", 240)
     ] = None,

@@ -11,6 +11,10 @@ def option(text: str, metavar: str, default: object = None) -> Any:
     return typer.Option(help=text + suffix, metavar=metavar, show_default=False)
 
 
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, show_default=False)
+
+
 def given(**options: object) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -43,3 +47,15 @@ Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]
 Trust = Annotated[
     str | None, option("Columns that you vouch for, which the check for leaks then skips.", "A,B")
 ]
+Macro = Annotated[Path | None, option("A monthly table of macro series, for gan and agdl.", "FILE")]
+Portfolios = Annotated[
+    Path | None, option("A monthly table of portfolio returns, for the factor networks.", "FILE")
+]
+CheckReturns = Annotated[
+    bool | None, flag(" /--no-check-returns", "Accept any returns, as simulated ones need.")
+]
+Premium = Annotated[
+    str | None,
+    option("How λ is estimated.", "rolling|expanding|shrunk", "rolling; shrunk for cavb-plus"),
+]
+PremiumMonths = Annotated[int | None, option("Months in the rolling premium.", "N", 60)]

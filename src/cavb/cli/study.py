@@ -1,4 +1,4 @@
-"""`cavb run`, `cavb demo` and `cavb simulate`."""
+"""`cavb run` and `cavb demo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +8,14 @@ import typer
 import cavb
 from cavb.cli import options
 from cavb.cli.app import app
-from cavb.cli.options import given, option
+from cavb.cli.options import flag, given, option
 
 
 @app.command()
 def run(
     panel: options.PanelFile,
     out: Annotated[Path, option("The study folder. Its finished fits are reused.", "DIR")],
-    models: Annotated[str | None, option("The models to race, or all.", "A,B", "ipca,cavb")] = None,
+    models: Annotated[str | None, option("The models, paper or all.", "A,B", "ipca,cavb")] = None,
     factors: Annotated[
         str | None, option("The numbers of factors: 5, 1-6 or 1,3,5.", "K", 5)
     ] = None,
@@ -23,7 +23,14 @@ def run(
     train_months: Annotated[int | None, option("Months to fit on.", "N", 240)] = None,
     val_months: Annotated[int | None, option("Months to stop and tune on.", "N", 120)] = None,
     test_months: Annotated[int | None, option("Months between refits.", "N", 12)] = None,
-    premium_months: Annotated[int | None, option("Months of factors to average.", "N", 60)] = None,
+    expanding: Annotated[
+        bool | None, flag("--expanding", "Train on all earlier months, not a rolling window.")
+    ] = None,
+    premium: options.Premium = None,
+    premium_months: options.PremiumMonths = None,
+    rules: Annotated[
+        bool | None, flag("--rules/--no-rules", "Add buffered and mean-variance portfolios.")
+    ] = None,
     start: options.Start = None,
     end: options.End = None,
     timing: options.Timing = None,
@@ -39,6 +46,9 @@ def run(
     characteristics: options.Characteristics = None,
     exclude: options.Exclude = None,
     trust: options.Trust = None,
+    macro: options.Macro = None,
+    portfolios: options.Portfolios = None,
+    check_returns: options.CheckReturns = None,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""
     _finish(cavb.run(**given(**locals())), out)
@@ -55,19 +65,6 @@ def demo(
     """Run a study on a simulated panel, with the true model's scores beside the fitted ones."""
     out = out or Path("cavb-demo-real" if real else "cavb-demo")
     _finish(cavb.demo(out, real=real, jobs=jobs), out)
-
-
-@app.command()
-def simulate(
-    out: Annotated[Path, option("The panel to write, ending in .parquet or .csv.", "FILE")],
-    stocks: Annotated[int | None, option("Stocks in a typical month.", "N", 1000)] = None,
-    months: Annotated[int | None, option("Months of returns.", "N", 420)] = None,
-    characteristics: Annotated[int | None, option("Characteristics.", "N", 20)] = None,
-    seed: Annotated[int | None, option("The random seed.", "N", 1)] = None,
-) -> None:
-    """Write a simulated panel, and its true model's predictions beside it."""
-    simulation = cavb.simulate(**given(**locals()))
-    print(f"Wrote {out} and its truth file: {simulation}")
 
 
 def _finish(study: "cavb.Study", out: Path) -> None:

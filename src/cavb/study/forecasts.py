@@ -1,74 +1,135 @@
 """From a fitted model to predictions. The rule against look-ahead lives here, for every model."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Float32, Float64, Int
 
 from cavb.errors import FitError
 from cavb.evaluation import count_below
-from cavb.models.base import FactorModel
-from cavb.panel import Window
+from cavb.models import Ensemble
+from cavb.panel import CrossSection, Formation, Window
 from cavb.panel.moments import thick_months
+from cavb.study.premia import Premium, shrunk_mean
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What a model expects of a month, made before the month's returns are read.
+
+    `past` has the factors of all the earlier months that had stocks enough to tell them apart.
+    """
+
+    loadings: Float[np.ndarray, "N M*K"]
+    premia: Float64[np.ndarray, " M*K"]
+    past: Float64[np.ndarray, "months M*K"]
+
+    @property
+    def forecast(self) -> Float64[np.ndarray, " N"]:
+        return self.loadings @ self.premia
+
+
+@dataclass(eq=False)
+class Forecaster:
+    """Walks through the months. It can look out on the next one only from those it has seen."""
+
+    model: Ensemble
+    premium: Premium
+    premium_months: int
+    factors: list[np.ndarray] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+
+    def see(self, section: CrossSection) -> None:
+        self.factors.append(self.model.factors(section))
+        self.counts.append(int(section.moments.count))
+
+    def outlook(self, formation: Formation) -> Outlook:
+        loadings = self.model.loadings(formation)
+        factors = np.reshape(self.factors, (-1, loadings.shape[1]))
+        counts, members = np.array(self.counts, int), len(self.model.members)
+        past = used = factors[thick_months(counts, self.model.k)]
+        if self.premium == "rolling":
+            recent = slice(-self.premium_months, None)
+            used = factors[recent][thick_months(counts[recent], self.model.k)]
+        premia = used.sum(axis=0) / max(len(used), 1)
+        if self.premium == "shrunk":
+            pairs = zip(np.hsplit(used, members), np.hsplit(loadings, members), strict=True)
+            premia = np.concatenate([shrunk_mean(*pair) for pair in pairs])
+        return Outlook(loadings, premia, past)
+
+    def walk(self, window: Window) -> Iterator[tuple[CrossSection, Outlook]]:
+        """Each month with its outlook. Each refit has its own rotation, so the factors of the
+        months before the window are recomputed with this one."""
+        first = window.months.start
+        start = max(first - self.premium_months, 0) if self.premium == "rolling" else 0
+        if not self.factors:
+            for section in window.panel.sections[start:first]:
+                self.see(section)
+        for section in window:
+            outlook = self.outlook(section.formation)
+            self.see(section)
+            yield section, outlook
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A value for each row of some test months. `fitted` is NaN in a month with no returns.
+    """A value for each row of some months. `fitted` is NaN in a month with no returns.
 
+    `cross_fitted` explains each half of a month's stocks by the factors of the other half.
     `below` counts the returns under the model's quantile at each of its `levels`.
+    `weights` has the holdings of any portfolios beyond the deciles, by name, and `choices` has a
+    row of tuning.csv for each setting that was tried for them.
     """
 
     fitted: Float32[np.ndarray, " rows"]
+    cross_fitted: Float32[np.ndarray, " rows"]
     forecast: Float32[np.ndarray, " rows"]
     levels: tuple[float, ...]
     below: Int[np.ndarray, " J"]
+    weights: dict[str, Float64[np.ndarray, " rows"]] = field(default_factory=dict)
+    choices: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def join(cls, parts: list["Predictions"]) -> "Predictions":
+    def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """Quantiles are counted only if every part has the same levels, as tuning may not leave."""
+        shared = len({part.levels for part in parts}) == 1
         return cls(
             np.concatenate([part.fitted for part in parts]),
+            np.concatenate([part.cross_fitted for part in parts]),
             np.concatenate([part.forecast for part in parts]),
-            parts[0].levels,
-            np.sum([part.below for part in parts], axis=0),
+            parts[0].levels if shared else (),
+            np.sum([part.below for part in parts], axis=0) if shared else np.zeros(0, int),
         )
 
 
-def premia(
-    factors: Float[np.ndarray, "past K"], counts: Int[np.ndarray, " past"], k: int
-) -> Float64[np.ndarray, " K"]:
-    """λ: the mean of past factors, over the months with stocks enough to tell `k` of them apart."""
-    usable = thick_months(counts, k)
-    return factors[usable].sum(axis=0) / max(usable.sum(), 1)
+def predict_month(forecaster: Forecaster, section: CrossSection, outlook: Outlook) -> Predictions:
+    """For the month that the forecaster has just seen."""
+    model, factors, loadings = forecaster.model, forecaster.factors[-1], outlook.loadings
+    crossed = np.empty(len(loadings))
+    for stocks, half in section.halves():
+        crossed[~stocks] = loadings[~stocks] @ model.factors(half)
+    quantiles = model.quantiles(section.formation, factors)
+    values = np.array([loadings @ factors, crossed, outlook.forecast], np.float32)
+    if not (np.isfinite(values).all() and np.isfinite(quantiles).all()):
+        raise FitError("its predictions are not finite")
+    if not section.moments.count:
+        values[:2] = np.nan
+    fitted, crossed, forecast = values
+    below = count_below(section.returns, quantiles)
+    return Predictions(fitted, crossed, forecast, model.levels, below)
 
 
-def predict(model: FactorModel, k: int, test: Window, premium_months: int) -> Predictions:
-    """Each refit has its own rotation, so past factors are recomputed with this one."""
-    sections, counts = test.panel.sections, test.panel.moments.count
-    first = max(test.months.start - premium_months, 0)
-    factors = [model.factors(section) for section in sections[first : test.months.start]]
-    months = []
-    for t, section in zip(test.months, test, strict=True):
-        loadings = model.loadings(section.formation)
-        past = np.array(factors[-premium_months:])
-        forecast = loadings @ premia(past, counts[t - len(past) : t], k)
-        # Only now, with the forecast made, are the month's returns read.
-        factors.append(model.factors(section))
-        fitted = loadings @ factors[-1]
-        quantiles = model.quantiles(section.formation, factors[-1])
-        fitted, forecast = fitted.astype(np.float32), forecast.astype(np.float32)
-        if not all(np.isfinite(values).all() for values in (fitted, forecast, quantiles)):
-            raise FitError("its predictions are not finite")
-        if not counts[t]:
-            fitted[:] = np.nan
-        below = count_below(section.returns, quantiles)
-        months.append(Predictions(fitted, forecast, model.levels, below))
-    return Predictions.join(months)
+def predict(forecaster: Forecaster, window: Window) -> Predictions:
+    months = forecaster.walk(window)
+    return Predictions.join([predict_month(forecaster, *month) for month in months])
 
 
 def past_market_mean(test: Window) -> Float64[np.ndarray, " rows"]:
     """The benchmark that gives every stock the equal-weighted market's mean in all past months."""
-    moments = test.panel.moments
-    market = moments.zr[:, -1:] / moments.count.clip(min=1)[:, None]
-    means = [premia(market[:t], moments.count[:t], k=1)[0] for t in test.months]
+    counts = test.panel.moments.count
+    market = test.panel.moments.zr[:, -1] / counts.clip(min=1)
+    pasts = (market[:t][thick_months(counts[:t], 1)] for t in test.months)
+    means = [past.sum() / max(len(past), 1) for past in pasts]
     return np.repeat(means, [len(section.ids) for section in test])

@@ -1,21 +1,22 @@
-"""Run every fit that is not already stored, and predict with each ensemble as it completes."""
+"""Tune each contender in each window, and run every fit that is not already stored."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from cavb.errors import FitError
-from cavb.models import Fitted, Stage
+from cavb.errors import FitError, FolderError
+from cavb.models import Ensemble, Fitted, Model, Stage
 from cavb.panel import Panel, month_label
+from cavb.study.contenders import Contender, Usage
 from cavb.study.fit_files import fit_key, read_fit, write_fit
-from cavb.study.forecasts import Predictions
 from cavb.study.schedule import Split
-from cavb.study.settings import Plan
-from cavb.study.workers import fit_task, predict_task
+from cavb.study.settings import Plan, StudySettings
+from cavb.study.tasks import Refits, fit_task, validate_task
+from cavb.study.workers import Task, Workers
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -30,105 +31,159 @@ class Outcome:
 
 @dataclass(eq=False)
 class Entry:
-    """One model and K in one window. It has no predictions if none of its seeds could be used."""
+    """One contender in one window, named by its first test month.
 
-    name: str
-    k: int
+    `trials` has each candidate's changes and validation score, None if its fit failed.
+    `chosen` is the changes that won.
+    """
+
+    contender: Contender
+    model: Model
     split: Split
     window: str
+    seeds: range
     outcomes: dict[int, Outcome] = field(default_factory=dict)
-    members: dict[int, Fitted] = field(default_factory=dict)
-    predictions: Predictions | None = None
+    trials: list[tuple[dict[str, Any], float | None]] = field(default_factory=list)
+    chosen: dict[str, Any] | None = None
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.contender.name, self.model.k
+
+    @property
+    def fitted_seeds(self) -> list[int]:
+        return [seed for seed in self.seeds if self.outcomes[seed].failure is None]
 
 
-# A task for a worker, and what to do with its result.
-Job = tuple[Callable[[], Any], Callable[[Future], None]]
+def count_fits(plan: Plan, splits: list[Split]) -> int:
+    return len(splits) * sum(
+        len(each.seeds(0)) + len(each.candidates) for each in plan.contenders.values()
+    )
 
 
 @dataclass
 class Race:
-    """`mapped` is where workers find the panel, and `store` is the folder of fits."""
+    """`store` is the folder of fits. They are read from it when needed, and not held."""
 
     plan: Plan
     panel: Panel
-    mapped: Path
+    workers: Workers
     store: Path
     on_fit: Callable[[Outcome], None]
-    _ready: deque[Job] = field(default_factory=deque)
 
-    def run(self, splits: list[Split], executor: Executor, jobs: int) -> list[Entry]:
+    def run(self, splits: list[Split]) -> list[Entry]:
         # Window by window, so that the pace so far is a fair guide to the time left.
         entries = [
-            Entry(name, k, split, month_label(self.panel.first_month + split.test.start))
+            Entry(each, each.model, split, self._label(split), each.seeds(self.plan.study.seed))
             for split in splits
-            for name, k in self.plan.models
+            for each in self.plan.contenders.values()
         ]
-        work = self._work(entries)
-        running: dict[Future, Callable[[Future], None]] = {}
-        while True:
-            # Few tasks are queued at a time, so few fits are ever held in memory.
-            while len(running) < 2 * jobs and (job := self._next(work)):
-                running[executor.submit(job[0])] = job[1]
-            if not running:
-                return entries
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                running.pop(future)(future)
+        self._tune([entry for entry in entries if entry.contender.candidates])
+        self._fit(entries)
+        return entries
 
-    def _next(self, work: Iterator[Job | None]) -> Job | None:
-        if not self._ready:
-            for job in work:
-                if job or self._ready:
-                    return job or self._ready.popleft()
-        return self._ready.popleft() if self._ready else None
+    def apply(
+        self, task: Callable[[Panel, Refits, Usage, StudySettings], Result], entries: list[Entry]
+    ) -> dict[tuple[str, int], Result]:
+        """Run a task on all the windows of each contender that has a fit in every one.
 
-    def _work(self, entries: list[Entry]) -> Iterator[Job | None]:
-        """A job for each fit that is needed, and None for each that is stored."""
+        A model that failed in any window is not scored: the others had to face those months.
+        """
+        groups: dict[tuple[str, int], list[Entry]] = {}
         for entry in entries:
-            model = self.plan.models[entry.name, entry.k]
-            train, validation, _ = entry.split.windows(self.panel)
-            for seed in self.plan.seeds(model):
-                key = fit_key(model, train, validation, seed)
-                name = f"{entry.name}-k{entry.k}-{entry.window}-seed{seed}-{key[:12]}.safetensors"
-                if fitted := read_fit(self.store / name, model, key):
-                    self._record(entry, seed, fitted, reused=True)
-                    yield None
-                else:
-                    task = partial(fit_task, self.mapped, model, entry.split, seed)
-                    yield task, partial(self._fitted, entry, seed, self.store / name, key)
+            groups.setdefault(entry.key, []).append(entry)
+        return {group[0].key: result for group, result in self._each(task, groups.values())}
 
-    def _fitted(self, entry: Entry, seed: int, path: Path, key: str, future: Future) -> None:
-        try:
-            fitted = future.result()
-        except FitError as error:
-            self._settle(entry, seed, Outcome(failure=str(error)))
-            return
-        train, validation, _ = entry.split.windows(self.panel)
-        about = {
-            "model": entry.name,
-            "seed": seed,
-            "months": str(train.through(validation)),
-            "characteristics": self.panel.names,
-            "dropped": entry.split.dropped,
+    def ensemble(self, entry: Entry) -> Ensemble:
+        members = [self._read(entry, seed) for seed in entry.fitted_seeds]
+        if not all(members):
+            raise FolderError(f"A fit vanished from {self.store} during the run. Run it again.")
+        return Ensemble(tuple(filter(None, members)))
+
+    def _tune(self, entries: list[Entry]) -> None:
+        """Candidates get one seed, and never the final fit that trains on validation months."""
+        trials = {
+            entry: [
+                Entry(
+                    entry.contender,
+                    replace(entry.contender.variant(changes), refit=False),
+                    entry.split,
+                    entry.window,
+                    entry.seeds[:1],
+                )
+                for changes in entry.contender.candidates
+            ]
+            for entry in entries
         }
-        write_fit(path, fitted, key, about)
-        self._record(entry, seed, fitted, reused=False)
+        flat = [trial for group in trials.values() for trial in group]
+        self._fit(flat)
+        scores = {one[0]: score for one, score in self._each(validate_task, ([t] for t in flat))}
+        for entry, group in trials.items():
+            entry.trials = list(
+                zip(entry.contender.candidates, map(scores.get, group), strict=True)
+            )
+            entry.chosen, _ = max(
+                entry.trials, key=lambda trial: (trial[1] is not None, trial[1] or 0)
+            )
+            entry.model = entry.contender.variant(entry.chosen)
 
-    def _record(self, entry: Entry, seed: int, fitted: Fitted, reused: bool) -> None:
-        entry.members[seed] = fitted
-        self._settle(entry, seed, Outcome(fitted.stages, fitted.info.get("active_factors"), reused))
+    def _each(
+        self, task: Callable[..., Result], groups: Iterable[list[Entry]]
+    ) -> Iterator[tuple[list[Entry], Result]]:
+        def bind(group: list[Entry]) -> Task:
+            refits = [(entry.split, self.ensemble(entry)) for entry in group]
+            usage = group[0].contender.usage
+            return partial(task, refits=refits, usage=usage, settings=self.plan.study)
 
-    def _settle(self, entry: Entry, seed: int, outcome: Outcome) -> None:
-        entry.outcomes[seed] = outcome
-        self.on_fit(outcome)
-        seeds = self.plan.seeds(self.plan.models[entry.name, entry.k])
-        if len(entry.outcomes) == len(seeds) and entry.members:
-            members = [entry.members.pop(seed) for seed in sorted(entry.members)]
-            months = self.plan.study.premium_months
-            task = partial(predict_task, self.mapped, members, entry.split, months)
-            self._ready.append((task, partial(self._predicted, entry)))
+        whole = (group for group in groups if all(entry.fitted_seeds for entry in group))
+        for group, result in self.workers.map((group, bind(group)) for group in whole):
+            if isinstance(result, FitError):
+                for entry in group:
+                    entry.outcomes = dict.fromkeys(entry.seeds, Outcome(failure=str(result)))
+            else:
+                yield group, result
 
-    def _predicted(self, entry: Entry, future: Future) -> None:
-        try:
-            entry.predictions = future.result()
-        except FitError as error:
-            entry.outcomes = dict.fromkeys(entry.outcomes, Outcome(failure=str(error)))
+    def _fit(self, entries: list[Entry]) -> None:
+        for (entry, seed), result in self.workers.map(self._missing(entries)):
+            if not isinstance(result, FitError):
+                train, validation, _ = entry.split.windows(self.panel)
+                about = {
+                    "model": entry.contender.name,
+                    "seed": seed,
+                    "months": str(train.through(validation)),
+                    "characteristics": self.panel.names,
+                    "dropped": entry.split.dropped,
+                }
+                path, key = self._place(entry, seed)
+                write_fit(path, result, key, about)
+            self._settle(entry, seed, result, reused=False)
+
+    def _missing(self, entries: list[Entry]) -> Iterator[tuple[tuple[Entry, int], Task]]:
+        for entry in entries:
+            for seed in entry.seeds:
+                if fitted := self._read(entry, seed):
+                    self._settle(entry, seed, fitted, reused=True)
+                else:
+                    task = partial(fit_task, model=entry.model, split=entry.split, seed=seed)
+                    yield (entry, seed), task
+
+    def _settle(self, entry: Entry, seed: int, result: Fitted | FitError, reused: bool) -> None:
+        entry.outcomes[seed] = (
+            Outcome(failure=str(result))
+            if isinstance(result, FitError)
+            else Outcome(result.stages, result.info.get("active_factors"), reused)
+        )
+        self.on_fit(entry.outcomes[seed])
+
+    def _read(self, entry: Entry, seed: int) -> Fitted | None:
+        path, key = self._place(entry, seed)
+        return read_fit(path, entry.model, key)
+
+    def _place(self, entry: Entry, seed: int) -> tuple[Path, str]:
+        train, validation, _ = entry.split.windows(self.panel)
+        key = fit_key(entry.model, train, validation, seed)
+        name, k = entry.key
+        return self.store / f"{name}-k{k}-{entry.window}-seed{seed}-{key[:12]}.safetensors", key
+
+    def _label(self, split: Split) -> str:
+        return month_label(self.panel.first_month + split.test.start)

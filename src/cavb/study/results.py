@@ -17,6 +17,7 @@ _SCORES = (
     "predictive_r2_managed",
     "sharpe_long_only",
     "sharpe_long_short",
+    "total_r2_cross_fitted",
     "predictive_r2_demeaned",
     "predictive_r2_market_mean",
     "sharpe_long_only_gross",
@@ -58,6 +59,9 @@ SCHEMAS = {
         active_factors=pl.Int64,
         reused=pl.Boolean,
         failure=pl.String,
+    ),
+    "tuning.csv": _schema(
+        window=pl.String, part=pl.String, settings=pl.String, score=pl.Float64, chosen=pl.Boolean
     ),
 }
 
@@ -109,6 +113,11 @@ class Results:
     def fits(self) -> pl.DataFrame:
         """How each stage of each fit ended."""
         return self._table("fits.csv")
+
+    @cached_property
+    def tuning(self) -> pl.DataFrame:
+        """Each setting that was tried in each window, its validation score, and the choice."""
+        return self._table("tuning.csv")
 
     @property
     def failed(self) -> pl.DataFrame:

@@ -4,25 +4,23 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cavb.data import LoadedPanel
 from cavb.data.simulate import Simulation
-from cavb.panel.mapped import write_mapped
 from cavb.study.fit_files import versions
 from cavb.study.folder import FITS, claim, write_results
-from cavb.study.forecasts import Predictions
-from cavb.study.race import Entry, Outcome, Race
-from cavb.study.results import SCHEMAS
+from cavb.study.logs import fit_log, tuning_log
+from cavb.study.race import Outcome, Race, count_fits
 from cavb.study.schedule import Split, rolling_splits
 from cavb.study.scores import Contestants, Sample, score
 from cavb.study.settings import Plan
+from cavb.study.tasks import predict_task
 from cavb.study.workers import local_workers
 
 TRUTH = "truth"
@@ -45,13 +43,13 @@ class RollingStudy:
         splits = rolling_splits(loaded.panel, plan.study)
         for split in splits:
             train, validation, _ = split.windows(loaded.panel)
-            for model in plan.models.values():
-                model.check(train, validation)
+            for contender in plan.contenders.values():
+                contender.check(train, validation)
         return cls(loaded, plan, splits, simulation)
 
     @property
     def fit_count(self) -> int:
-        return len(self.splits) * sum(len(self.plan.seeds(m)) for m in self.plan.models.values())
+        return count_fits(self.plan, self.splits)
 
     @cached_property
     def sample(self) -> Sample:
@@ -97,35 +95,15 @@ class RollingStudy:
         """Write the results, and keep the folder locked for the block that follows."""
         panel, jobs = self.loaded.panel, min(jobs, self.fit_count)
         with claim(folder, panel.names, self.manifest) as scratch:
-            write_mapped(panel, scratch)
-            race = Race(self.plan, panel, scratch.absolute(), folder / FITS, on_fit)
-            with local_workers(jobs) as executor:
-                entries = race.run(self.splits, executor, jobs)
+            with local_workers(jobs, panel, scratch) as workers:
+                race = Race(self.plan, panel, workers, folder / FITS, on_fit)
+                entries = race.run(self.splits)
+                predictions = race.apply(predict_task, entries)
+            contestants: Contestants = {key: predictions.get(key) for key in self.plan.contenders}
+            if self.simulation:
+                contestants[TRUTH, self.simulation.k] = self.sample.match(self.simulation.truth)
             with threadpool_limits(1):
-                tables = score(self.sample, self._contestants(entries), self.plan.study)
-            write_results(folder, self.manifest, tables | {"fits.csv": _fit_log(entries)})
+                tables = score(self.sample, contestants, self.plan.study)
+            logs = {"fits.csv": fit_log(entries), "tuning.csv": tuning_log(entries, contestants)}
+            write_results(folder, self.manifest, tables | logs)
             yield
-
-    def _contestants(self, entries: list[Entry]) -> Contestants:
-        """A model that failed in any window is not scored: the others had to face those months."""
-        windows: dict[tuple[str, int], list[Any]] = {}
-        for entry in entries:
-            windows.setdefault((entry.name, entry.k), []).append(entry.predictions)
-            entry.predictions = None
-        contestants = {
-            key: Predictions.join(parts) if all(parts) else None for key, parts in windows.items()
-        }
-        if self.simulation:
-            contestants[TRUTH, self.simulation.k] = self.sample.match(self.simulation.truth)
-        return contestants
-
-
-def _fit_log(entries: list[Entry]) -> pl.LazyFrame:
-    rows = []
-    for entry in entries:
-        for seed, outcome in sorted(entry.outcomes.items()):
-            fit = {"model": entry.name, "k": entry.k, "window": entry.window, "seed": seed}
-            stages = [asdict(stage) | {"stage": stage.name} for stage in outcome.stages]
-            rows += [fit | vars(outcome) | stage for stage in stages or [{"ending": "failed"}]]
-    schema = SCHEMAS["fits.csv"]
-    return pl.LazyFrame([[row.get(name) for name in schema] for row in rows], schema, orient="row")

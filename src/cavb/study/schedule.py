@@ -35,7 +35,7 @@ def rolling_splits(panel: Panel, settings: StudySettings) -> list[Split]:
     splits = []
     for first in range(history, len(panel), settings.test_months):
         validation = range(first - settings.val_months, first)
-        train = range(first - history, validation.start)
+        train = range(0 if settings.expanding else first - history, validation.start)
         dropped = unusable_characteristics(
             panel, train, settings.min_coverage, settings.keep_binary
         )

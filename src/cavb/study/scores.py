@@ -66,9 +66,8 @@ class Sample:
         matched = self.keys.join(outside, ["month", "id"], how="left", maintain_order="left")
         fitted, forecast = (matched[name].cast(pl.Float32) for name in ("fitted", "forecast"))
         # A stock that has gone is still in the universe of the month after its last row.
-        return Predictions(
-            fitted.to_numpy(), forecast.fill_null(0).to_numpy(), (), np.zeros(0, int)
-        )
+        values = fitted.to_numpy(), fitted.to_numpy(), forecast.fill_null(0).to_numpy()
+        return Predictions(*values, (), np.zeros(0, int))
 
 
 def score(
@@ -96,6 +95,7 @@ def score(
             "predictive_r2": r2(realized, predictions.forecast),
             "total_r2_managed": next(managed),
             "predictive_r2_managed": next(managed),
+            "total_r2_cross_fitted": r2(realized, predictions.cross_fitted),
             "predictive_r2_demeaned": demeaned_r2(realized, predictions.forecast, sample.months),
         }
         values = {
@@ -108,7 +108,8 @@ def score(
             ("forecasts.parquet", sample.keys.with_columns(**values)),
             ("calibration.csv", pl.DataFrame(coverage)),
         ]
-        for portfolio, weights in _portfolio_weights(sample, predictions.forecast).items():
+        portfolios = _portfolio_weights(sample, predictions.forecast) | predictions.weights
+        for portfolio, weights in portfolios.items():
             result = backtest(_holdings(sample, weights), settings.cost_bps)
             metrics[-1] |= {
                 f"sharpe_{portfolio}": sharpe_ratio(result.net),
@@ -125,7 +126,7 @@ def score(
     return {
         file: _stack(parts.get(file, []), file, sample.id_type)
         for file in SCHEMAS
-        if file != "fits.csv"
+        if file not in ("fits.csv", "tuning.csv")
     }
 
 

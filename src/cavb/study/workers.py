@@ -1,24 +1,27 @@
-"""Worker processes, one fit and one thread each, and the tasks that they run."""
+"""Worker processes, one fit and one thread each, which share one panel."""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar
 
-import numpy as np
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from platformdirs import user_cache_path
 
-from cavb.errors import CavbError
-from cavb.models import Ensemble, Fitted, Model
-from cavb.panel.mapped import read_mapped
-from cavb.study.forecasts import Predictions, predict
-from cavb.study.schedule import Split
+from cavb.errors import CavbError, FitError
+from cavb.panel import Panel
+from cavb.panel.mapped import read_mapped, write_mapped
+
+Task = Callable[[Panel], Any]
+Label = TypeVar("Label")
 
 # A second thread barely speeds up a fit, and the number of threads changes its last bits. These
 # must be set before NumPy and JAX load, which is why even a single job runs in a worker.
@@ -43,14 +46,37 @@ def _environment() -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | _FIXED
 
 
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    jobs: int
+    panel: Path
+
+    def map(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Any]]:
+        """Each task's label and its result, or its `FitError`, in the order that they finish.
+
+        Few tasks are queued at a time, so few are ever held in memory.
+        """
+        tasks = iter(tasks)
+        running: dict[Future, Label] = {}
+        while True:
+            for label, task in islice(tasks, 2 * self.jobs - len(running)):
+                running[self.executor.submit(_run, task, self.panel)] = label
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+
+
 @contextmanager
-def local_workers(jobs: int) -> Iterator[Executor]:
+def local_workers(jobs: int, panel: Panel, scratch: Path) -> Iterator[Workers]:
     """Loky's workers do not import the caller's script, so it needs no main guard."""
+    write_mapped(panel, scratch)
     pool = ProcessPoolExecutor(
         jobs, initializer=_serve, initargs=(os.getpid(),), env=_environment()
     )
     try:
-        yield pool
+        yield Workers(pool, jobs, scratch.absolute())
     except BrokenProcessPool as error:
         raise CavbError(
             "A worker process died, most often for lack of memory.\n"
@@ -76,17 +102,8 @@ def _serve(parent: int) -> None:
 _panel = lru_cache(maxsize=1)(read_mapped)
 
 
-def fit_task(panel: Path, model: Model, split: Split, seed: int) -> Fitted:
-    train, validation, _ = split.windows(_panel(panel))
-    fitted = model.fit(train, validation, seed)
-    fitted.arrays["factors"] = np.array(
-        [fitted.factors(month) for month in train.through(validation)]
-    )
-    return fitted
-
-
-def predict_task(
-    panel: Path, members: list[Fitted], split: Split, premium_months: int
-) -> Predictions:
-    test = split.windows(_panel(panel))[2]
-    return predict(Ensemble(tuple(members)), members[0].model.k, test, premium_months)
+def _run(task: Task, panel: Path) -> Any:
+    try:
+        return task(_panel(panel))
+    except FitError as error:
+        return error

@@ -1,0 +1,39 @@
+"""Progress through the fits, with the time left."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from cavb.study.race import Outcome
+
+
+@contextmanager
+def progress(total: int, quiet: bool) -> Iterator[Callable[[Outcome], None]]:
+    """A live bar in a terminal; in a log or a notebook, a line for each tenth of the work."""
+    console = Console(stderr=True, quiet=quiet, force_jupyter=False, highlight=False)
+    columns = "Fitting", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left"
+    hidden = not console.is_terminal
+    reused = 0
+    with Progress(
+        *columns, console=console, transient=True, speed_estimate_period=1e9, disable=hidden
+    ) as bar:
+        task_id = bar.add_task("", total=total)
+        bar.advance(task_id, 0)
+
+        def on_fit(outcome: Outcome) -> None:
+            nonlocal reused
+            if outcome.reused:  # It took no time, so it must not count towards the pace.
+                reused += 1
+                bar.update(task_id, total=total - reused)
+                return
+            bar.advance(task_id)
+            task = bar.tasks[0]
+            done, left = int(task.completed), total - reused - int(task.completed)
+            if hidden and left and done % max(total // 10, 1) == 0:
+                minutes = (task.elapsed or 0) / done * left / 60
+                console.print(f"{done + reused} of {total} fits done, about {minutes:.1f} min left")
+
+        yield on_fit
+    console.print(f"{total} fits: {total - reused} run, {reused} reused.")

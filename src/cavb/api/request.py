@@ -1,0 +1,45 @@
+"""A panel and the options that came with it, which every function that reads a panel takes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from loky import cpu_count
+
+from cavb.data import LoadedPanel, Source, load_panel
+from cavb.data.simulate import Simulation
+from cavb.errors import require
+from cavb.study.settings import Plan, make_plan
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """`series` has the macro and portfolio tables that were given as options, perhaps as frames."""
+
+    source: Source
+    plan: Plan
+    series: dict[str, Source]
+
+    @classmethod
+    def of(
+        cls, panel: Source | Simulation, options: dict[str, Any], config: str | Path | None
+    ) -> Self:
+        """Checks the settings, and reads no data yet."""
+        series = {n: options[n] for n in ("macro", "portfolios") if options.get(n) is not None}
+        options = options | {
+            name: str(table) if isinstance(table, str | os.PathLike) else "a frame"
+            for name, table in series.items()
+        }
+        if isinstance(panel, Simulation):
+            panel, options = panel.panel, options | {"check_returns": False}
+        return cls(panel, make_plan(options, config), series)
+
+    def load(self) -> LoadedPanel:
+        return load_panel(self.source, self.plan.data, **self.series)
+
+
+def count_jobs(jobs: int | None) -> int:
+    jobs = cpu_count() if jobs is None else jobs
+    require(isinstance(jobs, int) and jobs >= 1, f"jobs cannot be {jobs!r}. Make it 1 or more.")
+    return jobs

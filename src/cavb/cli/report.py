@@ -1,0 +1,17 @@
+"""`cavb report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cavb
+from cavb.cli.app import app
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")],
+) -> None:
+    """Rebuild a study's report, without refitting."""
+    cavb.report(folder).show()

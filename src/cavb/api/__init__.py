@@ -2,7 +2,6 @@
 
 from cavb.api.check import check as check
 from cavb.api.prepare import prepare as prepare
-from cavb.api.report import report as report
 from cavb.api.simulated import demo as demo
 from cavb.api.simulated import simulate as simulate
 from cavb.api.study import Study as Study

@@ -14,4 +14,6 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")],
 ) -> None:
     """Rebuild a study's report, without refitting."""
-    cavb.report(folder).show()
+    study = cavb.load(folder)
+    study.save_report(folder / "report.html")
+    study.show()

@@ -24,6 +24,11 @@ _SCORES = (
     "sharpe_long_short_gross",
     "turnover_long_only",
     "turnover_long_short",
+    *(
+        column
+        for rule in ("buffered", "mean_variance", "chosen")
+        for column in (f"sharpe_{rule}", f"sharpe_{rule}_gross", f"turnover_{rule}")
+    ),
 )
 
 

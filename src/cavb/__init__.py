@@ -22,4 +22,4 @@ def __dir__() -> list[str]:
     return sorted([*globals(), *_API])
 
 
-_API = ("Study", "check", "demo", "load", "prepare", "run", "simulate")
+_API = ("Study", "check", "demo", "ipca_tests", "load", "prepare", "run", "simulate")

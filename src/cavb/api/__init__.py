@@ -1,6 +1,7 @@
 """What users call."""
 
 from cavb.api.check import check as check
+from cavb.api.ipca import ipca_tests as ipca_tests
 from cavb.api.prepare import prepare as prepare
 from cavb.api.simulated import demo as demo
 from cavb.api.simulated import simulate as simulate

@@ -1,5 +1,7 @@
 """Options that several commands share. None means that the setting keeps its default."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,3 +61,35 @@ Premium = Annotated[
     option("How λ is estimated.", "rolling|expanding|shrunk", "rolling; shrunk for cavb-plus"),
 ]
 PremiumMonths = Annotated[int | None, option("Months in the rolling premium.", "N", 60)]
+Config = Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")]
+
+# How to read a panel, for every command that takes one.
+_DATA_OPTIONS = {
+    "start": Start,
+    "end": End,
+    "timing": Timing,
+    "config": Config,
+    "date_column": DateColumn,
+    "id_column": IdColumn,
+    "return_column": ReturnColumn,
+    "cap_column": CapColumn,
+    "rf_column": RfColumn,
+    "eligible_column": EligibleColumn,
+    "characteristics": Characteristics,
+    "exclude": Exclude,
+    "trust": Trust,
+    "macro": Macro,
+    "portfolios": Portfolios,
+    "check_returns": CheckReturns,
+}
+
+
+def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer these options in place of the command's last parameter, `**data`."""
+    *own, _ = signature(command).parameters.values()
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _DATA_OPTIONS.items()
+    ]
+    command.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command

@@ -32,7 +32,7 @@ class AGDL(DiscountModel):
     """`sparsity` penalises the entropy of the mean attention."""
 
     attention_units: int = 16
-    sparsity: float = 0.01
+    sparsity: float = 0.05
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -86,7 +86,7 @@ class CAE(EncoderModel):
             SquaredError(
                 rows,
                 inputs.table(train.through(validation)),
-                self.l1,
+                self.l1_on(train),
                 FactorPenalty.on(inputs, self.factor_penalty),
             ),
             (self.build(trainer.rng, inputs),),

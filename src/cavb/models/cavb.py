@@ -28,7 +28,7 @@ from cavb.panel import CrossSection, Formation, Window
 
 # A factor is in use if returns move its posterior mean, and narrow its posterior, by at least this
 # share of its prior variance.
-ACTIVE_SHARE = 0.02
+ACTIVE_SHARE = 0.1
 
 
 class Networks(NamedTuple):
@@ -133,7 +133,7 @@ class CAVB(EncoderModel):
             rows=rows,
             columns=train.columns,
             widths=widths,
-            l1=self.l1,
+            l1=self.l1_on(train),
             contrastive=self.contrastive,
             temperature=self.temperature,
             input_noise=self.input_noise,

@@ -36,13 +36,25 @@ def rolling_splits(panel: Panel, settings: StudySettings) -> list[Split]:
     for first in range(history, len(panel), settings.test_months):
         validation = range(first - settings.val_months, first)
         train = range(0 if settings.expanding else first - history, validation.start)
-        dropped = unusable_characteristics(
-            panel, train, settings.min_coverage, settings.keep_binary
-        )
         test = range(first, min(first + settings.test_months, len(panel)))
-        splits.append(Split(train, validation, test, dropped))
-        _check(splits[-1], panel)
+        splits.append(_split(panel, settings, train, validation, test))
     return splits
+
+
+def whole_split(panel: Panel, settings: StudySettings, validation_months: int) -> Split:
+    """All the months, of which the last few validate and none tests."""
+    end = len(panel)
+    edge = max(end - validation_months, 0)
+    return _split(panel, settings, range(edge), range(edge, end), range(end, end))
+
+
+def _split(
+    panel: Panel, settings: StudySettings, train: range, validation: range, test: range
+) -> Split:
+    dropped = unusable_characteristics(panel, train, settings.min_coverage, settings.keep_binary)
+    split = Split(train, validation, test, dropped)
+    _check(split, panel)
+    return split
 
 
 def _too_short(panel: Panel, settings: StudySettings) -> str:

@@ -134,7 +134,12 @@ class DiscountModel(NetworkModel):
         instruments = np.ones((rows.stop - rows.start, 1)) if instruments is None else instruments
         matrix = pricing_matrix(fitting.train, instruments)
         loss = PricingLoss(
-            fitting.market, matrix, self.l1, self.reconstruction, sparsity, self.sampled_stocks
+            fitting.market,
+            matrix,
+            self.l1_on(fitting.train),
+            self.reconstruction,
+            sparsity,
+            self.sampled_stocks,
         )
         # Every step sees every training month, so one block stands for them all.
         blocks = np.zeros((1, 3), np.int32), row_blocks(fitting.validation)
@@ -154,7 +159,7 @@ class DiscountModel(NetworkModel):
 
         returns = np.array([portfolio_returns(weights, macro, month) for month in seen])
         whitening = _whitening(returns[: len(train)], train.moments.count)
-        loss = BetaLoss(market, seen.table(returns @ whitening.T), self.l1)
+        loss = BetaLoss(market, seen.table(returns @ whitening.T), self.l1_on(train))
         blocks = row_blocks(train), row_blocks(validation)
         (beta,) = trainer.train("beta network", loss, (beta,), blocks, self.pace)
         arrays = named_arrays(Networks(weights, beta)) | {

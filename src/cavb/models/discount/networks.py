@@ -13,6 +13,10 @@ from jaxtyping import Array, Bool, Float, Float32
 from cavb.models.networks.layers import Dense, Trunk, Weights, spread_over
 from cavb.panel import Formation, Window
 
+# Adam moves every weight at one pace. Attention must be able to reach zero within the first few
+# checks, since the best of them often comes early.
+_ATTENTION_PACE = 32
+
 
 @dataclass(frozen=True, eq=False)
 class MacroInput:
@@ -67,7 +71,9 @@ class Attention(eqx.Module):
 
     def __call__(self, z: Float[Array, "*rows P"]) -> Float[Array, "*rows P"]:
         # What all stocks share learns faster than each one's own part, which can only rescale it.
-        shared = jax.nn.relu(1 + 4 * self.scores[0]) * stop_gradient(self.scorer.mask[:, 0])
+        shared = jax.nn.relu(1 + _ATTENTION_PACE * self.scores[0]) * stop_gradient(
+            self.scorer.mask[:, 0]
+        )
         own = jax.nn.sigmoid(Dense(self.scores[1:], None)(jax.nn.relu(self.scorer(z))))
         weights = shared * own
         return weights / (weights.sum(axis=-1, keepdims=True) + 1e-12)

@@ -2,7 +2,7 @@
 
 Each draw multiplies every month's managed-portfolio residuals by one Student-t number. In place
 of running the least squares again, it takes one Newton step from the fit. The step is linear in
-the multipliers, so all draws, for all characteristics, are a single matrix product.
+the multipliers, so all the draws of a test are a single matrix product.
 """
 
 import numpy as np
@@ -51,11 +51,14 @@ def influence(
     return steps.reshape(months, columns, width).mT * np.sqrt(months / (months - columns))
 
 
-def p_value(
-    estimate: Float64[np.ndarray, " D"],
-    influences: Float64[np.ndarray, "months D"],
+def p_values(
+    estimates: Float64[np.ndarray, "tests D"],
+    influences: Float64[np.ndarray, "months tests D"],
     multipliers: Float64[np.ndarray, "draws months"],
-) -> float:
-    """Of the hypothesis that `estimate` is zero, with its sum of squares as the statistic."""
-    drawn = ((multipliers @ influences) ** 2).sum(axis=1)
-    return float((1 + (drawn >= estimate @ estimate).sum()) / (1 + len(drawn)))
+) -> Float64[np.ndarray, " tests"]:
+    """Of the hypothesis that each estimate is zero, with its sum of squares as the statistic."""
+    beyond = [
+        (((multipliers @ influences[:, test]) ** 2).sum(axis=1) >= estimate @ estimate).sum()
+        for test, estimate in enumerate(estimates)
+    ]
+    return (1 + np.array(beyond)) / (1 + len(multipliers))

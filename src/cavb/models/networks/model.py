@@ -1,5 +1,6 @@
 """What every neural model shares: its training settings, its refit and its stored form."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,8 @@ from cavb.models.networks.blocks import BLOCK_ROWS
 from cavb.models.networks.trainer import Pace, Trainer
 from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
+
+AMPLE_ROWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,10 @@ class NetworkModel(Model):
         blocks = -(-self.batch_rows // BLOCK_ROWS)
         every = min(self.check_every, self.max_steps)
         return Pace(self.learning_rate, blocks, every, self.patience, self.max_steps)
+
+    def l1_on(self, train: Window) -> float:
+        """As in a lasso, a small sample needs a penalty that grows with its standard errors."""
+        return self.l1 * max(math.sqrt(AMPLE_ROWS / train.moments.count.sum()), 1)
 
     def month_pace(self, batch_blocks: int) -> Pace:
         """A step that sees many of the few hundred months is smaller, and is checked sooner."""

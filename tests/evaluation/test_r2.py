@@ -1,9 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from support import linear_frame, panel_of, windows
 
-from cavb.evaluation import count_below, demeaned_r2, managed_r2, r2
+from cavb.evaluation import count_below, r2
+from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors, squares
 
 
 def test_r2_is_against_zero_and_skips_missing_returns():
@@ -14,7 +16,9 @@ def test_r2_is_against_zero_and_skips_missing_returns():
 def test_demeaned_r2_ignores_the_guess_at_the_market():
     realized, months = np.array([0.1, 0.3, np.nan, -0.2, 0.2]), np.array([4, 4, 4, 6, 6])
     predicted = np.array([4.95, 5.05, 99, -3, -3])
-    assert demeaned_r2(realized, predicted, months) == pytest.approx(1 - (0.005 + 0.08) / 0.1)
+    errors, totals = squares(realized, predicted, months, 8, demean=True)
+    assert errors == pytest.approx([0, 0, 0, 0, 0.005, 0, 0.08, 0])
+    assert pooled_r2(errors, totals) == pytest.approx(1 - (0.005 + 0.08) / 0.1)
 
 
 def test_count_below():
@@ -34,7 +38,8 @@ def managed(frame):
             np.linalg.lstsq(z, v[seen])[0] for v in (month.returns, predicted[panel.rows(t, t + 1)])
         )
         sums.append([((x - guess) ** 2).sum(), (x**2).sum()])
-    return managed_r2(windows(panel, 0, 4, 10), [predicted])[0], np.array(sums)
+    realized, guessed = managed_returns(windows(panel, 0, 4, 10), [predicted])
+    return pooled_r2(*managed_squares(realized, guessed)), np.array(sums)
 
 
 @pytest.mark.parametrize("extra", [{}, {"copy": pl.col("c1"), "negated": -pl.col("c2")}])
@@ -49,3 +54,12 @@ def test_a_thin_month_does_not_swamp_the_managed_r2():
     frame = linear_frame(0, months=10)[0]
     found, sums = managed(frame.filter((pl.col("date").dt.month() > 1) | (pl.col("id") <= 7)))
     assert found == pytest.approx(1 - sums[1:, 0].sum() / sums[1:, 1].sum(), abs=1e-9)
+
+
+def test_pricing_errors_are_t_tests_over_the_months_that_have_the_portfolio():
+    realized, fitted = np.random.default_rng(0).normal(0.01, 0.05, (2, 40, 3))
+    realized[:7, 1] = fitted[:7, 1] = np.nan
+    mean, alpha, t = pricing_errors(realized, fitted)
+    assert mean == pytest.approx(12 * np.nanmean(realized, axis=0))
+    assert alpha == pytest.approx(12 * np.nanmean(realized - fitted, axis=0))
+    assert t == pytest.approx(stats.ttest_rel(realized, fitted, nan_policy="omit").statistic)

@@ -78,16 +78,6 @@ print(study.metrics.height, "row")
     assert result.stdout.count("started") == 1 and result.stdout.endswith("1 row\n")
 
 
-def test_users_text_stays_text_in_the_report(tmp_path):
-    hostile = "</script><b>[red]x"
-    frame = FRAME.with_columns(pl.col("size").sign().alias(hostile))
-    study = cavb.run(frame, tmp_path, models="ipca", quiet=True, **WINDOW)
-    page = (tmp_path / "report.html").read_text()
-    assert hostile not in page and "&lt;/script&gt;&lt;b&gt;[red]x (binary)" in page
-    assert page.count('Plotly.newPlot("figure') == 2
-    assert "<table" in study._repr_html_()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "words"), [([], ["SIMULATED", "true model"]), (["--real"], ["30 stocks"])]

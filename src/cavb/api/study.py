@@ -2,38 +2,62 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import plotly.graph_objects as go
+
 from cavb.api.progress import progress
 from cavb.api.request import Request, count_jobs
 from cavb.data import Source
 from cavb.data.simulate import Simulation
-from cavb.report.page import tables_html, write_report
+from cavb.errors import require
+from cavb.report.export import write_tables
+from cavb.report.notebook import notebook_figure
+from cavb.report.page import notebook_html, write_report
 from cavb.report.sentences import describe
 from cavb.report.terminal import as_text
+from cavb.study.analysis import Analysis
 from cavb.study.folder import REPORT, read_manifest
-from cavb.study.results import Results
+from cavb.study.results import source_name
 from cavb.study.run import RollingStudy
 
 
-class Study(Results):
+class Study(Analysis):
     """A study's results. It prints as the paper's tables, and its attributes are Polars frames."""
 
     def __repr__(self) -> str:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return tables_html(self)
+        return notebook_html(self)
 
     def show(self) -> None:
         """Print the tables, with the best models marked if this is a terminal."""
         print(as_text(self, styled=sys.stdout.isatty()))
 
+    def figure(self, name: str, model: str | None = None, k: int | None = None) -> "go.Figure":
+        """One of the report's figures, such as "deciles" or "importance", for a notebook.
+
+        `model` and `k` default to those with the highest total R².
+        """
+        return notebook_figure(self, name, model, k)
+
     def save_report(self, path: str | os.PathLike[str]) -> None:
-        write_report(self, Path(path))
+        path = Path(path).expanduser()
+        require(
+            path.suffix.lower() in (".html", ".htm"),
+            f"Cannot write the report to {path}. End its name in .html.",
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_report(self, path)
+
+    def save_tables(self, folder: str | os.PathLike[str]) -> None:
+        """Write the report's tables as LaTeX, and the numbers behind them as CSV."""
+        write_tables(self, Path(folder).expanduser())
 
 
 def run(
@@ -43,6 +67,8 @@ def run(
     config: str | Path | None = None,
     jobs: int | None = None,
     quiet: bool = False,
+    forecasts: Source | list[Source] | Mapping[str, Source] | None = None,
+    factor_file: Source | None = None,
     **settings: Any,
 ) -> Study:
     """Fit models on a rolling window and score them on the months that follow.
@@ -52,16 +78,27 @@ def run(
     on disk. `settings` are the command's options with underscores, such as `models="ipca,cavb"`,
     `factors="1-6"` and `train_months=240`, and win over those in the TOML file `config`.
     `model={"cae": {"hidden": [32, 16]}}` changes a model's own settings.
+
+    `forecasts` enters your own in the race: a table of `month`, `id` and `forecast`, a list of
+    such tables, or a dictionary that names them. `factor_file` is a monthly table of factor
+    returns to measure alphas against.
     """
     jobs = count_jobs(jobs)
     simulation = panel if isinstance(panel, Simulation) else None
+    own = _named(forecasts)
+    if own:
+        settings["forecasts"] = [source_name(source) for _, source in own]
+    if factor_file is not None:
+        settings["factor_file"] = source_name(factor_file)
     request = Request.of(panel, settings, config)
+    own = own or _named(list(request.plan.study.forecasts))
+    factor_file = request.plan.study.factor_file if factor_file is None else factor_file
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(TemporaryDirectory()) if out is None else out
         ).expanduser()
         read_manifest(folder)  # Refuse a wrong folder before the wait for a large file.
-        rolling = RollingStudy.schedule(request.load(), request.plan, simulation)
+        rolling = RollingStudy.schedule(request.load(), request.plan, simulation, own, factor_file)
         if not quiet:
             print(*describe(rolling.manifest), sep="\n", flush=True)
         with progress(rolling.fit_count, quiet) as on_fit:
@@ -70,6 +107,13 @@ def run(
         if out is not None:
             study.save_report(folder / REPORT)
     return study
+
+
+def _named(forecasts: Any) -> list[tuple[str | None, Source]]:
+    if isinstance(forecasts, Mapping):
+        return [(str(name), source) for name, source in forecasts.items()]
+    sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
+    return [(None, source) for source in sources if source is not None]
 
 
 def load(folder: str | os.PathLike[str]) -> Study:

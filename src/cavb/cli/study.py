@@ -1,7 +1,7 @@
 """`cavb run` and `cavb demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,11 @@ import cavb
 from cavb.cli import options
 from cavb.cli.app import app
 from cavb.cli.options import flag, given, option
+from cavb.cli.report import FactorFile, Microcaps, Weighting
 
 
 @app.command()
+@options.with_data_options
 def run(
     panel: options.PanelFile,
     out: Annotated[Path, option("The study folder. Its finished fits are reused.", "DIR")],
@@ -31,27 +33,23 @@ def run(
     rules: Annotated[
         bool | None, flag("--rules/--no-rules", "Add buffered and mean-variance portfolios.")
     ] = None,
-    start: options.Start = None,
-    end: options.End = None,
-    timing: options.Timing = None,
     cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
+    weighting: Weighting = None,
+    microcaps: Microcaps = None,
+    factor_file: FactorFile = None,
+    forecasts: Annotated[
+        list[Path] | None, option("Your own forecasts, to join the race. Repeat for more.", "FILE")
+    ] = None,
+    placebo: Annotated[
+        bool | None, flag("--placebo", "Shuffle each month's returns among its stocks first.")
+    ] = None,
     jobs: options.Jobs = None,
-    config: Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")] = None,
-    date_column: options.DateColumn = None,
-    id_column: options.IdColumn = None,
-    return_column: options.ReturnColumn = None,
-    cap_column: options.CapColumn = None,
-    rf_column: options.RfColumn = None,
-    eligible_column: options.EligibleColumn = None,
-    characteristics: options.Characteristics = None,
-    exclude: options.Exclude = None,
-    trust: options.Trust = None,
-    macro: options.Macro = None,
-    portfolios: options.Portfolios = None,
-    check_returns: options.CheckReturns = None,
+    **data: Any,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""
-    _finish(cavb.run(**given(**locals())), out)
+    arguments = given(**locals(), **data)
+    del arguments["data"]
+    _finish(cavb.run(**arguments), out)
 
 
 @app.command()

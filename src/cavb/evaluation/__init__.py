@@ -2,7 +2,7 @@
 
 from cavb.evaluation.calibration import count_below
 from cavb.evaluation.portfolios import Backtest, Holdings, backtest, decile_weights, sharpe_ratio
-from cavb.evaluation.r2 import demeaned_r2, managed_r2, r2
+from cavb.evaluation.r2 import r2
 
 __all__ = [
     "Backtest",
@@ -10,8 +10,6 @@ __all__ = [
     "backtest",
     "count_below",
     "decile_weights",
-    "demeaned_r2",
-    "managed_r2",
     "r2",
     "sharpe_ratio",
 ]

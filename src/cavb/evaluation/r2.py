@@ -10,50 +10,74 @@ from cavb.panel.moments import pseudo_inverse, thick_months, with_constant
 
 
 def r2(realized: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, " rows"]) -> float:
-    observed = ~np.isnan(realized)
-    realized = realized[observed].astype(np.float64)
-    total = (realized**2).sum()
-    return float(1 - ((realized - predicted[observed]) ** 2).sum() / total) if total else np.nan
+    return pooled_r2(*squares(realized, predicted, np.zeros(len(realized), int), 1))
 
 
-def demeaned_r2(
+def pooled_r2(errors: Float[np.ndarray, " months"], totals: Float[np.ndarray, " months"]) -> float:
+    return float(1 - errors.sum() / totals.sum()) if totals.any() else np.nan
+
+
+def squares(
     realized: Float[np.ndarray, " rows"],
     predicted: Float[np.ndarray, " rows"],
     months: Int[np.ndarray, " rows"],
-) -> float:
-    """With each month's mean taken out of both: skill at telling stocks apart, and no more."""
+    count: int,
+    demean: bool = False,
+) -> Float64[np.ndarray, "2 count"]:
+    """Each month's sum of squared errors, and of squared returns. Months count from zero.
+
+    `demean` takes each month's mean out of both: skill at telling stocks apart, and no more.
+    """
     observed = ~np.isnan(realized)
-    months = months[observed]
-    counts = np.bincount(months).clip(min=1)
-    realized, predicted = (
-        values[observed] - (np.bincount(months, values[observed]) / counts)[months]
-        for values in (realized, predicted)
-    )
-    return r2(realized, predicted)
+    months, realized = months[observed], realized[observed].astype(np.float64)
+    pair = [realized - predicted[observed], realized]
+    if demean:
+        stocks = np.bincount(months).clip(min=1)
+        pair = [values - (np.bincount(months, values) / stocks)[months] for values in pair]
+    return np.array([np.bincount(months, values**2, count) for values in pair], np.float64)
 
 
-def managed_r2(
+def managed_returns(
     windows: Sequence[Window], predictions: Sequence[Float[np.ndarray, " rows"]]
-) -> Float64[np.ndarray, " predictions"]:
-    """The R² of each prediction after (Z'Z)⁻¹Z' has been applied to it and to the returns.
+) -> Float64[np.ndarray, "1+predictions months P+1"]:
+    """(Z'Z)⁻¹Z' applied to the returns, and then to each prediction.
 
     Z holds a window's characteristics and a constant. The rows of the predictions run through
-    the windows in turn. Months too thin to form these portfolios are left out.
+    the windows in turn. It is NaN for a characteristic that is not used, and in a month too thin
+    to form these portfolios.
     """
     months = [(window.columns, section) for window in windows for section in window]
     counts = np.array([section.moments.count for _, section in months])
     unknowns = np.array([columns.sum() + 1 for columns, _ in months])
     ends = np.cumsum([len(section.returns) for _, section in months])
-    errors, total = np.zeros(len(predictions)), 0.0
+    managed = np.full((1 + len(predictions), len(months), len(windows[0].columns) + 1), np.nan)
     for t in np.flatnonzero(thick_months(counts, unknowns)):
         columns, section = months[t]
         observed = ~np.isnan(section.returns)
         rows = slice(ends[t] - len(observed), ends[t])
-        moments = section.moments.select(columns)
-        z = with_constant(section.formation.characteristics[observed][:, columns])
+        moments, used = section.moments.select(columns), np.append(columns, True)
+        z = with_constant(section.formation.characteristics)
         inverse = pseudo_inverse(moments.zz)
-        realized = inverse @ moments.zr
-        total += realized @ realized
-        for index, predicted in enumerate(predictions):
-            errors[index] += ((realized - inverse @ (predicted[rows][observed] @ z)) ** 2).sum()
-    return 1 - errors / (total or np.nan)
+        sums = [(np.where(observed, each[rows], 0) @ z)[used] for each in predictions]
+        # One at a time, so that a model's last digits do not depend on who else is in the race.
+        managed[:, t, used] = [inverse @ each for each in (moments.zr, *sums)]
+    return managed
+
+
+def managed_squares(
+    realized: Float[np.ndarray, "months P+1"], predicted: Float[np.ndarray, "months P+1"]
+) -> Float64[np.ndarray, "2 months"]:
+    return np.nansum(np.array([realized - predicted, realized]) ** 2, axis=-1)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def pricing_errors(
+    realized: Float[np.ndarray, "months P+1"], fitted: Float[np.ndarray, "months P+1"]
+) -> Float64[np.ndarray, "3 P+1"]:
+    """Each portfolio's annual mean return, the part of it that is not fitted, and that part's t."""
+    residuals = realized - fitted
+    months = (~np.isnan(residuals)).sum(axis=0)
+    alphas = np.nansum(residuals, axis=0) / months
+    errors = np.sqrt(np.nansum((residuals - alphas) ** 2, axis=0) / (months - 1) / months)
+    t = np.where(errors > 0, alphas / errors, np.nan)
+    return np.array([12 * np.nansum(realized, axis=0) / months, 12 * alphas, t])

@@ -1,1 +1,1 @@
-"""A study's results as text for a terminal and as a page."""
+"""A study's results as text for a terminal, as a page, and as LaTeX and CSV."""

@@ -3,46 +3,73 @@
 import json
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from cavb.files import write_atomically
-from cavb.report.figures import cumulative_returns
-from cavb.report.sentences import describe, doubts
+from cavb.report.contents import SECTIONS
+from cavb.report.doubts import doubts
+from cavb.report.figures.style import TEMPLATE, Figure
+from cavb.report.sentences import describe
 from cavb.report.tables import study_tables
-from cavb.study.results import Results
-
-_PORTFOLIOS = {"long_short": "Long-short", "long_only": "Long-only"}
+from cavb.report.verdict import standings, verdict
+from cavb.report.words import is_outside, model_name, weighting
+from cavb.study.analysis import Analysis
 
 
 @cache
 def _templates() -> Environment:
-    loader = PackageLoader("cavb.report")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    templates = Environment(
+        loader=PackageLoader("cavb.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.tests["figure"] = lambda shown: isinstance(shown, Figure)
+    return templates
 
 
-def tables_html(results: Results) -> str:
-    template = _templates().get_template("tables.html")
-    return template.render(tables=study_tables(results), doubts=doubts(results))
+def _summary(study: Analysis) -> dict[str, Any]:
+    return {
+        "verdict": verdict(study),
+        "doubts": doubts(study),
+        "tables": study_tables(study).values(),
+    }
 
 
-def write_report(results: Results, path: Path) -> None:
-    manifest = results.manifest
+def notebook_html(study: Analysis) -> str:
+    return _templates().get_template("notebook.html").render(_summary(study))
+
+
+def write_report(study: Analysis, path: Path) -> None:
+    manifest, settings = study.manifest, study.manifest["settings"]
+    entries = study.metrics.select("model", "k").rows()
+    factors = sorted(set(settings["factors"]))
+    model, k = next((key for key, _ in standings(study, "total_r2")), entries[0])
     page = (
         _templates()
         .get_template("report.html")
         .render(
+            _summary(study),
+            study=study,
             manifest=manifest,
             description=describe(manifest),
-            tables=study_tables(results),
-            doubts=doubts(results),
-            figures={
-                title: cumulative_returns(results, portfolio).to_plotly_json()
-                for portfolio, title in _PORTFOLIOS.items()
+            trading=f"{weighting(settings)}, at {settings['cost_bps']:g} bps",
+            rescored=manifest.get("as_run", settings) != settings,
+            sections=SECTIONS,
+            models={name: model_name(name) for name, _ in entries},
+            factors=factors,
+            opening={"model": model, "k": k if k in factors else factors[-1]},
+            page={
+                "template": TEMPLATE,
+                "fixed": {key[0]: key[1] for key in entries if is_outside(key)},
             },
-            settings=json.dumps(manifest["settings"], indent=2, ensure_ascii=False),
+            settings=json.dumps(settings, indent=2, ensure_ascii=False),
             plotly=Markup(get_plotlyjs()),
         )
     )

@@ -2,27 +2,31 @@
 
 from typing import Any
 
-import polars as pl
-
 from cavb.data.settings import TIMING_IN_WORDS
 from cavb.data.words import counted, listed
-from cavb.study.results import Results
 
-# Published models reach about 0.6% on real stocks.
-SUSPICIOUS_R2 = 0.02
+PLACEBO = (
+    "PLACEBO: each month's returns were shuffled among its stocks. Any skill at telling stocks "
+    "apart is luck or a fault."
+)
 
 
 def describe(manifest: dict[str, Any]) -> list[str]:
     """The data and the schedule, which are known before anything is fitted."""
     data, settings, windows = manifest["data"], manifest["settings"], len(manifest["windows"])
     source = "SIMULATED data, not real stocks" if data["simulated"] else data["source"]
+    training = f"{settings['train_months']} training"
+    if settings["expanding"]:
+        training = f"an expanding training window, of {settings['train_months']} months at first,"
     lines = [
+        *[PLACEBO] * settings["placebo"],
         f"Panel: {source}; {counted(data['stocks'], 'stock')}, "
         f"{counted(len(data['characteristics']), 'characteristic')}.",
         f"Timing: {settings['timing']}; {TIMING_IN_WORDS[settings['timing']]}.",
         f"Test months: {manifest['test_months']}, in {counted(windows, 'window')} with "
-        f"{settings['train_months']} training and {settings['val_months']} validation months.",
+        f"{training} and {settings['val_months']} validation months.",
         *data["notes"],
+        *manifest["own_forecasts"].values(),
     ]
     dropped = [
         f"{each['characteristic']} ({each['reason']}"
@@ -34,36 +38,22 @@ def describe(manifest: dict[str, Any]) -> list[str]:
     return lines
 
 
-def doubts(results: Results) -> list[str]:
-    """Anything about the fits or the scores that the tables alone would hide."""
-    fits, metrics, lines = results.fits, results.metrics, []
-    for (model, k), failed in results.failed.group_by("model", "k", maintain_order=True):
-        scored = metrics.filter(model=model, k=k)["total_r2"].is_not_null().all()
-        effect = "Its other seeds were used" if scored else "It has no scores"
-        lines.append(
-            f"FAILED: {len(failed)} of the fits of {model} at K={k} (first: the window tested from "
-            f"{failed['window'][0]}), because {failed['failure'][0]}. {effect}."
-        )
-    if names := _names(fits.filter(ending="hit its limit")):
-        lines.append(
-            f"Some fits of {names} hit their limit while still improving. "
-            "Raise max_steps (for IPCA, max_iterations) in the --config file."
-        )
-    if names := _names(fits.filter(pl.col("active_factors") < pl.col("k"))):
-        lines.append(f"Some fits of {names} left factors unused; fits.csv counts the active ones.")
-    suspicious = _names(metrics.filter(pl.col("predictive_r2_demeaned") > SUSPICIOUS_R2))
-    if suspicious and not results.manifest["data"]["simulated"]:
-        lines.append(
-            f"The demeaned predictive R² of {suspicious} is above {SUSPICIOUS_R2:.0%}. On real "
-            "stocks that means a leak until shown otherwise: check when each value was known."
-        )
-    if missing := metrics["missing_returns"][0]:
-        lines.append(
-            f"{missing:,} of {metrics['stock_months'][0]:,} test stock-months have no return. "
-            "They are left out of R², and earn zero if held."
-        )
+def model_notes(manifest: dict[str, Any]) -> list[str]:
+    """Where a model is not the published one, and where the race is not like for like."""
+    settings, kinds, lines = manifest["settings"], manifest["kinds"], []
+    if max(settings["factors"]) > 1 and (names := [n for n in kinds if kinds[n] == "GAN"]):
+        lines.append(f"{listed(names)} with K > 1 is our extension of a one-factor model.")
+    if names := [name for name in kinds if kinds[name] == "AGDL"]:
+        lines.append(f"{listed(names)} is our reconstruction from a short description.")
+    for setting in ("seeds", "premium"):
+        groups: dict[Any, list[str]] = {}
+        for name, own in settings["model"].items():
+            if setting != "seeds" or kinds[name] != "IPCA":  # It has no use for seeds.
+                groups.setdefault(own[setting], []).append(name)
+        if len(groups) > 1:
+            parts = "; ".join(f"{value} for {listed(names)}" for value, names in groups.items())
+            lines.append(f"The models differ in {setting}: {parts}.")
+    tuned = list(settings["tune"])
+    if tuned and (untuned := [name for name in kinds if name not in tuned]):
+        lines.append(f"Tuned on validation months: {listed(tuned)}. Not tuned: {listed(untuned)}.")
     return lines
-
-
-def _names(rows: pl.DataFrame) -> str:
-    return listed(rows["model"].unique(maintain_order=True).to_list(), most=10)

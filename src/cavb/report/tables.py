@@ -1,102 +1,108 @@
-"""The paper's tables, laid out once for the terminal, the notebook and the report."""
+"""The paper's tables, and two more of their shape: a row for each model and a column for each K."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from cavb.report.grid import Cell, Table, at_k
+from cavb.report.sentences import model_notes
+from cavb.report.words import PORTFOLIO_NAMES, model_name, percent, score_text, weighting
 from cavb.study.results import Results
-from cavb.study.run import TRUTH
+from cavb.study.schemas import RULES, TRUTH
 
 
-@dataclass(frozen=True)
-class Cell:
-    """`place` is 1 for the best model in its column, 2 for the second best, and otherwise 0."""
-
-    text: str
-    place: int = 0
-
-
-@dataclass(frozen=True)
-class Table:
-    """Each row has its labels, then a cell for each K within each group."""
-
-    title: str
-    labels: tuple[str, ...]
-    groups: tuple[str, ...]
-    factors: list[int]
-    rows: list[tuple[tuple[str, ...], list[Cell]]]
-    note: str
-
-
-def display_name(model: str) -> str:
-    return "true model" if model == TRUTH else model
-
-
-def study_tables(results: Results) -> list[Table]:
+def study_tables(results: Results) -> dict[str, Table]:
+    """By the names of the files that they are exported to."""
     metrics, settings = results.metrics, results.manifest["settings"]
-    benchmark = _format(metrics["predictive_r2_market_mean"][0], 100)
-    return [
-        _table(
-            metrics,
+    factors, costs = (
+        sorted(set(settings["factors"])),
+        f"after costs of {settings['cost_bps']:g} bps",
+    )
+    benchmark = percent(metrics["predictive_r2_market_mean"][0])
+    tables = {
+        "r2": Table(
             "Table 1. Out-of-sample R² (%)",
-            ("Total", "Predictive"),
-            {
-                "stocks": ("total_r2", "predictive_r2"),
-                "managed": ("total_r2_managed", "predictive_r2_managed"),
-            },
-            100,
-            f"Forecasting every stock by the past market mean has a predictive R² of {benchmark}%.",
+            ("Model", "Assets"),
+            *_by_k(
+                metrics,
+                factors,
+                ("Total", "Predictive"),
+                {
+                    "stocks": ("total_r2", "predictive_r2"),
+                    "managed": ("total_r2_managed", "predictive_r2_managed"),
+                },
+            ),
+            " ".join(
+                [
+                    "Forecasting every stock by the past market mean has a predictive R² of "
+                    f"{benchmark}%.",
+                    *(f"The true model has {k} factors." for k in metrics.filter(model=TRUTH)["k"]),
+                    *model_notes(results.manifest),
+                ]
+            ),
         ),
-        _table(
-            metrics,
-            f"Table 2. Annualised Sharpe ratios after costs of {settings['cost_bps']:g} bps",
-            ("Long-only", "Long-short"),
-            {"": ("sharpe_long_only", "sharpe_long_short")},
-            1,
-            "The equal-weighted top decile of forecasts, and the top minus the bottom decile.",
+        "sharpe": Table(
+            f"Table 2. Annualised Sharpe ratios {costs}",
+            ("Model",),
+            *_by_k(
+                metrics,
+                factors,
+                ("Long-only", "Long-short"),
+                {"": ("sharpe_long_only", "sharpe_long_short")},
+            ),
+            f"The top decile of forecasts, and the top minus the bottom; {weighting(settings)}.",
         ),
-        _table(
-            metrics,
-            "Table 3. Predictive R² (%) with each month demeaned",
-            ("Stocks",),
-            {"": ("predictive_r2_demeaned",)},
-            100,
-            "This is skill at telling stocks apart, without the guess at the market's mean.",
+        "stricter_r2": Table(
+            "Table 3. Stricter forms of R² (%)",
+            ("Model",),
+            *_by_k(
+                metrics,
+                factors,
+                ("Cross-fitted", "Demeaned"),
+                {"": ("total_r2_cross_fitted", "predictive_r2_demeaned")},
+            ),
+            "Cross-fitted is total R² with the factors taken from the other half of the stocks. "
+            "Demeaned is predictive R² without the guess at each month's mean: skill at telling "
+            "stocks apart.",
         ),
-    ]
+    }
+    ruled = metrics.filter(pl.col("turnover_chosen").is_not_null())
+    if len(ruled):
+        names = {"long_short": "deciles"} | {rule: PORTFOLIO_NAMES[rule].lower() for rule in RULES}
+        rules = {name: (f"sharpe_{rule}", f"turnover_{rule}") for rule, name in names.items()}
+        tuned_for = results.manifest.get("as_run", settings)["cost_bps"]
+        tables["rules"] = Table(
+            f"Table 4. Long-short trading rules, {costs}",
+            ("Model", "Rule"),
+            *_by_k(ruled, factors, ("Sharpe", "Turnover"), rules, ranked=False),
+            f"The rules set their own weights, and were tuned for costs of {tuned_for:g} bps. The "
+            "chosen one is whichever of the other three did best on each window's validation "
+            "months. Turnover is dollars traded a month, for a dollar of capital.",
+        )
+    return tables
 
 
-def _table(
+def _by_k(
     metrics: pl.DataFrame,
-    title: str,
-    groups: tuple[str, ...],
-    assets: dict[str, Sequence[str]],
-    scale: float,
-    note: str,
-) -> Table:
-    factors = sorted(set(metrics["k"]))
-    scores = {(row["model"], row["k"]): row for row in metrics.iter_rows(named=True)}
+    factors: list[int],
+    groups: Sequence[str],
+    lines: Mapping[str, Sequence[str]],
+    ranked: bool = True,
+) -> tuple[list[tuple[str, str]], list[tuple[Sequence[str], list[Cell]]]]:
+    """The columns and the rows. Each model has these `lines`, with a score for each group."""
+    racing = {k: {row["model"]: row for row in at_k(metrics, k).rows(named=True)} for k in factors}
 
-    def cell(model: str, k: int, column: str) -> Cell:
-        if (model, k) not in scores:
-            return Cell("")
-        value = scores[model, k][column]
-        rivals = [row[column] for (name, n), row in scores.items() if n == k and name != TRUTH]
-        ranked = sorted({rival for rival in rivals if rival is not None}, reverse=True)
+    def cell(model: str, k: int, score: str) -> Cell:
+        value = racing[k].get(model, {}).get(score)
+        rivals = {row[score] for name, row in racing[k].items() if name != TRUTH} - {None}
         # Being last is no distinction, however few ran.
-        podium = ranked[:-1][:2] if model != TRUTH else []
-        return Cell(_format(value, scale), podium.index(value) + 1 if value in podium else 0)
+        podium = sorted(rivals, reverse=True)[:-1][:2] if ranked and model != TRUTH else []
+        return Cell(score_text(score, value), podium.index(value) + 1 if value in podium else 0)
 
-    rows: list[tuple[tuple[str, ...], list[Cell]]] = []
+    rows: list[tuple[Sequence[str], list[Cell]]] = []
     for model in metrics["model"].unique(maintain_order=True):
-        for index, (asset, columns) in enumerate(assets.items()):
-            name = display_name(model) if index == 0 else ""
-            cells = [cell(model, k, column) for column in columns for k in factors]
-            rows.append(((name, asset) if asset else (name,), cells))
-    labels = ("Model", "Assets") if len(assets) > 1 else ("Model",)
-    return Table(title, labels, groups, factors, rows, note)
-
-
-def _format(value: float | None, scale: float) -> str:
-    return "n/a" if value is None else f"{value * scale:z.2f}"
+        for index, (line, scores) in enumerate(lines.items()):
+            name = model_name(model) if index == 0 else ""
+            cells = [cell(model, k, score) for score in scores for k in factors]
+            rows.append(((name, line) if line else (name,), cells))
+    return [(group, f"K={k}") for group in groups for k in factors], rows

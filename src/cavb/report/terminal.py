@@ -5,22 +5,27 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from cavb.report.sentences import doubts
-from cavb.report.tables import Table, study_tables
-from cavb.study.results import Results
+from cavb.report.doubts import doubts
+from cavb.report.grid import Table
+from cavb.report.tables import study_tables
+from cavb.report.verdict import verdict
+from cavb.study.analysis import Analysis
 
 _STYLES = ("", "bold", "underline")
 
 
-def as_text(results: Results, styled: bool = False) -> str:
+def as_text(results: Analysis, styled: bool = False) -> str:
     """With `styled`, the best model is bold and the second underlined, as in the paper."""
     # Wide enough that no number is ever wrapped or cut short.
     console = Console(width=10_000, force_terminal=styled, force_jupyter=False, highlight=False)
     with console.capture() as captured:
-        for table in study_tables(results):
+        for table in study_tables(results).values():
             console.print(
                 Text(table.title, "bold"), _grid(table), Text(table.note + "\n"), sep="\n"
             )
+        for heading, text in verdict(results).items():
+            console.print(Text.assemble((f"{heading}: ", "bold"), text))
+        console.print()
         for line in doubts(results):
             console.print(Text(line))
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
@@ -30,9 +35,9 @@ def _grid(table: Table) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for label in table.labels:
         grid.add_column(f"\n{label}")
-    for group in table.groups:
-        for k in table.factors:
-            grid.add_column(f"{group if k == table.factors[0] else ''}\nK={k}", justify="right")
+    above = [name * (place == 0) for name, width in table.groups for place in range(width)]
+    for group, (_, heading) in zip(above, table.columns, strict=True):
+        grid.add_column(f"{group}\n{heading}", justify="right")
     for labels, cells in table.rows:
         grid.add_row(*map(Text, labels), *(Text(cell.text, _STYLES[cell.place]) for cell in cells))
     return grid

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from cavb.errors import FolderError
 from cavb.files import PARTIAL, write_atomically
 from cavb.study.fit_files import FORMAT_VERSION
+from cavb.study.spreadsheets import guarded
 
 MANIFEST, REPORT, FITS = "study.json", "report.html", "fits"
 _LOCK, _SCRATCH = ".cavb-lock", ".cavb-scratch"
@@ -75,6 +76,11 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
                 f"{folder} holds a study of another panel, {manifest['data']['source']}, which "
                 f"shares no characteristic with this one.\n{_REMEDY}"
             )
+        elif manifest["settings"].get("placebo", False) != opening["settings"]["placebo"]:
+            kind = "on the real returns" if opening["settings"]["placebo"] else "that is a placebo"
+            raise FolderError(
+                f"{folder} holds a study {kind}, which this would replace.\n{_REMEDY}"
+            )
         (folder / FITS).mkdir(exist_ok=True)
         for leftover in (*folder.glob(f"{PARTIAL}*"), *(folder / FITS).glob(f"{PARTIAL}*")):
             leftover.unlink()
@@ -95,7 +101,7 @@ def write_results(folder: Path, manifest: dict[str, Any], tables: dict[str, pl.L
         for name, table in tables.items():
             partial = stack.enter_context(write_atomically(folder / name))
             if name.endswith(".csv"):
-                table.sink_csv(partial.absolute())
+                guarded(table).sink_csv(partial.absolute())
             else:
                 table.sink_parquet(partial.absolute())
         (folder / REPORT).unlink(missing_ok=True)

@@ -1,74 +1,25 @@
-"""A finished study's tables: their columns, and reading them back."""
+"""A finished study's tables, read back from its folder."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from cavb.errors import FolderError
+from cavb.data import Source
+from cavb.errors import FolderError, require
+from cavb.study.costs import NO_CAPS, in_view, traded
 from cavb.study.folder import read_manifest
-
-_SCORES = (
-    "total_r2",
-    "predictive_r2",
-    "total_r2_managed",
-    "predictive_r2_managed",
-    "sharpe_long_only",
-    "sharpe_long_short",
-    "total_r2_cross_fitted",
-    "predictive_r2_demeaned",
-    "predictive_r2_market_mean",
-    "sharpe_long_only_gross",
-    "sharpe_long_short_gross",
-    "turnover_long_only",
-    "turnover_long_short",
-    *(
-        column
-        for rule in ("buffered", "mean_variance", "chosen")
-        for column in (f"sharpe_{rule}", f"sharpe_{rule}_gross", f"turnover_{rule}")
-    ),
-)
+from cavb.study.observed import observed_factors
+from cavb.study.options import apply_options
+from cavb.study.schemas import SCHEMAS
+from cavb.study.settings import StudySettings
+from cavb.study.spreadsheets import unguarded
 
 
-def _schema(**columns: Any) -> dict[str, Any]:
-    return {"model": pl.String, "k": pl.Int64, **columns}
-
-
-SCHEMAS = {
-    "metrics.csv": _schema(
-        **dict.fromkeys(_SCORES, pl.Float64),
-        **dict.fromkeys(["months", "stock_months", "missing_returns"], pl.Int64),
-    ),
-    "forecasts.parquet": _schema(
-        month=pl.Date, id=pl.String, **dict.fromkeys(["realized", "fitted", "forecast"], pl.Float32)
-    ),
-    "weights.parquet": _schema(portfolio=pl.String, month=pl.Date, id=pl.String, weight=pl.Float64),
-    "portfolios.csv": _schema(
-        portfolio=pl.String,
-        month=pl.Date,
-        **dict.fromkeys(["gross", "turnover", "cost", "net"], pl.Float64),
-        missing=pl.Int64,
-    ),
-    "calibration.csv": _schema(level=pl.Float64, coverage=pl.Float64),
-    "fits.csv": _schema(
-        window=pl.String,
-        seed=pl.Int64,
-        stage=pl.String,
-        ending=pl.String,
-        steps=pl.Int64,
-        best_step=pl.Int64,
-        epochs=pl.Float64,
-        seconds=pl.Float64,
-        active_factors=pl.Int64,
-        reused=pl.Boolean,
-        failure=pl.String,
-    ),
-    "tuning.csv": _schema(
-        window=pl.String, part=pl.String, settings=pl.String, score=pl.Float64, chosen=pl.Boolean
-    ),
-}
+def _stored(file: str, doc: str) -> Any:
+    return property(lambda results: results._table(file), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +28,26 @@ class Results:
 
     manifest: dict[str, Any]
     _files: dict[str, bytes]
+    _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    metrics = _stored("metrics.csv", "A row of scores for each model and K.")
+    forecasts = _stored("forecasts.parquet", "Each stock's realized, fitted and forecast return.")
+    portfolios = _stored("portfolios.csv", "Monthly returns before and after costs, and turnover.")
+    backtests = _stored("backtests.parquet", "Monthly returns before costs, in every weighting.")
+    losses = _stored("losses.parquet", "The monthly sums of squares behind each R².")
+    rank_correlations = _stored("rank_correlations.csv", "Of forecasts with returns, by month.")
+    pricing_errors = _stored("pricing_errors.csv", "What is left of managed portfolios' means.")
+    seeds = _stored("seeds.csv", "What each seed of an ensemble scores alone.")
+    importance = _stored("importance.csv", "Each characteristic's share in moving predictions.")
+    attention = _stored("attention.csv", "agdl's weight on each characteristic in each window.")
+    loadings = _stored("loadings.csv", "How loadings vary with the leading characteristics.")
+    factors = _stored("factors.csv", "Factor returns in the test months, aligned across refits.")
+    calibration = _stored("calibration.csv", "The share of returns below each quantile.")
+    heads = _stored("heads.csv", "How alike each pair of quantile heads is, in the last window.")
+    curves = _stored("curves.parquet", "Each fit's losses at each check.")
+    fits = _stored("fits.csv", "How each stage of each fit ended.")
+    tuning = _stored("tuning.csv", "Each setting that was tried, its score, and the choice.")
+    observed_factors = _stored("observed_factors.csv", "The factor file, in the test months.")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -89,40 +60,47 @@ class Results:
             raise FolderError(f"The study in {folder} {cause}. Run it again: its fits are kept.")
         return cls(manifest, {name: (folder / name).read_bytes() for name in SCHEMAS})
 
-    @cached_property
-    def metrics(self) -> pl.DataFrame:
-        """A row of scores for each model and K."""
-        return self._table("metrics.csv")
+    def rescore(
+        self,
+        *,
+        cost_bps: float | None = None,
+        weighting: str | None = None,
+        microcaps: bool | None = None,
+        factor_file: Source | None = None,
+    ) -> Self:
+        """The same forecasts, traded at another cost or weighting, or against other factors.
 
-    @cached_property
-    def forecasts(self) -> pl.DataFrame:
-        """Each stock's realized, fitted and forecast excess return in each test month."""
-        return self._table("forecasts.parquet")
+        Nothing is refitted, and nothing in the folder changes.
+        """
+        asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
+        asked = {name: value for name, value in asked.items() if value is not None}
+        checked = apply_options(StudySettings(), asked, "the report")
+        require_caps(checked, self.manifest["data"]["has_caps"])
+        settings = self.manifest["settings"] | {name: getattr(checked, name) for name in asked}
+        tables = self._tables | traded(self.metrics, self.backtests, settings)
+        if factor_file is not None:
+            months = self.losses["month"].unique().sort().to_list()
+            tables["observed_factors.csv"] = observed_factors(factor_file, months)
+            settings["factor_file"] = source_name(factor_file)
+        manifest = {"as_run": self.manifest["settings"]} | self.manifest | {"settings": settings}
+        return type(self)(manifest, self._files, tables)
 
-    @cached_property
+    @property
     def weights(self) -> pl.DataFrame:
-        """What each portfolio held in each test month."""
+        """What the deciles and the trading rules held in each test month."""
+        now, run = self.manifest["settings"], self.manifest.get("as_run", self.manifest["settings"])
+        require(
+            all(now[name] == run[name] for name in ("weighting", "microcaps")),
+            "A study keeps the holdings of only the weighting that it was run with.\n"
+            "Run it again with this weighting: its fits are kept.",
+        )
         return self._table("weights.parquet")
 
-    @cached_property
-    def portfolios(self) -> pl.DataFrame:
-        """Each portfolio's monthly return before and after costs, and its turnover."""
-        return self._table("portfolios.csv")
-
-    @cached_property
-    def calibration(self) -> pl.DataFrame:
-        """The share of returns below each quantile, for the models that have quantiles."""
-        return self._table("calibration.csv")
-
-    @cached_property
-    def fits(self) -> pl.DataFrame:
-        """How each stage of each fit ended."""
-        return self._table("fits.csv")
-
-    @cached_property
-    def tuning(self) -> pl.DataFrame:
-        """Each setting that was tried in each window, its validation score, and the choice."""
-        return self._table("tuning.csv")
+    @property
+    def deciles(self) -> pl.DataFrame:
+        """The monthly excess return of each decile of forecasts, before costs; 10 is the top."""
+        deciles = in_view(self._table("deciles.parquet"), self.manifest["settings"])
+        return deciles.drop("weighting", "microcaps")
 
     @property
     def failed(self) -> pl.DataFrame:
@@ -130,14 +108,30 @@ class Results:
         return self.fits.filter(pl.col("failure").is_not_null())
 
     def _table(self, name: str) -> pl.DataFrame:
-        try:
-            if name.endswith(".csv"):
-                table = pl.read_csv(self._files[name], schema_overrides=SCHEMAS[name])
-            else:
-                table = pl.read_parquet(self._files[name])
-            return table.select(list(SCHEMAS[name]))
-        except pl.exceptions.PolarsError as error:
-            raise FolderError(
-                f"The study's {name} has been changed or damaged. "
-                "Run the study again to rewrite it: its fits are kept."
-            ) from error
+        if name not in self._tables:
+            try:
+                if name.endswith(".csv"):
+                    table = unguarded(
+                        pl.read_csv(self._files[name], schema_overrides=SCHEMAS[name])
+                    )
+                else:
+                    table = pl.read_parquet(self._files[name])
+                self._tables[name] = table.select(list(SCHEMAS[name]))
+            except pl.exceptions.PolarsError as error:
+                raise FolderError(
+                    f"The study's {name} has been changed or damaged. "
+                    "Run the study again to rewrite it: its fits are kept."
+                ) from error
+        return self._tables[name]
+
+
+def require_caps(settings: StudySettings, has_caps: bool) -> None:
+    require(
+        has_caps or (settings.weighting == "equal" and settings.microcaps),
+        f"Value weights and the screen on microcaps cannot be computed, because {NO_CAPS}.\n"
+        "Leave out --weighting and --no-microcaps, or run the study with a column mktcap.",
+    )
+
+
+def source_name(source: Source) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "a frame"

@@ -2,28 +2,36 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from threadpoolctl import threadpool_limits
 
-from cavb.data import LoadedPanel
+from cavb.data import LoadedPanel, Source
 from cavb.data.simulate import Simulation
+from cavb.study.costs import traded
 from cavb.study.fit_files import versions
 from cavb.study.folder import FITS, claim, write_results
-from cavb.study.logs import fit_log, tuning_log
-from cavb.study.race import Outcome, Race, count_fits
+from cavb.study.insight import insight_task
+from cavb.study.logs import logs
+from cavb.study.observed import observed_factors
+from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
+from cavb.study.placebo import shuffled
+from cavb.study.race import Entry, Outcome, Race, count_fits
+from cavb.study.results import require_caps
+from cavb.study.sample import Sample
 from cavb.study.schedule import Split, rolling_splits
-from cavb.study.scores import Contestants, Sample, score
+from cavb.study.schemas import NO_K, TRUTH, Key, Part, stack
+from cavb.study.scores import Contestants, Scorer
 from cavb.study.settings import Plan
 from cavb.study.tasks import predict_task
 from cavb.study.workers import local_workers
-
-TRUTH = "truth"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +41,45 @@ class RollingStudy:
     loaded: LoadedPanel
     plan: Plan
     splits: list[Split]
+    sample: Sample
     simulation: Simulation | None
+    own: list[OwnForecasts]
+    observed: pl.DataFrame | None
 
     @classmethod
     def schedule(
-        cls, loaded: LoadedPanel, plan: Plan, simulation: Simulation | None
+        cls,
+        loaded: LoadedPanel,
+        plan: Plan,
+        simulation: Simulation | None,
+        forecasts: Sequence[tuple[str | None, Source]] = (),
+        factor_file: Source | None = None,
     ) -> "RollingStudy":
-        """Raises, before anything is fitted or written, if some window cannot be fitted."""
+        """Raises, before anything is fitted or written, if some window cannot be fitted.
+
+        `forecasts` are a user's own, each with a name or None.
+        """
+        if plan.study.placebo:
+            loaded = replace(loaded, panel=shuffled(loaded.panel, plan.study.seed))
         splits = rolling_splits(loaded.panel, plan.study)
         for split in splits:
             train, validation, _ = split.windows(loaded.panel)
             for contender in plan.contenders.values():
                 contender.check(train, validation)
-        return cls(loaded, plan, splits, simulation)
+        sample = Sample([split.windows(loaded.panel)[2] for split in splits])
+        require_caps(plan.study, sample.has_caps)
+        own: list[OwnForecasts] = []
+        for label, source in forecasts:
+            taken = {TRUTH, *(name for name, _ in plan.contenders), *(each.name for each in own)}
+            own += own_forecasts(source, label, sample, plan.data, taken)
+        observed = (
+            None if factor_file is None else observed_factors(factor_file, sample.dates.tolist())
+        )
+        return cls(loaded, plan, splits, sample, simulation, own, observed)
 
     @property
     def fit_count(self) -> int:
         return count_fits(self.plan, self.splits)
-
-    @cached_property
-    def sample(self) -> Sample:
-        windows = [split.windows(self.loaded.panel)[2] for split in self.splits]
-        return Sample(windows, self.loaded.id_type)
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -63,14 +88,19 @@ class RollingStudy:
         return {
             "versions": versions(),
             "settings": self.plan.as_json(),
+            "kinds": {e.name: type(e.model).__name__ for e in self.plan.contenders.values()},
+            "own_forecasts": {each.name: each.note for each in self.own},
             "data": {
                 "source": self.loaded.name,
                 "fingerprint": hashlib.sha256(
                     panel.digests.tobytes() + panel.caps.tobytes() + panel.risk_free.tobytes()
                 ).hexdigest(),
                 "simulated": self.simulation is not None,
+                "has_caps": self.sample.has_caps,
+                "caps_missing": int((~(self.sample.caps > 0)).sum()),
                 "characteristics": panel.names,
                 "stocks": len(panel.ids),
+                "stocks_at_end": len(panel.sections[-1].ids),
                 "notes": self.loaded.notes,
                 "checks": self.loaded.checks,
                 "dropped": [
@@ -99,11 +129,40 @@ class RollingStudy:
                 race = Race(self.plan, panel, workers, folder / FITS, on_fit)
                 entries = race.run(self.splits)
                 predictions = race.apply(predict_task, entries)
+                insights = race.apply(insight_task, entries)
             contestants: Contestants = {key: predictions.get(key) for key in self.plan.contenders}
-            if self.simulation:
-                contestants[TRUTH, self.simulation.k] = self.sample.match(self.simulation.truth)
+            contestants |= {(each.name, NO_K): each.predictions for each in self.own}
+            # Shuffled returns have no true model but the market.
+            if self.simulation and not self.plan.study.placebo:
+                truth = true_predictions(self.sample, self.simulation.truth)
+                contestants[TRUTH, self.simulation.k] = truth
             with threadpool_limits(1):
-                tables = score(self.sample, contestants, self.plan.study)
-            logs = {"fits.csv": fit_log(entries), "tuning.csv": tuning_log(entries, contestants)}
-            write_results(folder, self.manifest, tables | logs)
+                tables = self._tables(contestants, entries, insights)
+            write_results(folder, self.manifest, tables)
             yield
+
+    def _tables(
+        self, contestants: Contestants, entries: list[Entry], insights: dict[Key, list[Part]]
+    ) -> dict[str, pl.LazyFrame]:
+        id_type, unscaled = self.loaded.id_type, {(e.name, NO_K) for e in self.own if not e.scaled}
+        scorer = Scorer(self.sample, self.sample.keys(id_type), self.plan.study, unscaled)
+        learned = (
+            (key, part)
+            for key in contestants
+            for part in _with_seeds(insights.get(key, []), [e for e in entries if e.key == key])
+        )
+        tables = stack(chain(scorer.score(contestants), learned), id_type)
+        metrics, backtests = (tables[n].collect() for n in ("metrics.csv", "backtests.parquet"))
+        others = traded(metrics, backtests, self.manifest["settings"]) | logs(entries, contestants)
+        if self.observed is not None:
+            others["observed_factors.csv"] = self.observed
+        return tables | {name: table.lazy() for name, table in others.items()}
+
+
+def _with_seeds(parts: list[Part], entries: list[Entry]) -> Iterator[Part]:
+    """An ensemble's members have seeds to their names only if the same ones fitted every window."""
+    for file, columns in parts:
+        if file != "seeds.csv":
+            yield file, columns
+        elif len({tuple(entry.fitted_seeds) for entry in entries}) == 1:
+            yield file, {"seed": entries[0].fitted_seeds, **columns}

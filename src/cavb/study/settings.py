@@ -20,6 +20,8 @@ class StudySettings:
     """An ensemble's seeds count up from `seed`.
 
     Tuning tries at most `tune_budget` points of each model's grid, and keeps the best by `tune_by`.
+    Microcaps are the smallest stocks that together make up `microcap_share` of a month's total cap.
+    `forecasts` and `factor_file` are the paths of a user's own forecasts and of observed factors.
     """
 
     models: tuple[str, ...] = ("ipca", "cavb")
@@ -31,6 +33,12 @@ class StudySettings:
     expanding: bool = False
     premium_months: int = 60
     cost_bps: float = 30.0
+    weighting: Literal["equal", "value"] = "equal"
+    microcaps: bool = True
+    microcap_share: float = 0.03
+    placebo: bool = False
+    forecasts: tuple[str, ...] = ()
+    factor_file: str | None = None
     min_coverage: float = 0.1
     keep_binary: bool = False
     tune_budget: int = 8
@@ -46,6 +54,7 @@ class StudySettings:
             "test_months": (1, 12_000),
             "premium_months": (1, 12_000),
             "cost_bps": (0, 10_000),
+            "microcap_share": (0, 0.9),
             "min_coverage": (0, 1),
             "tune_budget": (1, 1000),
         }
@@ -108,9 +117,12 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise SettingsError(
             f"{path} cannot be read as settings: {error}\nPoint --config at a TOML file in UTF-8."
         ) from None
-    for name in ("macro", "portfolios"):
+    for name in ("macro", "portfolios", "factor_file"):
         if isinstance(options.get(name), str):
             options[name] = str(path.parent / options[name])
+    if files := options.get("forecasts"):
+        files = files if isinstance(files, list) else [files]
+        options["forecasts"] = [str(path.parent / str(file)) for file in files]
     return options
 
 

@@ -1,0 +1,76 @@
+"""Tests on monthly series. `arch` and statsmodels take seconds to import, so they load on use."""
+
+import numpy as np
+from jaxtyping import Float, Float64
+
+from cavb.evaluation.bootstrap import DRAWS, SEED, block_length
+
+SIZE = 0.05
+
+
+def diebold_mariano(
+    first: Float[np.ndarray, " months"], second: Float[np.ndarray, " months"]
+) -> tuple[float, float]:
+    """The statistic, positive if `first` has the smaller losses, and its two-sided p-value."""
+    from statsmodels.tsa.stattools import diebold_mariano_test
+
+    if np.ptp(first - second) == 0:
+        return np.nan, np.nan
+    months, lags = len(first), block_length(len(first)) - 1
+    test = diebold_mariano_test(first, second, first, lags=lags, criterion=lambda _, loss: loss)
+    return float(test.statistic), _p_value(test.statistic, months, lags)
+
+
+def confidence_set(
+    losses: Float[np.ndarray, "months models"], persistent: bool
+) -> Float64[np.ndarray, " models"]:
+    """Each model's p-value in the model confidence set of Hansen, Lunde and Nason (2011).
+
+    The models with a p-value above `SIZE` include the best one with probability 1 − `SIZE`.
+    """
+    from arch.bootstrap import MCS
+
+    # The procedure divides by the variance of each difference, so equal models enter once.
+    distinct, position = np.unique(losses, axis=1, return_inverse=True)
+    if distinct.shape[1] == 1:
+        return np.ones(losses.shape[1])
+    # It takes its variances as known, so long blocks, which make them noisy, reject too often.
+    length = round(len(losses) ** (1 / 3)) if persistent else 2
+    procedure = MCS(distinct, SIZE, DRAWS, length, "r", "circular", seed=SEED)
+    procedure.compute()
+    return procedure.pvalues.sort_index().to_numpy()[position.ravel(), 0]
+
+
+def alpha(
+    returns: Float[np.ndarray, " months"], factors: Float[np.ndarray, "months factors"]
+) -> dict[str, float]:
+    """The annualised intercept of a regression on the factors, with a Newey-West error."""
+    from statsmodels.regression.linear_model import OLS
+
+    months, lags = len(returns), newey_west_lags(len(returns))
+    design = np.column_stack([np.ones(months), factors])
+    fit = OLS(returns, design).fit(
+        cov_type="HAC", cov_kwds={"maxlags": lags, "use_correction": True}
+    )
+    t = float(fit.tvalues[0])
+    return {
+        "alpha": 12 * fit.params[0],
+        "t": t,
+        "p_value": _p_value(t, months, lags),
+        "r2": fit.rsquared,
+    }
+
+
+def newey_west_lags(months: int) -> int:
+    return int(4 * (months / 100) ** (2 / 9))
+
+
+def _p_value(statistic: float, months: int, lags: int) -> float:
+    """A Newey-West variance is too small on average, and noisy. Against a normal distribution
+    it rejects too often, so this undoes the bias and takes Student's t with the matching degrees
+    of freedom."""
+    from scipy.special import stdtr
+
+    span = (lags + 1) / months
+    unbiased = abs(statistic) * np.sqrt(1 - span + span**2 / 3)
+    return float(2 * stdtr(min(1.5 / span, months - 1), -unbiased))

@@ -1,0 +1,94 @@
+"""What the report shows, and in what order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from cavb.report import economics, records, uncertainty
+from cavb.report.figures import learned, race, trading, training
+from cavb.report.figures.style import Figure
+from cavb.report.grid import LeftOut, Table
+from cavb.study.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table or figure. `build` takes the study, and then a K or an entry if it is `per` one."""
+
+    name: str
+    build: Callable[..., Table | Figure]
+    per: Literal["study", "k", "entry"] = "entry"
+    size: Literal["half", "wide", "folded"] = "half"
+
+    def versions(self, study: Analysis) -> Iterator[tuple[tuple[Any, ...], Table | Figure | str]]:
+        """Each choice of K or entry, with what it shows or the reason why it is left out."""
+        choices: dict[str, list[tuple[Any, ...]]] = {
+            "study": [()],
+            "k": [(k,) for k in sorted(set(study.manifest["settings"]["factors"]))],
+            "entry": [(key,) for key in study.metrics.select("model", "k").rows()],
+        }
+        for choice in choices[self.per]:
+            try:
+                yield choice, self.build(study, *choice)
+            except LeftOut as reason:
+                yield choice, str(reason)
+
+    @property
+    def slug(self) -> str:
+        """Its name as a file, and in `Study.figure`."""
+        return self.name.lower().replace("²", "2").replace(" ", "_").replace("-", "_")
+
+
+def _intervals(name: str, score: str) -> Exhibit:
+    return Exhibit(name, partial(race.intervals, score=score), "study")
+
+
+SECTIONS = {
+    "uncertainty": [
+        _intervals("Total R²", "total_r2"),
+        _intervals("Predictive R²", "predictive_r2"),
+        _intervals("Demeaned R²", "predictive_r2_demeaned"),
+        _intervals("Long-short Sharpe", "sharpe_long_short"),
+        Exhibit("Rivals", uncertainty.rivals, size="wide"),
+        Exhibit("R² intervals", uncertainty.r2_intervals),
+        Exhibit("Sharpe intervals", uncertainty.sharpe_intervals),
+        Exhibit("Spread across seeds", uncertainty.seed_spread, size="wide"),
+    ],
+    "economics": [
+        Exhibit("Survival", economics.survival, "k", "wide"),
+        Exhibit("Long-short returns", race.long_short_returns, "k", "wide"),
+        Exhibit("Portfolios", economics.portfolios, size="wide"),
+        Exhibit("Returns", trading.returns),
+        Exhibit("Costs", trading.costs),
+        Exhibit("Deciles", trading.deciles),
+        Exhibit("Rank correlations", trading.rank_correlations),
+        Exhibit("Pricing errors", trading.pricing_errors),
+        Exhibit("Alphas", economics.alphas),
+    ],
+    "learned": [
+        Exhibit("Importance", learned.importance),
+        Exhibit("Forecast curves", learned.forecast_curves),
+        Exhibit("Loadings", learned.loadings, size="wide"),
+        Exhibit("Factors", learned.factors, size="wide"),
+        Exhibit("Attention", learned.attention),
+        Exhibit("Calibration", training.calibration),
+        Exhibit("Heads", training.heads),
+        Exhibit("Discriminator", training.discriminator),
+        Exhibit("Training curves", training.curves, size="wide"),
+        Exhibit("Importance table", records.importance, size="folded"),
+    ],
+    "data": [
+        Exhibit("Coverage", race.coverage, "study", "wide"),
+        Exhibit("Rows", records.fates, "study"),
+        Exhibit("Predictors", records.predictors, "study"),
+        Exhibit("Largest gains", records.gains, "study", "folded"),
+        Exhibit("Characteristics", records.characteristics, "study", "folded"),
+    ],
+    "settings": [
+        Exhibit("Models", records.models, "study", "wide"),
+        Exhibit("Choices", records.choices, size="folded"),
+        Exhibit("Windows", records.windows, "study", "folded"),
+    ],
+}
+EXHIBITS = {exhibit.slug: exhibit for section in SECTIONS.values() for exhibit in section}

@@ -1,0 +1,138 @@
+"""Tables of what the forecasts were worth to someone who traded them."""
+
+import polars as pl
+
+from cavb.evaluation.significance import SIZE
+from cavb.report.grid import Cell, LeftOut, Table, at_k, rows_of
+from cavb.report.words import (
+    PORTFOLIO_NAMES,
+    entry_name,
+    model_name,
+    number,
+    percent,
+    weighting,
+)
+from cavb.study.analysis import Analysis
+from cavb.study.costs import NO_CAPS, in_view
+from cavb.study.schemas import Key
+
+_VARIANTS = {
+    ("equal", True): "Equal weights/All stocks",
+    ("equal", False): "Equal weights/No microcaps",
+    ("value", True): "Value weights/All stocks",
+    ("value", False): "Value weights/No microcaps",
+}
+
+
+def survival(study: Analysis, k: int) -> Table:
+    settings, data = study.manifest["settings"], study.manifest["data"]
+    variants = {
+        v: name for v, name in _VARIANTS.items() if data["has_caps"] or v == ("equal", True)
+    }
+    rows = []
+    for (model,), own in at_k(study.economics, k).group_by("model", maintain_order=True):
+        long_short = own.filter(portfolio="long_short")
+        (shown,) = in_view(long_short, settings).rows(named=True)
+        late = in_view(own.filter(portfolio="delayed"), settings)["sharpe"].to_list() or [None]
+        others = [long_short.filter(weighting=w, microcaps=m)["sharpe"][0] for w, m in variants]
+        ratios = map(number, [shown["sharpe_gross"], shown["sharpe"], *late, *others])
+        rows.append(
+            (
+                model_name(model),
+                *ratios,
+                number(shown["turnover"]),
+                number(shown["break_even_bps"], 0),
+            )
+        )
+    if not rows:
+        raise LeftOut("no model has scores at this K")
+    caps = (
+        f"Microcaps are the smallest stocks that together make up {settings['microcap_share']:.0%} "
+        "of each month's market cap."
+        if data["has_caps"]
+        else f"Value weights and the screen on microcaps are left out: {NO_CAPS}."
+    )
+    if data["has_caps"] and data["caps_missing"]:
+        caps += f" That screen and value weights skip {data['caps_missing']:,} rows with no cap."
+    main = weighting(settings).capitalize()
+    return Table.of(
+        f"Does the profit survive? Long-short Sharpe ratios at K={k}",
+        ["Model"],
+        [f"{main}/{name}" for name in ("Before costs", "After costs", "A month late")]
+        + [f"After costs, {name[0].lower()}{name[1:]}" for name in variants.values()]
+        + ["Turnover", "Break-even (bps)"],
+        rows,
+        f"Costs are {settings['cost_bps']:g} bps on each dollar traded; at the break-even cost the "
+        f"mean return is zero. {caps}",
+    )
+
+
+def portfolios(study: Analysis, key: Key) -> Table:
+    settings = study.manifest["settings"]
+    found = {
+        r["portfolio"]: r for r in in_view(rows_of(study.economics, key), settings).rows(named=True)
+    }
+    rows = [
+        (
+            name,
+            *(percent(row[column], 1) for column in ("mean_gross", "mean")),
+            *(number(row[column]) for column in ("sharpe_gross", "sharpe")),
+            *(percent(row[column], 1) for column in ("volatility", "drawdown")),
+            number(row["turnover"]),
+            number(row["break_even_bps"], 0),
+        )
+        for portfolio, name in PORTFOLIO_NAMES.items()
+        if (row := found.get(portfolio))
+    ]
+    tangency = (
+        "The tangency portfolio holds the factors through the stocks, from their past means and "
+        "covariances, and aims at a volatility of 1% a month."
+        if "tangency" in found
+        else "There is no tangency portfolio, which needs a model's factors."
+    )
+    return Table.of(
+        f"The portfolios of {entry_name(key)}",
+        ["Portfolio"],
+        [
+            f"{group}/{part}"
+            for group in ("Return (% a year)", "Sharpe ratio")
+            for part in ("Gross", "Net")
+        ]
+        + ["Risk (%)/Volatility", "Risk (%)/Drawdown", "Turnover", "Break-even (bps)"],
+        rows,
+        f"Excess returns; the deciles are {weighting(settings)}. Turnover is dollars traded a "
+        f"month, for a dollar of capital. {tangency}",
+    )
+
+
+def alphas(study: Analysis, key: Key) -> Table:
+    if study.observed_factors.is_empty():
+        raise LeftOut("no factor file was given (--factor-file)")
+    found = {row["portfolio"]: row for row in rows_of(study.alphas, key).rows(named=True)}
+    rows = [
+        (
+            name,
+            *(
+                cell
+                for end in ("_gross", "")
+                for cell in (
+                    Cell(percent(row[f"alpha{end}"]), int((row[f"p_value{end}"] or 1) <= SIZE)),
+                    number(row[f"t{end}"]),
+                )
+            ),
+            percent(row["r2"], 0),
+        )
+        for portfolio, name in PORTFOLIO_NAMES.items()
+        if (row := found.get(portfolio))
+    ]
+    factors = study.observed_factors.select(pl.col("factor").unique(maintain_order=True))
+    return Table.of(
+        f"Alphas of {entry_name(key)}",
+        ["Portfolio"],
+        [f"{when} costs/{part}" for when in ("Before", "After") for part in ("% a year", "t")]
+        + ["R² (%)"],
+        rows,
+        f"Against {', '.join(factors['factor'])}, in {found['long_short']['months']} of the "
+        f"{study.metrics['months'][0]} test months, with Newey-West errors. "
+        "Bold is significant at 5%, allowing for how few the months are.",
+    )

@@ -1,0 +1,122 @@
+"""Figures of what one entry's fits learned."""
+
+from typing import Any
+
+import polars as pl
+
+from cavb.report.figures.style import (
+    BLUE,
+    ORANGE,
+    PALETTE,
+    Figure,
+    axis,
+    line,
+    months,
+    named_rows,
+    over_time,
+    placed,
+    small_multiples,
+    text,
+    values,
+)
+from cavb.report.grid import learned, rows_of
+from cavb.report.words import entry_name, number
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import Key
+
+_SHOWN = 12
+
+
+def _bars(
+    table: pl.DataFrame, series: dict[str, str]
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    names = table["characteristic"].to_list()
+    data = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "x": values(table[column]),
+            "y": list(range(len(names))),
+            "marker": {"color": shade},
+        }
+        for (column, name), shade in zip(series.items(), (BLUE, ORANGE), strict=False)
+    ]
+    return data, {"xaxis": axis(percent=True), "yaxis": named_rows(names), "height": 360}
+
+
+def importance(study: Analysis, key: Key) -> Figure:
+    shares = learned(study.importance, key)
+    leading = shares.top_k(_SHOWN, by=pl.max_horizontal("fitted", "forecast"))
+    leading = leading.sort("fitted", "characteristic", descending=True)
+    note = (
+        "How far predictions move when a characteristic is set to its median, as a share of the "
+        f"mean squared change for all {len(shares)}. Similar ones split the credit."
+    )
+    bars = _bars(leading, {"fitted": "Fitted returns", "forecast": "Forecasts"})
+    return Figure(f"What matters to {entry_name(key)}", note, *bars)
+
+
+def attention(study: Analysis, key: Key) -> Figure:
+    weights = rows_of(study.attention, key, "only agdl has attention weights")
+    means = weights.group_by("characteristic", maintain_order=True).agg(pl.col("weight").mean())
+    leading = means.sort("weight", descending=True, maintain_order=True).head(_SHOWN)
+    note = (
+        f"The largest of {len(means)} weights, averaged over training rows, seeds and windows. "
+        "attention.csv has each window's."
+    )
+    return Figure("Attention", note, *_bars(leading, {"weight": "Attention"}))
+
+
+def forecast_curves(study: Analysis, key: Key) -> Figure:
+    curves = learned(study.loadings, key).filter(factor=1)
+    data = [
+        line(text(name), values(own["rank"]), own["forecast"] - own["forecast"].mean(), width=2)
+        for (name,), own in curves.group_by("characteristic", maintain_order=True)
+    ]
+    layout = {
+        "xaxis": axis("Rank, from lowest to highest"),
+        "yaxis": axis("Forecast a month, less its mean", percent=True),
+        "height": 360,
+        "showlegend": True,
+    }
+    note = "The mean forecast if every stock had this rank and kept its other characteristics."
+    return Figure("How forecasts vary with the leading characteristics", note, data, layout)
+
+
+def loadings(study: Analysis, key: Key) -> Figure:
+    curves = learned(study.loadings, key)
+    names = curves["characteristic"].unique(maintain_order=True).to_list()
+    data = [
+        placed(
+            line(
+                f"Factor {factor}",
+                values(own["rank"]),
+                own["loading"],
+                color=PALETTE[(factor - 1) % len(PALETTE)],
+            ),
+            names.index(name),
+        )
+        for (name, factor), own in curves.group_by("characteristic", "factor", maintain_order=True)
+    ]
+    layout = small_multiples([text(name) for name in names], 3, matches="y") | {"showlegend": True}
+    layout["yaxis"] = axis()
+    note = (
+        "Each factor's mean loading as a characteristic's rank goes from lowest to highest, over "
+        "all windows. Loadings are scaled to a mean square of one."
+    )
+    return Figure("How loadings vary with the leading characteristics", note, data, layout)
+
+
+def factors(study: Analysis, key: Key) -> Figure:
+    data = []
+    for (factor,), own in learned(study.factors, key).group_by("factor", maintain_order=True):
+        match = own.select(pl.col("match").mean()).item()
+        name = f"Factor {factor}" + ("" if match is None else f" ({number(match)})")
+        data.append(line(name, months(own), own["value"].cum_sum(), width=1.8))
+    note = (
+        "Added up over the test months. The first window's factors are ordered by how much they "
+        "move fitted returns, and each refit's are rotated to match the last one's. In brackets "
+        "is their mean correlation with those: near 1, a factor keeps its meaning."
+    )
+    return Figure("Factor returns, aligned across refits", note, data, over_time(""))

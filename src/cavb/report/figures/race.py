@@ -1,0 +1,119 @@
+"""Figures of the whole study."""
+
+import polars as pl
+
+from cavb.report.figures.style import (
+    BLUE,
+    PALE,
+    Figure,
+    axis,
+    colour,
+    guide,
+    line,
+    months,
+    named_rows,
+    over_time,
+    text,
+    values,
+)
+from cavb.report.grid import LeftOut, at_k
+from cavb.report.uncertainty import require_months
+from cavb.report.words import R2_NAMES, entry_name, interval, model_name, p_value, weighting
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import NO_K, TRUTH
+
+
+def intervals(study: Analysis, score: str) -> Figure:
+    require_months(study)
+    found = study.intervals.filter(pl.col("estimate").is_not_null(), score=score).join(
+        study.confidence_sets, ["model", "k", "score"], "left", suffix="_set", maintain_order="left"
+    )
+    entries, factors = (
+        found.filter(pl.col("model") != TRUTH),
+        sorted(set(study.manifest["settings"]["factors"])),
+    )
+    if entries.is_empty():
+        raise LeftOut("no model has this score")
+    offsets = {k: 0.8 * ((i + 0.5) / len(factors) - 0.5) for i, k in enumerate(factors)} | {NO_K: 0}
+    data, names = [], list[str]()
+    for (model,), own in entries.group_by("model", maintain_order=True):
+        shade, rows = colour(study, model), own.rows(named=True)
+        fill = ["white" if row["included"] is False else shade for row in rows]
+        reach = values(own["high"] - own["estimate"])
+        data.append(
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "x": values(own["estimate"]),
+                "y": values(len(names) + offsets[k] for k in own["k"]),
+                "error_x": {"array": reach, "color": shade, "thickness": 1, "width": 0},
+                "marker": {
+                    "color": fill,
+                    "size": 7 if len(factors) > 2 else 10,
+                    "line": {"color": shade, "width": 1.4},
+                },
+                "hovertext": [
+                    f"{entry_name((model, row['k']))}<br>95% interval {interval(score, row)}<br>"
+                    f"p-value in the confidence set {text(p_value(row['p_value_set']))}"
+                    for row in rows
+                ],
+                "hoverinfo": "x+text",
+            }
+        )
+        names.append(model)
+    truth = found.filter(model=TRUTH)["estimate"]
+    layout = {
+        "xaxis": axis(percent=score in R2_NAMES),
+        "yaxis": named_rows(names),
+        "shapes": [guide("x", value) for value in truth],
+        "showlegend": False,
+        "height": 70 + len(names) * max(36, 10 * len(factors)),
+    }
+    notes = {
+        f"Within a model, K runs from {factors[0]} down to {factors[-1]}.": len(factors) > 1,
+        "The dotted line is the true model.": len(truth),
+        "The confidence set compares mean returns.": score not in R2_NAMES and len(entries) > 1,
+    }
+    title = R2_NAMES.get(score, "Long-short Sharpe ratio after costs")
+    return Figure(title, " ".join(note for note, applies in notes.items() if applies), data, layout)
+
+
+def long_short_returns(study: Analysis, k: int) -> Figure:
+    returns = at_k(study.portfolios, k).filter(portfolio="long_short")
+    data = [
+        line(
+            model_name(model),
+            months(own),
+            own["net"].cum_sum(),
+            color=colour(study, model),
+            dash="dot" if model == TRUTH else "solid",
+            width=1.8,
+        )
+        for (model,), own in returns.group_by("model", maintain_order=True)
+    ]
+    if not data:
+        raise LeftOut("no model has scores at this K")
+    note = f"Monthly returns after costs, added up; {weighting(study.manifest['settings'])}."
+    return Figure(f"Long-short returns at K={k}", note, data, over_time("") | {"height": 380})
+
+
+def coverage(study: Analysis) -> Figure:
+    years = pl.DataFrame(study.manifest["data"]["checks"]["years"])
+    x = years["year"].to_list()
+    stocks = {"type": "bar", "name": "Most stocks in a month", "x": x, "marker": {"color": PALE}}
+    data = [
+        stocks | {"y": years["most_stocks"].to_list()},
+        line("Values present", x, years["coverage"], color=BLUE) | {"yaxis": "y2"},
+        line("Rows with a return", x, years["with_return"], color=BLUE, dash="dot")
+        | {"yaxis": "y2"},
+    ]
+    shares = axis(
+        percent=True, overlaying="y", side="right", range=[0, 1.03], showgrid=False, tickmode="auto"
+    )
+    layout = {
+        "xaxis": axis(tickformat="d"),
+        "yaxis2": shares,
+        "hovermode": "x unified",
+        "height": 280,
+    }
+    return Figure("Coverage by year", "A jump changes what each model trains on.", data, layout)

@@ -1,0 +1,140 @@
+"""Figures of what one entry's forecasts earned."""
+
+import numpy as np
+import polars as pl
+
+from cavb.evaluation import sharpe_ratio
+from cavb.report.figures.style import (
+    BLUE,
+    PALE,
+    PALETTE,
+    RED,
+    Figure,
+    axis,
+    guide,
+    line,
+    months,
+    over_time,
+    text,
+    values,
+)
+from cavb.report.grid import LeftOut, rows_of
+from cavb.report.words import PORTFOLIO_NAMES, entry_name, number, percent, weighting
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import Key
+
+# With a hundred portfolios, five would pass 2 by luck.
+HURDLE = 3
+
+
+def _records(study: Analysis, key: Key) -> list[tuple[str, pl.DataFrame, str]]:
+    """Each portfolio's name, months and colour."""
+    own = rows_of(study.portfolios, key)
+    return [
+        (name, record, shade)
+        for (portfolio, name), shade in zip(PORTFOLIO_NAMES.items(), PALETTE, strict=False)
+        if len(record := own.filter(portfolio=portfolio))
+    ]
+
+
+def returns(study: Analysis, key: Key) -> Figure:
+    data = [
+        line(name, months(record), record["net"].cum_sum(), color=shade, width=1.8)
+        for name, record, shade in _records(study, key)
+    ]
+    note = "Monthly excess returns after costs, added up."
+    return Figure(f"Returns of {entry_name(key)}", note, data, over_time(""))
+
+
+def costs(study: Analysis, key: Key) -> Figure:
+    charged = study.manifest["settings"]["cost_bps"]
+    rates = np.linspace(0, max(100, 2 * charged), 11)
+    data = []
+    for name, record, shade in _records(study, key):
+        gross, turnover = record["gross"].to_numpy(), record["turnover"].to_numpy()
+        ratios = [sharpe_ratio(gross - turnover * rate / 10_000) for rate in rates]
+        data.append(line(name, values(rates), ratios, color=shade, width=1.8))
+    layout = {
+        "xaxis": axis("Cost of each dollar traded (bps)"),
+        "yaxis": axis("Sharpe ratio", hoverformat=".2f"),
+        "shapes": [guide("x", charged)],
+        "hovermode": "x unified",
+    }
+    note = "The same trades at other costs. The dotted line is the cost in the tables."
+    return Figure("What costs take", note, data, layout)
+
+
+def deciles(study: Analysis, key: Key) -> Figure:
+    means = (
+        rows_of(study.deciles, key)
+        .group_by("decile")
+        .agg(pl.col("gross").mean() * 12)
+        .sort("decile")
+    )
+    if means["gross"].is_null().all():
+        raise LeftOut("no month has ten stocks")
+    bars = {"type": "bar", "x": means["decile"].to_list(), "y": values(means["gross"]), "name": ""}
+    layout = {
+        "xaxis": axis("Decile of forecasts, from lowest to highest", dtick=1),
+        "yaxis": axis("Excess return a year", percent=True),
+    }
+    note = (
+        f"Before costs; {weighting(study.manifest['settings'])}. A real signal climbs through the "
+        "middle deciles too."
+    )
+    data = [bars | {"marker": {"color": [BLUE, *[PALE] * 8, BLUE]}}]
+    return Figure(f"The ten deciles of {entry_name(key)}", note, data, layout)
+
+
+def rank_correlations(study: Analysis, key: Key) -> Figure:
+    own = rows_of(study.rank_correlations, key)
+    found = own["correlation"]
+    if not found.count():
+        raise LeftOut("the forecasts are the same for all stocks")
+    bars = {"type": "bar", "name": "Month", "x": months(own), "marker": {"color": PALE}}
+    data = [
+        bars | {"y": values(found)},
+        line("12-month mean", months(own), found.rolling_mean(12), color=BLUE),
+    ]
+    mean, positive = own.select(mean=found.mean(), positive=(found > 0).mean()).row(0)
+    note = (
+        f"Of forecasts with returns. The mean is {number(mean, 3)}, and "
+        f"{percent(positive, 0)}% of months are positive."
+    )
+    return Figure("Rank correlation by month", note, data, over_time("") | {"yaxis": axis()})
+
+
+def pricing_errors(study: Analysis, key: Key) -> Figure:
+    own = rows_of(study.pricing_errors, key, "it needs fitted returns")
+    large = (pl.col("t").abs() > HURDLE).fill_null(False)
+    groups = {
+        f"|t| ≤ {HURDLE}": (own.filter(~large), BLUE),
+        f"|t| > {HURDLE}": (own.filter(large), RED),
+    }
+    data = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": text(name),
+            "x": values(rows["mean"]),
+            "y": values(rows["alpha"]),
+            "hovertext": [
+                f"{text(c, 60)}, t = {number(t)}" for c, t in rows["characteristic", "t"].rows()
+            ],
+            "hoverinfo": "x+y+text",
+            "marker": {"color": shade, "size": 8, "opacity": 0.75},
+        }
+        for name, (rows, shade) in groups.items()
+    ]
+    layout = {
+        "xaxis": axis("Mean return a year", percent=True),
+        "yaxis": axis("Pricing error a year", percent=True),
+        "showlegend": True,
+    }
+    size = own.select(pl.col("alpha").abs().mean()).item()
+    note = (
+        "Each point is a characteristic's portfolio, and its error is the mean return that the "
+        f"factors leave unexplained. The mean size is {percent(size)}% a year, and "
+        f"{len(own.filter(large))} of {len(own)} have |t| above {HURDLE}."
+    )
+    return Figure("Pricing errors of the managed portfolios", note, data, layout)

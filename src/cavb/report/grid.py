@@ -1,0 +1,76 @@
+"""A table, laid out once for the terminal, the notebook, the page and LaTeX."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import polars as pl
+
+from cavb.errors import CavbError
+from cavb.study.schemas import NO_K, TRUTH, Key
+
+
+class LeftOut(CavbError):
+    """A table or figure cannot be made for this study. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`place` is 1 for bold, as the best in a column is, and 2 for underlined."""
+
+    text: str
+    place: int = 0
+
+
+@dataclass(frozen=True)
+class Table:
+    """Each row has its labels, then a cell for each column. A column is a group and a heading."""
+
+    title: str
+    labels: Sequence[str]
+    columns: Sequence[tuple[str, str]]
+    rows: Sequence[tuple[Sequence[str], Sequence[Cell]]]
+    note: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        labels: Sequence[str],
+        headings: Sequence[str],
+        rows: Iterable[Sequence[str | Cell]],
+        note: str = "",
+    ) -> "Table":
+        """From flat rows, and headings that are written `group/heading` or `heading`."""
+        columns = [(group, name) for group, _, name in (h.rpartition("/") for h in headings)]
+        split = [
+            (
+                [str(label) for label in row[: len(labels)]],
+                [Cell(c) if isinstance(c, str) else c for c in row[len(labels) :]],
+            )
+            for row in rows
+        ]
+        return cls(title, labels, columns, split, note)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each group's name and width; none if no column has a group."""
+        runs = [(name, len(list(run))) for name, run in groupby(group for group, _ in self.columns)]
+        return runs if any(name for name, _ in runs) else []
+
+
+def rows_of(table: pl.DataFrame, key: Key, reason: str = "", **equal: object) -> pl.DataFrame:
+    """One entry's rows. If it has none, whatever wanted them is left out for this `reason`."""
+    rows = table.filter(model=key[0], k=key[1], **equal)
+    if rows.is_empty():
+        raise LeftOut(reason or "this model has no scores, because a fit failed")
+    return rows
+
+
+def learned(table: pl.DataFrame, key: Key) -> pl.DataFrame:
+    return rows_of(table, key, "it needs a model that this study has fitted in every window")
+
+
+def at_k(table: pl.DataFrame, k: int) -> pl.DataFrame:
+    """The entries that race at this K, which include those that have none."""
+    return table.filter(pl.col("k").is_in([k, NO_K]) | (pl.col("model") == TRUTH))

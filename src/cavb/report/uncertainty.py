@@ -1,0 +1,141 @@
+"""Tables of how sure one entry's scores are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from cavb.evaluation.bootstrap import FEWEST_MONTHS
+from cavb.evaluation.significance import SIZE
+from cavb.report.grid import Cell, LeftOut, Table, rows_of
+from cavb.report.words import (
+    PORTFOLIO_NAMES,
+    R2_NAMES,
+    entry_name,
+    interval,
+    is_outside,
+    p_value,
+    score_text,
+)
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import SEED_SCORES, Key
+
+TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
+_COMPARED = {
+    "total_r2": "Total R² (%)",
+    "predictive_r2_demeaned": "Predictive R², demeaned (%)",
+    "sharpe_long_short": "Long-short Sharpe ratio",
+}
+
+
+def require_months(study: Analysis) -> None:
+    if study.intervals.is_empty():
+        raise LeftOut(TOO_SHORT)
+
+
+def _scores(study: Analysis, key: Key) -> dict[str, dict[str, Any]]:
+    require_months(study)
+    rows_of(study.portfolios, key)
+    return {row["score"]: row for row in rows_of(study.intervals, key).rows(named=True)}
+
+
+def _estimate(score: str, row: Mapping[str, Any]) -> tuple[str, str]:
+    return score_text(score, row["estimate"]), interval(score, row)
+
+
+def r2_intervals(study: Analysis, key: Key) -> Table:
+    found = _scores(study, key)
+    return Table.of(
+        f"R² of {entry_name(key)} (%)",
+        ["Score"],
+        ["Estimate", "95% interval"],
+        [
+            (name, *_estimate(score, found[score]))
+            for score, name in R2_NAMES.items()
+            if score in found
+        ],
+        "Total R² rises and falls with the market's volatility, so its interval is wide even "
+        "when a difference between two models is sure.",
+    )
+
+
+def sharpe_intervals(study: Analysis, key: Key) -> Table:
+    found = _scores(study, key)
+    rows = [
+        (name, *_estimate(net, found[f"{net}_gross"]), *_estimate(net, found[net]))
+        for portfolio, name in PORTFOLIO_NAMES.items()
+        if (net := f"sharpe_{portfolio}") in found
+    ]
+    return Table.of(
+        f"Sharpe ratios of {entry_name(key)}",
+        ["Portfolio"],
+        [
+            f"{when} costs/{part}"
+            for when in ("Before", "After")
+            for part in ("Ratio", "95% interval")
+        ],
+        rows,
+        "Annualised. No interval allows for this model having been picked from many.",
+    )
+
+
+def rivals(study: Analysis, key: Key) -> Table:
+    require_months(study)
+    found = rows_of(study.comparisons, key, "there is no other model to compare it with")
+    rows = []
+    for rival, scores in found.filter(pl.col("score").is_in(list(_COMPARED))).group_by(
+        "rival", "rival_k"
+    ):
+        if is_outside(key) or is_outside(rival) or rival[0] == key[0] or rival[1] == key[1]:
+            by_score = {row["score"]: row for row in scores.rows(named=True)}
+            rows.append(
+                (rival, [cell for score in _COMPARED for cell in _gap(score, by_score.get(score))])
+            )
+    order = study.metrics.select("model", "k").rows()
+    rows.sort(key=lambda row: (row[0][0] == key[0], order.index(row[0])))
+    parts = ("Lead", "95% interval", "p", "DM p")
+    return Table.of(
+        f"{entry_name(key)} against its rivals",
+        ["Rival"],
+        [
+            f"{name}/{part}"
+            for score, name in _COMPARED.items()
+            for part in parts[: 3 + (score in R2_NAMES)]
+        ],
+        [(entry_name(rival), *cells) for rival, cells in rows],
+        "A lead is this model's score less the rival's, and is bold if its interval excludes zero. "
+        "DM is the Diebold-Mariano test on monthly squared errors. Each row is tested alone, so "
+        "one in twenty will pass by luck.",
+    )
+
+
+def _gap(score: str, row: Mapping[str, Any] | None) -> list[str | Cell]:
+    row = row or dict.fromkeys(["difference", "low", "high", "p_value", "dm_p_value"])
+    lead = Cell(score_text(score, row["difference"]), int((row["p_value"] or 1) <= SIZE))
+    tests = [p_value(row[name]) for name in ("p_value", "dm_p_value")]
+    return [lead, interval(score, row), *tests[: 1 + (score in R2_NAMES)]]
+
+
+def seed_spread(study: Analysis, key: Key) -> Table:
+    reason = "it needs a random model with two or more seeds that fitted every window (--seeds)"
+    seeds, ensemble = rows_of(study.seeds, key, reason), rows_of(study.metrics, key)
+    # The seeds' portfolios are always equal-weighted and of all stocks.
+    plain = rows_of(study.economics, key, portfolio="long_short", weighting="equal", microcaps=True)
+    ensemble = ensemble.with_columns(sharpe_long_short_gross=plain["sharpe_gross"])
+    names = {score: f"{name} (%)" for score, name in R2_NAMES.items()}
+    rows = []
+    for score in SEED_SCORES:
+        own = seeds[score]
+        values: list[Any] = [own.min(), own.mean(), own.max(), own.std(), ensemble[score][0]]
+        name = names.get(score, "Long-short Sharpe ratio, equal-weighted, before costs")
+        rows.append((name, *(score_text(score, value) for value in values)))
+    return Table.of(
+        f"The {len(seeds)} seeds of {entry_name(key)}",
+        ["Score"],
+        [
+            *(f"Each seed alone/{name}" for name in ("Lowest", "Mean", "Highest", "Std. dev.")),
+            "Ensemble",
+        ],
+        rows,
+        "The intervals above cover the luck of the months, and not the luck of the seeds.",
+    )

@@ -1,0 +1,114 @@
+"""Who won, by how much, and whether that is more than luck."""
+
+from typing import Any
+
+import polars as pl
+
+from cavb.evaluation.significance import SIZE
+from cavb.report.uncertainty import TOO_SHORT
+from cavb.report.words import R2_NAMES, entry_name, interval, number, p_value, score_text
+from cavb.study.analysis import Analysis
+from cavb.study.costs import NO_CAPS, in_view
+from cavb.study.schemas import TRUTH, Key
+
+_CONTESTS = {
+    "total_r2": ("Explaining returns", "total R²"),
+    "predictive_r2_demeaned": ("Forecasting which stocks do better", "demeaned predictive R²"),
+    "sharpe_long_short": ("Trading", "long-short Sharpe ratio after costs"),
+}
+
+
+def standings(study: Analysis, score: str) -> list[tuple[Key, float]]:
+    """The best first. The true model is a yardstick, and does not compete."""
+    scored = study.metrics.filter(pl.col("model") != TRUTH, pl.col(score).is_not_null())
+    ranked = scored.sort(score, descending=True, maintain_order=True).select("model", "k", score)
+    return [((model, k), value) for model, k, value in ranked.rows()]
+
+
+def verdict(study: Analysis) -> dict[str, str]:
+    """A few sentences under each heading."""
+    findings = {
+        heading: _contest(study, score, what, ranked)
+        for score, (heading, what) in _CONTESTS.items()
+        if (ranked := standings(study, score))
+    }
+    if ranked := standings(study, "sharpe_long_short"):
+        findings["Whether the profit survives"] = _survival(study, ranked[0][0])
+    if findings and study.intervals.is_empty():
+        findings["Significance"] = f"It is unknown, since {TOO_SHORT}."
+    return findings
+
+
+def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, float]]) -> str:
+    (leader, value), unit = ranked[0], "%" * (score in R2_NAMES)
+    claim = f"the highest {what}," if len(ranked) > 1 else f"a {what} of"
+    text = f"{entry_name(leader)} has {claim} {score_text(score, value)}{unit}"
+    own = _row(study.intervals, leader, score=score)
+    if own.get("p_value") is not None:
+        text += f" (95% interval {interval(score, own)})"
+        if own["p_value"] > SIZE:
+            text += ", which cannot be told from zero"
+        elif value < 0:
+            text += ", which is below zero"
+        elif score != "total_r2" and own["p_value"] * len(ranked) > SIZE:  # Bonferroni's bound
+            text += f", which could be the luck of picking the best of {len(ranked)}"
+    if len(ranked) == 1:
+        return f"{text}."
+    # The same model with one more factor is a less telling rival than another model.
+    rival, second = next((each for each in ranked if each[0][0] != leader[0]), ranked[1])
+    lead = score_text(score, value - second)
+    text += f". It leads {entry_name(rival)} by {'under 0.01' if lead == '0.00' else lead}"
+    return f"{text}{' points' * bool(unit)}{_significance(study, score, leader, rival)}"
+
+
+def _significance(study: Analysis, score: str, leader: Key, rival: Key) -> str:
+    p = _row(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score).get(
+        "p_value"
+    )
+    if p is None:
+        return "."
+    test = f"(p {'' if p < 0.001 else '= '}{p_value(p).replace('<', '< ')})"
+    field = study.confidence_sets.filter(score=score)
+    many = len(field) > 2
+    if p > SIZE:
+        text = f", which is not significant {test}."
+    elif many and _row(field, rival)["included"]:
+        text = f", which is significant alone {test}, but not once the number tried is allowed for."
+    else:
+        text = f", which is significant {test}."
+    if many:
+        kept, by = field.filter("included"), "" if score in R2_NAMES else " by mean return"
+        text += (
+            f" Of the {len(field)} tried, {len(kept)} cannot be told from the best{by}."
+            if len(kept) > 1
+            else f" Of the {len(field)} tried, {entry_name(kept.row(0)[:2])} is the clear best{by}."
+        )
+    return text
+
+
+def _survival(study: Analysis, leader: Key) -> str:
+    settings = study.manifest["settings"]
+    shown = in_view(study.economics, settings)
+    main, late = (_row(shown, leader, portfolio=name) for name in ("long_short", "delayed"))
+    cost = main["break_even_bps"]
+    text = f"Before costs that Sharpe ratio is {number(main['sharpe_gross'])}, and " + (
+        f"the profit is gone at a cost of {number(cost, 0)} bps, against the "
+        f"{settings['cost_bps']:g} charged."
+        if cost
+        else "there is no profit to pay them from."
+    )
+    text += f" After costs it is {number(late.get('sharpe'))} if traded a month late"
+    if not study.manifest["data"]["has_caps"]:
+        return f"{text}. Value weights and microcaps cannot be tried: {NO_CAPS}."
+    now = {name: settings[name] for name in ("weighting", "microcaps")}
+    other = "value" if now["weighting"] == "equal" else "equal"
+    reweighted, screened = (
+        number(_row(study.economics, leader, portfolio="long_short", **now | change)["sharpe"])
+        for change in ({"weighting": other}, {"microcaps": not now["microcaps"]})
+    )
+    microcaps = "without" if now["microcaps"] else "with"
+    return f"{text}, {reweighted} with {other} weights, and {screened} {microcaps} microcaps."
+
+
+def _row(table: pl.DataFrame, key: Key, **equal: object) -> dict[str, Any]:
+    return next(table.filter(model=key[0], k=key[1], **equal).iter_rows(named=True), {})

@@ -1,0 +1,66 @@
+"""What the report calls things, and how it writes numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cavb.study.schemas import NO_K, TRUTH, Key
+
+PORTFOLIO_NAMES = {
+    "long_only": "Long-only",
+    "long_short": "Long-short",
+    "buffered": "Buffered",
+    "mean_variance": "Mean-variance",
+    "chosen": "Chosen on validation",
+    "delayed": "Long-short, a month late",
+    "tangency": "Factor tangency",
+}
+R2_NAMES = {
+    "total_r2": "Total R²",
+    "total_r2_cross_fitted": "Total R², cross-fitted",
+    "total_r2_managed": "Total R², managed portfolios",
+    "predictive_r2": "Predictive R²",
+    "predictive_r2_demeaned": "Predictive R², demeaned",
+    "predictive_r2_managed": "Predictive R², managed portfolios",
+    "predictive_r2_market_mean": "Predictive R² of the past market mean",
+}
+BLANK = "n/a"
+
+
+def model_name(model: str) -> str:
+    return "true model" if model == TRUTH else model
+
+
+def is_outside(key: Key) -> bool:
+    """The true model and a user's forecasts are the same whatever K the study asks for."""
+    return key[0] == TRUTH or key[1] == NO_K
+
+
+def entry_name(key: Key) -> str:
+    return model_name(key[0]) if is_outside(key) else f"{key[0]} at K={key[1]}"
+
+
+def number(value: float | None, digits: int = 2, scale: float = 1) -> str:
+    return BLANK if value is None else f"{value * scale:z,.{digits}f}"
+
+
+def percent(value: float | None, digits: int = 2) -> str:
+    return number(value, digits, 100)
+
+
+def score_text(score: str, value: float | None) -> str:
+    return percent(value) if score in R2_NAMES else number(value)
+
+
+def interval(score: str, row: Mapping[str, Any]) -> str:
+    bounds = (score_text(score, row[name]) for name in ("low", "high"))
+    return BLANK if row["low"] is None else " to ".join(bounds)
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def weighting(settings: Mapping[str, Any]) -> str:
+    return f"{settings['weighting']}-weighted" + (
+        "" if settings["microcaps"] else ", without microcaps"
+    )

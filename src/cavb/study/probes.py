@@ -1,0 +1,91 @@
+"""Ask fitted models what would happen if a characteristic were different."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from cavb.evaluation.factors import Basis
+from cavb.models import Ensemble
+from cavb.panel import Formation
+from cavb.study.schemas import Part
+
+LEADING, RANKS = 6, np.linspace(-1, 1, 9)
+_BATCH_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """One window's fit, some of the stocks that it was tested on, and its factors until then."""
+
+    model: Ensemble
+    formation: Formation
+    columns: Bool[np.ndarray, " P"]
+    factors: Float[np.ndarray, "months M*K"]
+    premia: Float[np.ndarray, " M*K"]
+    basis: Basis
+
+    def loadings(self, changes: Sequence[tuple[int, float]]) -> Float[np.ndarray, "changes N M*K"]:
+        """With every stock given one rank in one column, for each such pair."""
+        stocks, found = self.formation.characteristics, []
+        step = _BATCH_ROWS // len(stocks)
+        for start in range(0, len(changes), step):
+            columns, ranks = zip(*changes[start : start + step], strict=True)
+            changed = np.tile(stocks, (len(columns), 1, 1))
+            changed[np.arange(len(columns)), :, columns] = np.array(ranks)[:, None]
+            rows = changed.reshape(-1, stocks.shape[1])
+            found.append(self.model.loadings(replace(self.formation, characteristics=rows)))
+        return np.concatenate(found).reshape(len(changes), len(stocks), -1)
+
+
+def importance(probes: Sequence[Probe], names: Sequence[str]) -> dict[str, Any]:
+    """The mean squared change in fitted returns, and in forecasts, when a characteristic is set
+    to its median, as a share of that of all characteristics. The most important come first."""
+    changes = np.zeros((2, len(names)))
+    for probe in probes:
+        used = np.flatnonzero(probe.columns)
+        moved = probe.loadings([(int(i), 0) for i in used]) - probe.model.loadings(probe.formation)
+        moments = probe.factors.T @ probe.factors / len(probe.factors)
+        changes[0, used] += (moved @ moments * moved).sum(axis=-1).mean(axis=1)
+        changes[1, used] += (moved @ probe.premia).var(axis=1)
+    fitted, forecast = changes / changes.sum(axis=1, keepdims=True).clip(min=1e-300)
+    ever = np.any([probe.columns for probe in probes], axis=0)
+    order = [i for i in np.argsort(-fitted, kind="stable") if ever[i]]
+    shares = {"fitted": fitted[order], "forecast": forecast[order]}
+    return {"characteristic": [names[i] for i in order], **shares}
+
+
+def loading_curves(
+    probes: Sequence[Probe], names: Sequence[str], ranked: Sequence[str]
+) -> Iterator[Part]:
+    """Partial dependence: the mean loadings and forecast if all stocks had one rank."""
+    leading = ranked[:LEADING]
+    changes = [(names.index(name), rank) for name in leading for rank in RANKS]
+    curves = [
+        probe.loadings(changes).mean(axis=1) @ np.c_[probe.premia, probe.basis.of_loadings]
+        for probe in probes
+    ]
+    forecast, *loadings = np.mean(curves, axis=0).T
+    shared = {
+        "characteristic": [name for name in leading for _ in RANKS],
+        "rank": np.tile(RANKS, len(leading)),
+        "forecast": forecast,
+    }
+    for factor, loading in enumerate(loadings, 1):
+        yield "loadings.csv", shared | {"factor": factor, "loading": loading}
+
+
+def head_similarity(probe: Probe) -> Iterator[Part]:
+    """The mean cosine between each pair of quantile heads' outputs for the same stock."""
+    if not (levels := probe.model.levels):
+        return
+    cosines = []
+    for member in probe.model.members:
+        encoder = member.network.quantiles.encoder  # type: ignore[attr-defined]
+        heads = np.asarray(encoder(probe.formation.characteristics)[1])
+        heads = heads / (np.linalg.norm(heads, axis=1, keepdims=True) + 1e-9)
+        cosines.append(np.einsum("jun,mun->jm", heads, heads) / heads.shape[-1])
+    pairs = {"level": np.repeat(levels, len(levels)), "other_level": np.tile(levels, len(levels))}
+    yield "heads.csv", pairs | {"similarity": np.mean(cosines, axis=0).ravel()}

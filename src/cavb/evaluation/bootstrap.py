@@ -15,22 +15,21 @@ from jaxtyping import Float, Float64
 LEVEL, DRAWS, SEED = 0.95, 1999, 0
 # With fewer months there are too few blocks to resample.
 FEWEST_MONTHS = 24
+# Total R² follows the market's volatility, which moves over years, so its sample is cut into only
+# this many blocks. The standard error of a draw from so few is wild, and Student's t stands in.
+LONG_BLOCKS = 4
 
 # From two means to a statistic, and its slope in each.
 Statistic = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, ...]]
 
 
-def block_length(months: int, persistent: bool = False) -> int:
-    """Total R² is `persistent`: it follows the market's volatility, which moves over years.
-
-    A difference between two models' is much less so.
-    """
-    return -(-months // 5) if persistent else round(months**0.5)
+def block_length(months: int) -> int:
+    return round(months**0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """`p_value` is for a true value of zero. It is under 5% just when the interval excludes zero.
+    """`p_value` is for a true value of zero. It is 5% or less just when the interval excludes zero.
 
     All but the estimate are NaN where the statistic does not vary from draw to draw.
     """
@@ -43,7 +42,7 @@ class Intervals:
 
 @dataclass(frozen=True, eq=False)
 class Resampled:
-    """A statistic of each model: in the sample, and then in each draw."""
+    """A statistic of each model: in the sample, and then in each draw. Long blocks have none."""
 
     values: Float64[np.ndarray, "1+draws models"]
     covariances: Float64[np.ndarray, "1+draws models models"]
@@ -53,11 +52,10 @@ class Resampled:
         cls,
         errors: Float[np.ndarray, "months models"],
         totals: Float[np.ndarray, "months models"],
-        persistent: bool = False,
+        long_blocks: bool = False,
     ) -> Self:
         """From each month's sums of squared errors and of squared returns."""
-        length = block_length(len(errors), persistent)
-        return cls._of(lambda e, t: (1 - e / t, -1 / t, e / t**2), errors, totals, length)
+        return cls._of(lambda e, t: (1 - e / t, -1 / t, e / t**2), errors, totals, long_blocks)
 
     @classmethod
     def sharpe(cls, returns: Float[np.ndarray, "months models"]) -> Self:
@@ -67,19 +65,23 @@ class Resampled:
             risk = np.sqrt(square - mean**2)
             return scale * mean / risk, scale * square / risk**3, -scale * mean / 2 / risk**3
 
-        return cls._of(ratio, returns, returns**2, block_length(len(returns)))
+        return cls._of(ratio, returns, returns**2, long_blocks=False)
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore")
-    def _of(cls, statistic: Statistic, first: np.ndarray, second: np.ndarray, length: int) -> Self:
+    def _of(
+        cls, statistic: Statistic, first: np.ndarray, second: np.ndarray, long_blocks: bool
+    ) -> Self:
         months, series = len(first), np.array([first, second])
+        length = round(months / LONG_BLOCKS) if long_blocks else block_length(months)
         blocks = np.mean([np.roll(series, -lag, axis=1) for lag in range(length)], axis=0)
-        starts = np.random.default_rng(SEED).integers(months, size=(DRAWS, -(-months // length)))
+        shape = 0 if long_blocks else DRAWS, -(-months // length)
+        starts = np.random.default_rng(SEED).integers(months, size=shape)
         values, covariances = [], []
         # The sample has all of its overlapping blocks, and a draw has those that it drew.
         for chosen, independent in (
             (blocks[:, None], months / length),
-            (blocks[:, starts], starts.shape[1]),
+            (blocks[:, starts], shape[1]),
         ):
             means = chosen.mean(axis=2, keepdims=True)
             value, *slopes = statistic(*means)
@@ -104,9 +106,17 @@ class Resampled:
 @np.errstate(divide="ignore", invalid="ignore")
 def _studentised(values: np.ndarray, variances: np.ndarray) -> Intervals:
     estimate, errors = values[0], np.sqrt(variances)
-    pivots = np.abs(values[1:] - estimate) / errors[1:]
+    pivots = np.abs(values[1:] - estimate) / errors[1:] if len(values) > 1 else _student()
     place = round(LEVEL * (DRAWS + 1)) - 1
     reach = np.partition(pivots, place, axis=0)[place] * errors[0]
     p_value = ((~(pivots < np.abs(estimate) / errors[0])).sum(axis=0) + 1) / (DRAWS + 1)
-    valid = np.where(np.isfinite(reach), 1, np.nan)
+    valid = np.where(np.isfinite(reach) & (reach > 0), 1, np.nan)
     return Intervals(estimate, estimate - reach * valid, estimate + reach * valid, p_value * valid)
+
+
+def _student() -> Float64[np.ndarray, "draws 1"]:
+    """Evenly spaced quantiles of |t| for a mean of `LONG_BLOCKS`, whose variance is biased down."""
+    from scipy.special import stdtrit
+
+    levels = np.linspace(0.5, 1, DRAWS + 2)[1:-1, None]
+    return stdtrit(LONG_BLOCKS - 1, levels) * np.sqrt(LONG_BLOCKS / (LONG_BLOCKS - 1))

@@ -21,32 +21,41 @@ def diebold_mariano(
     return float(test.statistic), _p_value(test.statistic, months, lags)
 
 
-def confidence_set(
-    losses: Float[np.ndarray, "months models"], persistent: bool
-) -> Float64[np.ndarray, " models"]:
+def confidence_set(losses: Float[np.ndarray, "months models"]) -> Float64[np.ndarray, " models"]:
     """Each model's p-value in the model confidence set of Hansen, Lunde and Nason (2011).
 
-    The models with a p-value above `SIZE` include the best one with probability 1 − `SIZE`.
+    The models with a p-value above `SIZE` include the best ones with probability 1 − `SIZE`.
     """
     from arch.bootstrap import MCS
+    from scipy.special import ndtri
 
     # The procedure divides by the variance of each difference, so equal models enter once.
     distinct, position = np.unique(losses, axis=1, return_inverse=True)
-    if distinct.shape[1] == 1:
+    months, models = distinct.shape
+    if models == 1:
         return np.ones(losses.shape[1])
-    # It takes its variances as known, so long blocks, which make them noisy, reject too often.
-    length = round(len(losses) ** (1 / 3)) if persistent else 2
+    length = round(months ** (1 / 3))
     procedure = MCS(distinct, SIZE, DRAWS, length, "r", "circular", seed=SEED)
     procedure.compute()
-    return procedure.pvalues.sort_index().to_numpy()[position.ravel(), 0]
+    found = procedure.pvalues.sort_index().to_numpy()[position.ravel(), 0]
+    # It takes those variances as known, and so with many pairs rejects two or three times too
+    # often. Each p-value is read as one pair's normal statistic, and corrected as that would be.
+    pairs = models * (models - 1) / 2
+    corrected = [pairs * _p_value(z, months, length - 1) for z in ndtri(found / pairs / 2)]
+    return np.minimum(corrected, 1)
 
 
 def alpha(
     returns: Float[np.ndarray, " months"], factors: Float[np.ndarray, "months factors"]
 ) -> dict[str, float]:
-    """The annualised intercept of a regression on the factors, with a Newey-West error."""
+    """The annualised intercept of a regression on the factors, with a Newey-West error.
+
+    Returns that never vary, as of a portfolio that holds nothing, have no such figures.
+    """
     from statsmodels.regression.linear_model import OLS
 
+    if np.ptp(returns) == 0:
+        return {}
     months, lags = len(returns), newey_west_lags(len(returns))
     design = np.column_stack([np.ones(months), factors])
     fit = OLS(returns, design).fit(

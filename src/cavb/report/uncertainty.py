@@ -9,6 +9,7 @@ from cavb.evaluation.bootstrap import FEWEST_MONTHS
 from cavb.evaluation.significance import SIZE
 from cavb.report.grid import Cell, LeftOut, Table, rows_of
 from cavb.report.words import (
+    BLANK,
     PORTFOLIO_NAMES,
     R2_NAMES,
     entry_name,
@@ -17,7 +18,7 @@ from cavb.report.words import (
     p_value,
     score_text,
 )
-from cavb.study.analysis import Analysis
+from cavb.study.analysis import TESTED_R2, Analysis
 from cavb.study.schemas import SEED_SCORES, Key
 
 TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
@@ -93,27 +94,29 @@ def rivals(study: Analysis, key: Key) -> Table:
             )
     order = study.metrics.select("model", "k").rows()
     rows.sort(key=lambda row: (row[0][0] == key[0], order.index(row[0])))
-    parts = ("Lead", "95% interval", "p", "DM p")
     return Table.of(
         f"{entry_name(key)} against its rivals",
         ["Rival"],
-        [
-            f"{name}/{part}"
-            for score, name in _COMPARED.items()
-            for part in parts[: 3 + (score in R2_NAMES)]
-        ],
+        [f"{name}/{part}" for name in _COMPARED.values() for part in ("Lead", "95% interval", "p")],
         [(entry_name(rival), *cells) for rival, cells in rows],
-        "A lead is this model's score less the rival's, and is bold if its interval excludes zero. "
-        "DM is the Diebold-Mariano test on monthly squared errors. Each row is tested alone, so "
-        "one in twenty will pass by luck.",
+        "A lead is this model's score less the rival's, and is bold if p is 0.05 or less. For R², "
+        "p is from the Diebold-Mariano test. Total R²'s interval is wider than that implies: it "
+        "allows for years of calm or turbulence, which change a lead's size. Each row is tested "
+        "alone, so one in twenty will pass by luck.",
     )
 
 
+def lead_p_value(comparison: Mapping[str, Any]) -> float | None:
+    """Diebold and Mariano's where there are squared errors to test, or else the bootstrap's."""
+    return comparison.get("dm_p_value" if comparison.get("score") in TESTED_R2 else "p_value")
+
+
 def _gap(score: str, row: Mapping[str, Any] | None) -> list[str | Cell]:
-    row = row or dict.fromkeys(["difference", "low", "high", "p_value", "dm_p_value"])
-    lead = Cell(score_text(score, row["difference"]), int((row["p_value"] or 1) <= SIZE))
-    tests = [p_value(row[name]) for name in ("p_value", "dm_p_value")]
-    return [lead, interval(score, row), *tests[: 1 + (score in R2_NAMES)]]
+    if row is None:
+        return [BLANK] * 3
+    p = lead_p_value(row)
+    lead = Cell(score_text(score, row["difference"]), int(p is not None and p <= SIZE))
+    return [lead, interval(score, row), p_value(p)]
 
 
 def seed_spread(study: Analysis, key: Key) -> Table:

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.significance import SIZE
-from cavb.report.uncertainty import TOO_SHORT
+from cavb.report.uncertainty import TOO_SHORT, lead_p_value
 from cavb.report.words import R2_NAMES, entry_name, interval, number, p_value, score_text
 from cavb.study.analysis import Analysis
 from cavb.study.costs import NO_CAPS, in_view
@@ -46,12 +46,14 @@ def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, flo
     own = _row(study.intervals, leader, score=score)
     if own.get("p_value") is not None:
         text += f" (95% interval {interval(score, own)})"
+    # Any factor model explains something, so only the other two are held against zero.
+    if own.get("p_value") is not None and score != "total_r2":
         if own["p_value"] > SIZE:
             text += ", which cannot be told from zero"
         elif value < 0:
             text += ", which is below zero"
-        elif score != "total_r2" and own["p_value"] * len(ranked) > SIZE:  # Bonferroni's bound
-            text += f", which could be the luck of picking the best of {len(ranked)}"
+        elif own["p_value"] * len(ranked) > SIZE:  # Bonferroni's bound
+            text += f", which is above zero but could be the luck of {len(ranked)} tries"
     if len(ranked) == 1:
         return f"{text}."
     # The same model with one more factor is a less telling rival than another model.
@@ -62,9 +64,7 @@ def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, flo
 
 
 def _significance(study: Analysis, score: str, leader: Key, rival: Key) -> str:
-    p = _row(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score).get(
-        "p_value"
-    )
+    p = lead_p_value(_row(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score))
     if p is None:
         return "."
     test = f"(p {'' if p < 0.001 else '= '}{p_value(p).replace('<', '< ')})"

@@ -77,7 +77,7 @@ class Analysis(Results):
         for score, table in records.items():
             keys, (losses,) = self._monthly(table.filter(pl.col("model") != TRUTH), "errors")
             if len(keys) > 1:
-                p_values = confidence_set(losses, persistent=score in TESTED_R2)
+                p_values = confidence_set(losses)
                 rows += [
                     (*key, score, p, p > SIZE)
                     for key, p in zip(keys, p_values.tolist(), strict=True)
@@ -120,11 +120,11 @@ class Analysis(Results):
         )
         levels: list[tuple[Any, ...]] = []
         gaps: list[tuple[Any, ...]] = []
-        for score, keys, alone, together in self._resampled():
-            found = np.transpose(list(vars(alone.intervals()).values())).tolist()
+        for score, keys, draws in self._resampled():
+            found = np.transpose(list(vars(draws.intervals()).values())).tolist()
             levels += [(*key, score, *values) for key, values in zip(keys, found, strict=True)]
             if score != "predictive_r2_market_mean":  # It is the same for every model.
-                found = np.transpose(list(vars(together.differences()).values())).tolist()
+                found = np.transpose(list(vars(draws.differences()).values())).tolist()
                 pairs = zip(*np.triu_indices(len(keys), 1), found, strict=True)
                 gaps += [(*keys[i], *keys[j], score, *values) for i, j, values in pairs]
         return (
@@ -132,21 +132,18 @@ class Analysis(Results):
             pl.DataFrame(gaps, pair, orient="row").fill_nan(None),
         )
 
-    def _resampled(self) -> Iterator[tuple[str, list[Key], Resampled, Resampled]]:
-        """Each score's draws: for the models' own values, and for their differences."""
+    def _resampled(self) -> Iterator[tuple[str, list[Key], Resampled]]:
         for score in R2_SCORES:
             keys, sums = self._monthly(self.losses.filter(score=score), "errors", "squares")
             if keys:
-                draws = Resampled.r2(sums[0], sums[1])
-                total = score.startswith("total")
-                yield score, keys, Resampled.r2(sums[0], sums[1], True) if total else draws, draws
+                yield score, keys, Resampled.r2(sums[0], sums[1], score.startswith("total"))
         for name in PORTFOLIOS:
             keys, (net, gross) = self._monthly(
                 self.portfolios.filter(portfolio=name), "net", "gross"
             )
-            for end, returns in (("", net), ("_gross", gross)) if keys else ():
-                draws = Resampled.sharpe(returns)
-                yield f"sharpe_{name}{end}", keys, draws, draws
+            if keys:
+                yield f"sharpe_{name}", keys, Resampled.sharpe(net)
+                yield f"sharpe_{name}_gross", keys, Resampled.sharpe(gross)
 
     def _monthly(self, table: pl.DataFrame, *columns: str) -> tuple[list[Key], list[np.ndarray]]:
         """Each column as months by models; no models if the months are too few for inference."""

@@ -70,7 +70,8 @@ def intervals(study: Analysis, score: str) -> Figure:
         "height": 70 + len(names) * max(36, 10 * len(factors)),
     }
     notes = {
-        f"Within a model, K runs from {factors[0]} down to {factors[-1]}.": len(factors) > 1,
+        f"Each model has K={factors[0]} at the top and K={factors[-1]} at the bottom.": len(factors)
+        > 1,
         "The dotted line is the true model.": len(truth),
         "The confidence set compares mean returns.": score not in R2_NAMES and len(entries) > 1,
     }

@@ -1,0 +1,107 @@
+"""The examples in the README and the docs work as they are written.
+
+A block that needs a vendor's files has `<!-- not run -->` on the line before it. Its commands and
+its Python are still parsed.
+"""
+
+import ast
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from support import BRIEF
+
+import cavb
+from cavb.api import request
+from cavb.cli.app import app
+from cavb.study.settings import make_plan
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(<!-- not run -->\s*)?^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\s*(?:\$ )?(?:\S*/)?cavb( .*)$", re.MULTILINE)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(code, not skipped) for skipped, language, code in found if language in languages]
+
+
+def pages_with(*languages):
+    pages = [page for page in PAGES if blocks(page, *languages)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    """Long enough for the default window, and then two years of tests."""
+    return cavb.simulate(stocks=40, months=384, characteristics=8)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, simulation):
+    """A working folder with a panel, in which every network trains for only a moment."""
+
+    def brief_plan(options, config=None):
+        tables = {
+            name: own | BRIEF if "max_steps" in own else own
+            for name, own in options.get("model", {}).items()
+        }
+        return make_plan(
+            options | {"model": tables | {"all": tables.get("all", {}) | BRIEF}}, config
+        )
+
+    monkeypatch.setattr(request, "make_plan", brief_plan)
+    monkeypatch.setattr(request, "cpu_count", lambda: 1)
+    monkeypatch.chdir(tmp_path)
+    simulation.save("panel.parquet")
+
+
+@pages_with("python", "toml")
+def test_python_runs_and_toml_is_accepted(page, folder):
+    """The page's latest TOML block is the file study.toml."""
+    names = {"cavb": cavb}
+    for skipped, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "toml":
+            Path("study.toml").write_text(code, encoding="utf-8")
+            assert make_plan({}, "study.toml").contenders
+        elif language == "python":
+            program = ast.parse(code, page.name)
+            if not skipped:
+                exec(compile(program, page.name, "exec"), names)
+
+
+def parse(line):
+    name, *arguments = shlex.split(line, comments=True)
+    main = typer.main.get_command(app)
+    if name.startswith("-"):
+        assert name in ("-h", "--help", "--version")
+    elif "--help" in arguments:
+        assert name in main.commands
+    else:
+        main.commands[name].make_context(name, arguments)
+
+
+@pages_with("", "console", "sh", "bash")
+def test_commands_parse(page):
+    for code, _ in blocks(page, "", "console", "sh", "bash"):
+        for line in COMMAND.findall(code.replace("\\\n", " ")):
+            parse(line)
+
+
+@pytest.mark.parametrize(
+    "line", ["run p.csv --out s --factor 5", "run p.csv", "report s --cost-bps x"]
+)
+def test_a_wrong_command_does_not_parse(line):
+    with pytest.raises(Exception, match=r"No such option|Missing|valid"):
+        parse(line)
+
+
+@each_page
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

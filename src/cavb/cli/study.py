@@ -47,9 +47,7 @@ def run(
     **data: Any,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""
-    arguments = given(**locals(), **data)
-    del arguments["data"]
-    _finish(cavb.run(**arguments), out)
+    _finish(cavb.run(**given(**locals())), out)
 
 
 @app.command()

@@ -62,7 +62,7 @@ def test_a_p_value_agrees_with_its_interval_and_equal_models_have_neither():
     assert 0.2 < (found.p_value <= 0.05).mean() < 0.9
     twins = Resampled.sharpe(RETURNS[:, [0, 0]]).differences()
     assert twins.estimate == 0 and np.isnan([twins.low, twins.p_value]).all()
-    assert np.isnan(diebold_mariano(ERRORS[:, 0], ERRORS[:, 0])).all()
+    assert np.isnan(diebold_mariano(ERRORS[:, 0], ERRORS[:, 0] * (1 + 1e-15))).all()
 
 
 def test_diebold_mariano_longhand():
@@ -80,7 +80,7 @@ def test_the_confidence_set_drops_the_planted_losers_and_keeps_twins_together():
     p_values = confidence_set(losses)
     assert (p_values > 0.05).tolist() == [False, True, True, True, True, False]
     assert p_values[2] == p_values[4] and p_values.max() == 1
-    assert confidence_set(losses[:, [1, 1]]).tolist() == [1, 1]
+    assert confidence_set(losses[:, [1, 1]] * [1, 1 + 1e-15]).tolist() == [1, 1]
 
 
 def test_alpha_matches_linearmodels():

@@ -189,3 +189,17 @@ def test_thin_empty_and_lone_months_leave_a_whole_report(run, tmp_path):
     lone = run(frame, tmp_path / "lone", end="2020-05", train_months=28)
     assert lone.metrics["months"][0] == 1 and "need 24 test months" in str(lone)
     assert "need 24 test months" in (tmp_path / "lone" / "report.html").read_text()
+
+
+def test_doubts_about_the_data(run):
+    frame = small_simulation().panel
+    survivors = frame.filter(
+        pl.col("size").last().over("id").is_not_null(),
+        pl.col("date").max().over("id") == pl.max("date"),
+    )
+    sparse = pl.when(pl.col("id") % 2 == 0).then(
+        pl.col("value", "quality", "beta", "momentum", "reversal")
+    )
+    doubted, plain = str(run(survivors.with_columns(sparse), trust="size")), str(run(frame))
+    for words in ("A panel of survivors", "size went unchecked for leaks", "values are gaps"):
+        assert words in doubted and words not in plain

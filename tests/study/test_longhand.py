@@ -90,13 +90,15 @@ def test_thin_and_absent_months_do_not_wreck_the_premium():
     assert (
         study.forecasts["forecast"].abs().max() < 1.5 * run(frame).forecasts["forecast"].abs().max()
     )
-    assert study.metrics.select(pl.col(pl.Float64).is_finite()).row(0)[:13] == (True,) * 13
+    scores = study.metrics.select(pl.col(pl.Float64)).drop("^.*(buffered|variance|chosen).*$")
+    assert np.isfinite(scores.to_numpy()).all() and scores.width == 20
 
 
-def test_returns_that_are_all_zero_fail_with_a_reason():
-    z = np.random.default_rng(0).normal(size=(30, 20, 3))
-    study = run(aligned_frame(z, np.zeros((30, 20))), models="ipca,cae")
-    assert study.failed["failure"].str.contains("no variation").to_list() == [True, True]
+def test_returns_that_are_all_zero_fail_with_a_reason(tmp_path):
+    z = np.random.default_rng(0).normal(size=(50, 20, 3))
+    study = run(aligned_frame(z, np.zeros((50, 20))), tmp_path, models="ipca,cae")
+    assert study.failed["failure"].str.contains("no variation").to_list() == [True] * 4
+    assert "FAILED: 2 of the fits of cae" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from jaxtyping import Float, Float64
 from cavb.evaluation.bootstrap import DRAWS, SEED, block_length
 
 SIZE = 0.05
+# Losses that agree to this many digits differ by rounding alone.
+_DIGITS = 12
 
 
 def diebold_mariano(
@@ -14,7 +16,7 @@ def diebold_mariano(
     """The statistic, positive if `first` has the smaller losses, and its two-sided p-value."""
     from statsmodels.tsa.stattools import diebold_mariano_test
 
-    if np.ptp(first - second) == 0:
+    if np.ptp(first - second) <= np.abs(first).mean() / 10**_DIGITS:
         return np.nan, np.nan
     months, lags = len(first), block_length(len(first)) - 1
     test = diebold_mariano_test(first, second, first, lags=lags, criterion=lambda _, loss: loss)
@@ -30,7 +32,8 @@ def confidence_set(losses: Float[np.ndarray, "months models"]) -> Float64[np.nda
     from scipy.special import ndtri
 
     # The procedure divides by the variance of each difference, so equal models enter once.
-    distinct, position = np.unique(losses, axis=1, return_inverse=True)
+    relative = (losses - losses[:, :1]) / (np.abs(losses).mean() or 1)
+    distinct, position = np.unique(relative.round(_DIGITS), axis=1, return_inverse=True)
     months, models = distinct.shape
     if models == 1:
         return np.ones(losses.shape[1])

@@ -1,5 +1,8 @@
 """Tables of what the forecasts were worth to someone who traded them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from cavb.evaluation.significance import SIZE
@@ -17,18 +20,16 @@ from cavb.study.costs import NO_CAPS, in_view
 from cavb.study.schemas import Key
 
 _VARIANTS = {
-    ("equal", True): "Equal weights/All stocks",
-    ("equal", False): "Equal weights/No microcaps",
-    ("value", True): "Value weights/All stocks",
-    ("value", False): "Value weights/No microcaps",
+    ("equal", True): "After costs, equal weights/All stocks",
+    ("equal", False): "After costs, equal weights/No microcaps",
+    ("value", True): "After costs, value weights/All stocks",
+    ("value", False): "After costs, value weights/No microcaps",
 }
 
 
 def survival(study: Analysis, k: int) -> Table:
     settings, data = study.manifest["settings"], study.manifest["data"]
-    variants = {
-        v: name for v, name in _VARIANTS.items() if data["has_caps"] or v == ("equal", True)
-    }
+    variants = _VARIANTS if data["has_caps"] else {}
     rows = []
     for (model,), own in at_k(study.economics, k).group_by("model", maintain_order=True):
         long_short = own.filter(portfolio="long_short")
@@ -41,7 +42,7 @@ def survival(study: Analysis, k: int) -> Table:
                 model_name(model),
                 *ratios,
                 number(shown["turnover"]),
-                number(shown["break_even_bps"], 0),
+                _break_even(shown),
             )
         )
     if not rows:
@@ -59,7 +60,7 @@ def survival(study: Analysis, k: int) -> Table:
         f"Does the profit survive? Long-short Sharpe ratios at K={k}",
         ["Model"],
         [f"{main}/{name}" for name in ("Before costs", "After costs", "A month late")]
-        + [f"After costs, {name[0].lower()}{name[1:]}" for name in variants.values()]
+        + list(variants.values())
         + ["Turnover", "Break-even (bps)"],
         rows,
         f"Costs are {settings['cost_bps']:g} bps on each dollar traded; at the break-even cost the "
@@ -79,7 +80,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
             *(number(row[column]) for column in ("sharpe_gross", "sharpe")),
             *(percent(row[column], 1) for column in ("volatility", "drawdown")),
             number(row["turnover"]),
-            number(row["break_even_bps"], 0),
+            _break_even(row),
         )
         for portfolio, name in PORTFOLIO_NAMES.items()
         if (row := found.get(portfolio))
@@ -136,3 +137,7 @@ def alphas(study: Analysis, key: Key) -> Table:
         f"{study.metrics['months'][0]} test months, with Newey-West errors. "
         "Bold is significant at 5%, allowing for how few the months are.",
     )
+
+
+def _break_even(row: Mapping[str, Any]) -> str:
+    return "no profit" if row["break_even_bps"] is None else number(row["break_even_bps"], 0)

@@ -1,5 +1,6 @@
 """The report's tables as LaTeX, and the numbers behind them as CSV."""
 
+import re
 from itertools import accumulate
 from pathlib import Path
 
@@ -93,7 +94,8 @@ def as_latex(table: Table) -> str:
         for labels, cells in table.rows
     ]
     columns = "{" + "l" * len(table.labels) + "r" * len(table.columns) + "}"
-    caption = rf"\caption{{{_text(table.title.split('. ', 1)[-1])}}}"  # LaTeX numbers tables.
+    title = re.sub(r"^Table \d\. ", "", table.title)  # LaTeX numbers tables itself.
+    caption = rf"\caption{{{_text(title)}}}"
     head, note = (
         [r"\toprule", *head, r"\midrule"],
         rf"\par\smallskip\noindent {_text(table.note)}\par",

@@ -60,7 +60,9 @@ def write_report(study: Analysis, path: Path) -> None:
             manifest=manifest,
             description=describe(manifest),
             trading=f"{weighting(settings)}, at {settings['cost_bps']:g} bps",
-            rescored=manifest.get("as_run", settings) != settings,
+            rescored=any(
+                study.as_run[n] != settings[n] for n in ("cost_bps", "weighting", "microcaps")
+            ),
             sections=SECTIONS,
             models={name: model_name(name) for name, _ in entries},
             factors=factors,

@@ -6,8 +6,8 @@ from cavb.data.settings import TIMING_IN_WORDS
 from cavb.data.words import counted, listed
 
 PLACEBO = (
-    "PLACEBO: each month's returns were shuffled among its stocks. Any skill at telling stocks "
-    "apart is luck or a fault."
+    "PLACEBO: each month's returns were shuffled among its stocks. The market's move is still "
+    "there to explain, but any skill at telling stocks apart is luck or a fault."
 )
 
 

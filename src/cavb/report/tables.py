@@ -70,7 +70,7 @@ def study_tables(results: Results) -> dict[str, Table]:
     if len(ruled):
         names = {"long_short": "deciles"} | {rule: PORTFOLIO_NAMES[rule].lower() for rule in RULES}
         rules = {name: (f"sharpe_{rule}", f"turnover_{rule}") for rule, name in names.items()}
-        tuned_for = results.manifest.get("as_run", settings)["cost_bps"]
+        tuned_for = results.as_run["cost_bps"]
         tables["rules"] = Table(
             f"Table 4. Long-short trading rules, {costs}",
             ("Model", "Rule"),

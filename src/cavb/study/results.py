@@ -82,13 +82,18 @@ class Results:
             months = self.losses["month"].unique().sort().to_list()
             tables["observed_factors.csv"] = observed_factors(factor_file, months)
             settings["factor_file"] = source_name(factor_file)
-        manifest = {"as_run": self.manifest["settings"]} | self.manifest | {"settings": settings}
+        manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
         return type(self)(manifest, self._files, tables)
+
+    @property
+    def as_run(self) -> dict[str, Any]:
+        """The settings before any rescoring."""
+        return self.manifest.get("as_run", self.manifest["settings"])
 
     @property
     def weights(self) -> pl.DataFrame:
         """What the deciles and the trading rules held in each test month."""
-        now, run = self.manifest["settings"], self.manifest.get("as_run", self.manifest["settings"])
+        now, run = self.manifest["settings"], self.as_run
         require(
             all(now[name] == run[name] for name in ("weighting", "microcaps")),
             "A study keeps the holdings of only the weighting that it was run with.\n"

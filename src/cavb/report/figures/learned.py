@@ -9,6 +9,7 @@ from cavb.report.figures.style import (
     ORANGE,
     PALETTE,
     Figure,
+    Trace,
     axis,
     line,
     months,
@@ -27,9 +28,7 @@ from cavb.study.schemas import Key
 _SHOWN = 12
 
 
-def _bars(
-    table: pl.DataFrame, series: dict[str, str]
-) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+def _bars(table: pl.DataFrame, series: dict[str, str]) -> tuple[list[Trace], dict[str, Any]]:
     names = table["characteristic"].to_list()
     data = [
         {
@@ -51,7 +50,8 @@ def importance(study: Analysis, key: Key) -> Figure:
     leading = leading.sort("fitted", "characteristic", descending=True)
     note = (
         "How far predictions move when a characteristic is set to its median, as a share of the "
-        f"mean squared change for all {len(shares)}. Similar ones split the credit."
+        f"mean squared change for all {len(shares)}. Two that nearly copy each other may split "
+        "the credit, or both look large because they cancel."
     )
     bars = _bars(leading, {"fitted": "Fitted returns", "forecast": "Forecasts"})
     return Figure(f"What matters to {entry_name(key)}", note, *bars)

@@ -10,6 +10,7 @@ from cavb.report.figures.style import (
     PALETTE,
     RED,
     Figure,
+    Trace,
     axis,
     guide,
     line,
@@ -37,13 +38,18 @@ def _records(study: Analysis, key: Key) -> list[tuple[str, pl.DataFrame, str]]:
     ]
 
 
+def _room(data: list[Trace]) -> dict[str, int]:
+    """The legend has a line for every two portfolios."""
+    return {"height": 290 + 12 * len(data)}
+
+
 def returns(study: Analysis, key: Key) -> Figure:
     data = [
         line(name, months(record), record["net"].cum_sum(), color=shade, width=1.8)
         for name, record, shade in _records(study, key)
     ]
     note = "Monthly excess returns after costs, added up."
-    return Figure(f"Returns of {entry_name(key)}", note, data, over_time(""))
+    return Figure(f"Returns of {entry_name(key)}", note, data, over_time("") | _room(data))
 
 
 def costs(study: Analysis, key: Key) -> Figure:
@@ -61,7 +67,7 @@ def costs(study: Analysis, key: Key) -> Figure:
         "hovermode": "x unified",
     }
     note = "The same trades at other costs. The dotted line is the cost in the tables."
-    return Figure("What costs take", note, data, layout)
+    return Figure("What costs take", note, data, layout | _room(data))
 
 
 def deciles(study: Analysis, key: Key) -> Figure:

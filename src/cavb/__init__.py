@@ -22,4 +22,18 @@ def __dir__() -> list[str]:
     return sorted([*globals(), *_API])
 
 
-_API = ("Study", "check", "demo", "ipca_tests", "load", "prepare", "run", "simulate")
+_API = (
+    "Forecast",
+    "Model",
+    "Study",
+    "check",
+    "demo",
+    "fit",
+    "ipca_tests",
+    "load",
+    "load_model",
+    "predict",
+    "prepare",
+    "run",
+    "simulate",
+)

@@ -69,3 +69,25 @@ def test_no_file_is_overwritten_and_no_size_is_unbounded(tmp_path):
     assert (tmp_path / "panel.csv").read_text() == "mine"
     with pytest.raises(SettingsError, match="limited to"):
         cavb.simulate(stocks=10**7)
+
+
+@pytest.mark.parametrize(
+    ("design", "total", "predictive"),
+    [("gkx-linear", 0.40, 0.033), ("gkx-nonlinear", 0.40, 0.033), ("cpz", 0.167, 0.083)],
+)
+def test_published_designs_have_their_true_models_scores(design, total, predictive):
+    rows = with_truth(cavb.simulate(design=design, stocks=100, months=3000, characteristics=3))
+    realized = rows["ret"].to_numpy()
+    assert r2(realized, rows["fitted"].to_numpy()) == pytest.approx(total, abs=0.02)
+    assert r2(realized, rows["forecast"].to_numpy()) == pytest.approx(predictive, abs=0.008)
+    assert realized.min() < -1
+
+
+def test_a_saved_published_design_runs_with_its_portfolios_and_its_losses(tmp_path):
+    cavb.simulate(tmp_path / "gkx.parquet", design="gkx-linear", stocks=2000, characteristics=3)
+    checks = cavb.check(
+        tmp_path / "gkx.parquet", portfolios=tmp_path / "gkx.portfolios.parquet"
+    ).checks
+    assert len(checks["series"]["portfolios"]) == 50
+    with pytest.raises(SettingsError, match="Did you mean 'gkx-linear'"):
+        cavb.simulate(design="gkx-liner")

@@ -114,7 +114,7 @@ RESHAPING = {
     ("name", "setting", "value"),
     [
         *(("cavb", *change) for change in CHANGES.items()),
-        *(("cqvae", *change) for change in RESHAPING.items()),
+        *(pytest.param("cqvae", *change, marks=pytest.mark.slow) for change in RESHAPING.items()),
         ("cae", "encoder_input", "returns"),
         ("cae", "l1", 1e-2),
         ("cae", "factor_penalty", 1.0),

@@ -114,9 +114,9 @@ def test_collinear_columns_and_thin_months(fitted):
 def test_refit_learns_from_the_validation_months(fitted, test_months):
     train, validation, _ = windows(small_panel(), *EDGES)
     refitted = replace(fitted.model, refit=True).fit(train, validation, 0)
-    assert not np.allclose(
-        fitted_returns(refitted, test_months), fitted_returns(fitted, test_months)
-    )
+    first, final = (fitted_returns(m, test_months) for m in (refitted.before_refit, refitted))
+    np.testing.assert_array_equal(first, fitted_returns(fitted.before_refit, test_months))
+    assert not np.allclose(first, final)
 
 
 def test_an_ensemble_averages_predictions(fitted, test_months):

@@ -72,3 +72,20 @@ def test_more_factors_than_independent_columns_is_a_failure():
     frame = linear_frame(0, width=2, k=1)[0].with_columns(copy=pl.col("c0"))
     with pytest.raises(FitError, match="independent characteristics"):
         IPCA(k=4).fit(*split(frame), 0)
+
+
+def test_the_unrestricted_form_fits_as_the_ipca_package_does():
+    from ipca import InstrumentedPCA
+
+    frame = linear_frame(1)[0].with_columns(pl.col("ret") + 0.02 * pl.col("c0"))
+    train, validation = split(frame)
+    panel, months = train.panel, np.repeat(np.arange(60), 80)
+    fitted = IPCA(k=2, alpha=True, constant=False, tolerance=1e-15).fit(train, validation, 0)
+    peer = InstrumentedPCA(n_factors=2, intercept=True, iter_tol=1e-10).fit(
+        X=panel.characteristics.astype(float),
+        y=panel.returns.astype(float),
+        indices=np.column_stack([panel.stocks, months]),
+        data_type="panel",
+    )
+    expected = (panel.characteristics @ peer.Gamma * peer.Factors.T[months]).sum(axis=1)
+    np.testing.assert_allclose(fitted_returns(fitted, train), expected, atol=1e-6)

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support import BRIEF, WINDOW, small_simulation
 
 import cavb
-from cavb.models import PAPER_MODELS
+from cavb.models import GROUPS
 
 # The second window's first test month, the month before it, and one inside its block.
 BEFORE, FIRST, INSIDE = date(2021, 12, 31), date(2022, 1, 31), date(2022, 4, 30)
@@ -18,31 +18,34 @@ BEFORE, FIRST, INSIDE = date(2021, 12, 31), date(2022, 1, 31), date(2022, 4, 30)
 def raw():
     # `flag` is binary until the last year, and `late` is empty until then.
     recent = pl.col("date") >= FIRST
-    return small_simulation().panel.with_columns(
-        rf=pl.col("date").dt.month() / 10_000,
-        flag=pl.when(recent).then("beta").otherwise(pl.col("value").sign()),
-        late=pl.when(recent).then(pl.col("size").sin()),
+    return (
+        small_simulation()
+        .panel.drop("quality", "investment")
+        .with_columns(
+            rf=pl.col("date").dt.month() / 10_000,
+            flag=pl.when(recent).then("beta").otherwise(pl.col("value").sign()),
+            late=pl.when(recent).then(pl.col("size").sin()),
+        )
     )
 
 
 def study(frame, path, **settings):
     frame.write_csv(path)
-    return cavb.run(
-        path, models="all", factors=2, model={"all": BRIEF}, quiet=True, **WINDOW, **settings
-    )
+    model = {"all": BRIEF, "ipca": {"rules": True}, "cavb-plus": {"seeds": 2}}
+    return cavb.run(path, models="all", factors=2, model=model, quiet=True, **WINDOW, **settings)
 
 
 @pytest.fixture(scope="module")
 def untouched(tmp_path_factory):
     result = study(raw(), tmp_path_factory.mktemp("raw") / "panel.csv", jobs=2)
-    assert result.metrics["model"].to_list() == list(PAPER_MODELS)
+    assert result.metrics["model"].to_list() == GROUPS["all"]
     assert result.metrics["total_r2"].is_finite().all() and result.failed.is_empty()
     return result
 
 
 def assert_same(first, second, table, rows, *without):
     first, second = (getattr(each, table).filter(rows).drop(without) for each in (first, second))
-    assert first["model"].n_unique() == len(PAPER_MODELS)
+    assert first["model"].n_unique() == len(GROUPS["all"])
     assert_frame_equal(first, second, check_exact=True)
 
 

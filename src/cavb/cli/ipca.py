@@ -18,4 +18,4 @@ def ipca_tests(
     **data: object,
 ) -> None:
     """Test IPCA for alpha, and each characteristic for its part in the loadings."""
-    print(cavb.ipca_tests(**given(panel=panel, factors=factors, draws=draws, seed=seed, **data)))
+    print(cavb.ipca_tests(**given(**locals())))

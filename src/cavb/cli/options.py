@@ -17,7 +17,9 @@ def flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text, show_default=False)
 
 
-def given(**options: object) -> dict[str, Any]:
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set, with those that a command gathered in `data` among them."""
+    options |= options.pop("data", {})
     return {name: value for name, value in options.items() if value is not None}
 
 

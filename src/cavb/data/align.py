@@ -44,11 +44,14 @@ def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
     )
 
 
-def pair_rows(plain: PlainPanel, settings: DataSettings) -> tuple[pl.DataFrame, range]:
+def pair_rows(
+    plain: PlainPanel, settings: DataSettings, ahead: bool = False
+) -> tuple[pl.DataFrame, range]:
     """The stocks that could be bought for each return month, and the calendar months covered.
 
     `row` points at a pair's characteristics in `plain`. Whether a stock goes on to report a
-    return has no say in whether it is here: its `excess` is null if it does not.
+    return has no say in whether it is here: its `excess` is null if it does not. The months end
+    with the last return or, if `ahead`, with the month that the last characteristics predict.
     """
     universe = (
         plain.keys.with_row_index("row")
@@ -57,16 +60,23 @@ def pair_rows(plain: PlainPanel, settings: DataSettings) -> tuple[pl.DataFrame, 
     )
     first, last = settings.bounds
     earned = plain.keys.filter(pl.col("ret").is_not_null(), pl.col("month").is_between(first, last))
-    pairs = universe.filter(pl.col("month").is_between(first, last)).join(
+    pairs = universe.filter(pl.col("month").is_between(first, last + settings.lag * ahead)).join(
         _excess_returns(earned, plain), on=["month", "id"], how="left"
     )
-    if pairs["excess"].is_null().all():
+    if ahead and pairs.is_empty():
+        raise DataError(
+            f"{plain.name} has no stock with characteristics since {settings.start}.\n"
+            "Give a panel that reaches the model's last month, or later."
+        )
+    if not ahead and pairs["excess"].is_null().all():
         bounded = "Widen --start and --end, or check" if settings.start or settings.end else "Check"
         raise DataError(
             f"{plain.name} has no stock with both characteristics and the return they are to "
             f"predict.\n{bounded} that its rows are monthly and its ids persist between months."
         )
-    months = range(pairs["month"].to_numpy().min(), earned["month"].to_numpy().max() + 1)
+    months = range(
+        pairs["month"].to_numpy().min(), (pairs if ahead else earned)["month"].to_numpy().max() + 1
+    )
     remedy = "Correct any stray date, or narrow the study with --start and --end."
     refuse_above(MAX_MONTHS, len(months), plain.name, "months from first to last", remedy)
     return pairs.filter(pl.col("month") < months.stop), months

@@ -41,9 +41,10 @@ def read_series(source: Source, what: str) -> pl.DataFrame:
         return _read(block or file, what, french=block is not None)
 
 
-def macro_rows(source: Source, months: range, ledger: Ledger) -> Float32[np.ndarray, "months M"]:
+def macro_rows(
+    table: pl.DataFrame, months: range, ledger: Ledger
+) -> Float32[np.ndarray, "months M"]:
     """For each return month, the latest values known at the end of the month before."""
-    table = read_series(source, "the macro table")
     dated, values = _arrays(table)
     known = np.arange(months.start, months.stop) - 1
     # The latest row with a value, for each row and series; row 0 stands for none.
@@ -55,14 +56,15 @@ def macro_rows(source: Source, months: range, ledger: Ledger) -> Float32[np.ndar
     return np.take_along_axis(values, latest - 1, axis=0)
 
 
-def portfolio_rows(source: Source, months: range, audit: bool) -> Float32[np.ndarray, "months M"]:
+def portfolio_rows(
+    table: pl.DataFrame, months: range, audit: bool
+) -> Float32[np.ndarray, "months M"]:
     """For each return month, the returns earned in it."""
-    table = read_series(source, "the table of portfolios")
     dated, values = _arrays(table)
     earned = np.arange(months.start, months.stop)
     values = values[np.searchsorted(dated, earned).clip(max=len(dated) - 1)]
     _refuse_gaps(np.isnan(values) | ~np.isin(earned, dated)[:, None], table, earned, "portfolio")
-    if audit:
+    if audit and values.size:
         refuse_wrong_unit(pl.Series(values.ravel()), "the table of portfolios")
     return values
 

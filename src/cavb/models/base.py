@@ -1,7 +1,7 @@
 """The contract between a model and the study: r ≈ β(z)'f, with β from the past alone."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -11,6 +11,8 @@ from cavb.errors import FitError, require
 from cavb.panel import CrossSection, Formation, Window
 
 Ending = Literal["converged", "stopped early", "hit its limit", "ran its steps"]
+
+_EARLIER = "before_refit."
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,18 @@ class Fitted(FactorModel):
                 raise FitError(f"the fit ended with values that are not finite in {name}")
 
     @property
+    def before_refit(self) -> "Fitted":
+        """The fit that has not trained on the validation months, on which things are tuned."""
+        if not self.model.refit:
+            return self
+        arrays = {
+            name.removeprefix(_EARLIER): array
+            for name, array in self.arrays.items()
+            if name.startswith(_EARLIER)
+        }
+        return type(self)(replace(self.model, refit=False), arrays, (), self.info[_EARLIER])
+
+    @property
     def levels(self) -> tuple[float, ...]:
         return ()
 
@@ -92,6 +106,11 @@ class Model(ABC):
         return True
 
     @property
+    def memory(self) -> int:
+        """The months of macro history that its loadings read."""
+        return 0
+
+    @property
     @abstractmethod
     def fitted_class(self) -> type[Fitted]: ...
 
@@ -99,9 +118,27 @@ class Model(ABC):
     def check(self, train: Window, validation: Window) -> None:
         """Refuse, before any work is done, a window that these settings cannot fit."""
 
+    def fit(
+        self, train: Window, validation: Window, seed: int, first: Fitted | None = None
+    ) -> Fitted:
+        """Learn from `train`, using `validation` only to stop. Raises `FitError` on failure.
+
+        `first` is this fit without its refit, if that has been made already.
+        """
+        first = first or self._fit_once(train, validation, seed, earlier=())
+        if not self.refit:
+            return first
+        final = self._fit_once(train.through(validation), validation, seed, first.stages)
+        again = (replace(stage, name=f"{stage.name} refit") for stage in final.stages)
+        arrays = final.arrays | {_EARLIER + name: array for name, array in first.arrays.items()}
+        info = final.info | {_EARLIER: first.info}
+        return replace(final, arrays=arrays, stages=(*first.stages, *again), info=info)
+
     @abstractmethod
-    def fit(self, train: Window, validation: Window, seed: int) -> Fitted:
-        """Learn from `train`, using `validation` only to stop. Raises `FitError` on failure."""
+    def _fit_once(
+        self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
+    ) -> Fitted:
+        """In a refit, `earlier` has the first fit's stages, and `validation` is within `train`."""
 
     def _require_positive(self, *names: str, or_zero: bool = False) -> None:
         for name in names:

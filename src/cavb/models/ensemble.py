@@ -23,6 +23,10 @@ class Ensemble(FactorModel):
         return self.members[0].model.k
 
     @property
+    def before_refit(self) -> "Ensemble":
+        return Ensemble(tuple(member.before_refit for member in self.members))
+
+    @property
     def levels(self) -> tuple[float, ...]:
         return self.members[0].levels
 

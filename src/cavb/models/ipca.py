@@ -57,16 +57,17 @@ class IPCA(Model):
             f"Ask for at most {most} with --factors.",
         )
 
-    def fit(self, train: Window, validation: Window, seed: int) -> Fitted:
+    def _fit_once(
+        self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
+    ) -> Fitted:
         began = time.perf_counter()
-        window = train.through(validation) if self.refit else train
-        basis, moments = whiten(window.moments.select(window.columns, self.constant))
+        basis, moments = whiten(train.moments.select(train.columns, self.constant))
         solution = alternate(moments, self.k, self.alpha, self.tolerance, self.max_iterations)
-        gamma = np.zeros((len(window.columns) + 1, self.k + self.alpha))
-        used = np.append(window.columns, self.constant)
+        gamma = np.zeros((len(train.columns) + 1, self.k + self.alpha))
+        used = np.append(train.columns, self.constant)
         gamma[used] = _normalise(basis @ solution.gamma, solution.factors, self.k)
         iterations = len(solution.explained) - 1
-        squares = np.nansum(window.panel.returns[window.rows] ** 2, dtype=np.float64)
+        squares = np.nansum(train.panel.returns[train.rows] ** 2, dtype=np.float64)
         stage = Stage(
             name="least squares",
             ending="converged" if solution.converged else "hit its limit",

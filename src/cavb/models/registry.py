@@ -22,6 +22,7 @@ PAPER_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     **PAPER_MODELS,
+    "cavb-plus": ("plus:CAVBPlus", {}),
     "ca0": ("cae:CAE", {"hidden": ()}),
     "ca1": ("cae:CAE", {"hidden": (32,)}),
     "ca2": ("cae:CAE", {"hidden": (32, 16)}),
@@ -29,7 +30,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 # Names that stand for several models.
-GROUPS = {"paper": list(PAPER_MODELS), "all": list(PAPER_MODELS)}
+GROUPS = {"paper": list(PAPER_MODELS), "all": [*PAPER_MODELS, "cavb-plus"]}
 
 
 def default_model(name: str) -> Model:

@@ -40,9 +40,13 @@ USAGE_NAMES = [field.name for field in fields(Usage)]
 
 @dataclass(frozen=True)
 class Contender:
-    """One model at one K. `candidates` are the changes to it among which tuning chooses."""
+    """One model at one K. `base` is its name in the registry.
+
+    `candidates` are the changes to it among which tuning chooses.
+    """
 
     name: str
+    base: str
     model: Model
     usage: Usage
     candidates: tuple[dict[str, Any], ...] = ()
@@ -114,7 +118,7 @@ def choose_contenders(
                 {key: getattr(apply_options(at_k, changes, name), key) for key in changes}
                 for changes in candidates
             )
-            contenders[name, k] = Contender(name, at_k, usage, checked)
+            contenders[name, k] = Contender(name, bases.get(name, name), at_k, usage, checked)
     return contenders
 
 

@@ -40,16 +40,24 @@ def _code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
+def fit_record(fitted: Fitted) -> dict[str, Any]:
+    """All of a fit but its arrays, as JSON data."""
+    stages = [asdict(stage) for stage in fitted.stages]
+    return {"settings": asdict(fitted.model), "stages": stages, "info": fitted.info}
+
+
+def restore_fit(model: Model, arrays: dict[str, np.ndarray], record: dict[str, Any]) -> Fitted:
+    stages = tuple(Stage(**stage) for stage in record["stages"])
+    return model.fitted_class(model, arrays, stages, record["info"])
+
+
 def write_fit(path: Path, fitted: Fitted, key: str, about: dict[str, Any]) -> None:
     record = about | {
         "format_version": FORMAT_VERSION,
         "key": key,
         "versions": versions(),
-        "settings": asdict(fitted.model),
-        "stages": [asdict(stage) for stage in fitted.stages],
-        "info": fitted.info,
     }
-    text = json.dumps(record)
+    text = json.dumps(record | fit_record(fitted))
     arrays = {name: np.array(array, order="C") for name, array in fitted.arrays.items()}
     with write_atomically(path) as partial:
         save_file(arrays, partial, metadata={"cavb": text, "checksum": _checksum(text, arrays)})
@@ -67,10 +75,7 @@ def read_fit(path: Path, model: Model, key: str) -> Fitted | None:
     if header.get("checksum") != _checksum(text, arrays):
         return None
     record = json.loads(text)
-    if record["key"] != key:
-        return None
-    stages = tuple(Stage(**stage) for stage in record["stages"])
-    return model.fitted_class(model, arrays, stages, record["info"])
+    return restore_fit(model, arrays, record) if record["key"] == key else None
 
 
 def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:

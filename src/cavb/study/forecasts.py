@@ -19,12 +19,15 @@ from cavb.study.premia import Premium, shrunk_mean
 class Outlook:
     """What a model expects of a month, made before the month's returns are read.
 
-    `past` has the factors of all the earlier months that had stocks enough to tell them apart.
+    `past` has the factors of all the earlier months that had stocks enough to tell them apart,
+    and `dispersions` how far apart returns had lain just before each of those.
     """
 
+    formation: Formation
     loadings: Float[np.ndarray, "N M*K"]
     premia: Float64[np.ndarray, " M*K"]
     past: Float64[np.ndarray, "months M*K"]
+    dispersions: Float64[np.ndarray, " months"]
 
     @property
     def forecast(self) -> Float64[np.ndarray, " N"]:
@@ -40,16 +43,25 @@ class Forecaster:
     premium_months: int
     factors: list[np.ndarray] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
+    dispersions: list[float] = field(default_factory=list)
 
     def see(self, section: CrossSection) -> None:
         self.factors.append(self.model.factors(section))
         self.counts.append(int(section.moments.count))
+        self.dispersions.append(section.formation.dispersion)
+
+    def skip(self) -> None:
+        """Pass a month of which nothing is known."""
+        self.factors.append(np.zeros_like(self.factors[-1]))
+        self.counts.append(0)
+        self.dispersions.append(np.nan)
 
     def outlook(self, formation: Formation) -> Outlook:
         loadings = self.model.loadings(formation)
         factors = np.reshape(self.factors, (-1, loadings.shape[1]))
         counts, members = np.array(self.counts, int), len(self.model.members)
-        past = used = factors[thick_months(counts, self.model.k)]
+        thick = thick_months(counts, self.model.k)
+        used = factors[thick]
         if self.premium == "rolling":
             recent = slice(-self.premium_months, None)
             used = factors[recent][thick_months(counts[recent], self.model.k)]
@@ -57,16 +69,19 @@ class Forecaster:
         if self.premium == "shrunk":
             pairs = zip(np.hsplit(used, members), np.hsplit(loadings, members), strict=True)
             premia = np.concatenate([shrunk_mean(*pair) for pair in pairs])
-        return Outlook(loadings, premia, past)
+        dispersions = np.array(self.dispersions)[thick]
+        return Outlook(formation, loadings, premia, factors[thick], dispersions)
 
-    def walk(self, window: Window) -> Iterator[tuple[CrossSection, Outlook]]:
+    def walk(
+        self, window: Window, whole_past: bool = False
+    ) -> Iterator[tuple[CrossSection, Outlook]]:
         """Each month with its outlook. Each refit has its own rotation, so the factors of the
-        months before the window are recomputed with this one."""
+        months before the window are recomputed with this one: as many as the premium needs, or
+        the `whole_past`, as risk does."""
         first = window.months.start
-        start = max(first - self.premium_months, 0) if self.premium == "rolling" else 0
-        if not self.factors:
-            for section in window.panel.sections[start:first]:
-                self.see(section)
+        recent = self.premium == "rolling" and not whole_past
+        for section in window.panel.sections[max(first - self.premium_months, 0) * recent : first]:
+            self.see(section)
         for section in window:
             outlook = self.outlook(section.formation)
             self.see(section)

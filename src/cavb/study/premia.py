@@ -9,14 +9,14 @@ from cavb.panel.moments import RANK_TOLERANCE
 
 Premium = Literal["rolling", "expanding", "shrunk"]
 
-# A direction's mean is believed only by as much as its squared t-statistic exceeds this.
-HURDLE = 4.0
+# A direction's mean is half believed at a t-statistic of two.
+HALF_BELIEVED = 2.0
 
 
 def shrunk_mean(
     factors: Float[np.ndarray, "past K"], loadings: Float[np.ndarray, "N K"]
 ) -> Float64[np.ndarray, " K"]:
-    """The mean, times max(0, 1 − 4/t²) along each principal direction of the fitted returns.
+    """The mean, times t² / (t² + 4) along each principal direction of the fitted returns.
 
     Those directions, unlike the factors, do not depend on how a fit happens to be rotated.
     """
@@ -29,5 +29,5 @@ def shrunk_mean(
     mean = returns.mean(axis=0)
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(returns.T)))
     means = mean @ directions
-    kept = 1 - HURDLE * variances / len(factors) / np.maximum(means**2, 1e-300)
-    return (basis / sizes) @ directions @ (kept.clip(0, 1) * means)
+    noise = HALF_BELIEVED**2 * variances.clip(0) / len(factors)
+    return (basis / sizes) @ directions @ (means**3 / (means**2 + noise + 1e-300))

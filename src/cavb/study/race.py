@@ -54,6 +54,14 @@ class Entry:
     def fitted_seeds(self) -> list[int]:
         return [seed for seed in self.seeds if self.outcomes[seed].failure is None]
 
+    def trial_rows(self) -> list[dict[str, Any]]:
+        """For tuning.csv."""
+        shared = {"window": self.window, "part": "model"}
+        return [
+            shared | {"settings": changes, "score": score, "chosen": changes is self.chosen}
+            for changes, score in self.trials
+        ]
+
 
 def count_fits(plan: Plan, splits: list[Split]) -> int:
     return len(splits) * sum(
@@ -164,7 +172,12 @@ class Race:
                 if fitted := self._read(entry, seed):
                     self._settle(entry, seed, fitted, reused=True)
                 else:
-                    task = partial(fit_task, model=entry.model, split=entry.split, seed=seed)
+                    first = self._read(
+                        replace(entry, model=replace(entry.model, refit=False)), seed
+                    )
+                    task = partial(
+                        fit_task, model=entry.model, split=entry.split, seed=seed, first=first
+                    )
                     yield (entry, seed), task
 
     def _settle(self, entry: Entry, seed: int, result: Fitted | FitError, reused: bool) -> None:

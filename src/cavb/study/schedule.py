@@ -41,11 +41,19 @@ def rolling_splits(panel: Panel, settings: StudySettings) -> list[Split]:
     return splits
 
 
-def whole_split(panel: Panel, settings: StudySettings, validation_months: int) -> Split:
-    """All the months, of which the last few validate and none tests."""
+def whole_split(
+    panel: Panel, settings: StudySettings, validation_months: int, train_months: int | None = None
+) -> Split:
+    """The last months validate and none tests. Without `train_months`, all the others train."""
     end = len(panel)
     edge = max(end - validation_months, 0)
-    return _split(panel, settings, range(edge), range(edge, end), range(end, end))
+    if edge < 2:
+        raise DataError(
+            f"The history is too short: {end} months of returns leave {edge} to train on.\n"
+            "Use a longer history, or lower --val-months."
+        )
+    train = range(max(edge - (train_months or edge), 0), edge)
+    return _split(panel, settings, train, range(edge, end), range(end, end))
 
 
 def _split(

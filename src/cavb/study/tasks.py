@@ -1,24 +1,29 @@
 """What workers do. Each task takes the panel first."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cavb.evaluation import r2
 from cavb.models import Ensemble, Fitted, Model
-from cavb.panel import Panel
+from cavb.panel import Panel, month_label
 from cavb.study.contenders import Usage
-from cavb.study.forecasts import Forecaster, Predictions, predict
+from cavb.study.forecasts import Forecaster, Predictions, predict, predict_month
+from cavb.study.risk import ResidualSpread, Risk
+from cavb.study.rules import Book, Trial
 from cavb.study.schedule import Split
 from cavb.study.settings import StudySettings
 
 # A contender's fits: each window, with the ensemble that is tested in it.
 Refits = Sequence[tuple[Split, Ensemble]]
 
+_RULED = ("buffered", "mean_variance", "chosen")
 
-def fit_task(panel: Panel, model: Model, split: Split, seed: int) -> Fitted:
+
+def fit_task(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
     train, validation, _ = split.windows(panel)
-    fitted = model.fit(train, validation, seed)
+    fitted = model.fit(train, validation, seed, first)
     fitted.arrays["factors"] = np.array(
         [fitted.factors(month) for month in train.through(validation)]
     )
@@ -37,10 +42,21 @@ def validate_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySet
 def predict_task(
     panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
 ) -> Predictions:
-    return Predictions.join(
-        [
-            predict(Forecaster(model, usage.premium, settings.premium_months), test)
-            for split, model in refits
-            for test in split.windows(panel)[2:]
-        ]
-    )
+    books = {name: Book(panel, settings.cost_bps) for name in _RULED if usage.rules}
+    parts, choices = [], []
+    weights: dict[str, list[np.ndarray]] = {name: [] for name in books}
+    for split, model in refits:
+        train, validation, test = split.windows(panel)
+        forecaster = Forecaster(model, usage.premium, settings.premium_months)
+        if books:
+            trial = Trial.run(model, train, validation, usage, settings)
+            choices += trial.rows(month_label(panel.first_month + test.months.start))
+            rules, spread = trial.best, ResidualSpread.learn(model, train.through(validation))
+        months = forecaster.walk(test, whole_past=usage.rules)
+        for t, (section, outlook) in zip(test.months, months, strict=True):
+            parts.append(predict_month(forecaster, section, outlook))
+            risk = Risk(model, spread if books else None, outlook)
+            for name, book in books.items():
+                weights[name].append(book.trade(rules[name], risk, t))
+    held = {name: np.concatenate(months) for name, months in weights.items()}
+    return replace(Predictions.join(parts), weights=held, choices=choices)

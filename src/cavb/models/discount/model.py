@@ -89,7 +89,7 @@ class DiscountModel(NetworkModel):
 
     hidden: tuple[int, ...] = (64, 64)
     beta_hidden: tuple[int, ...] = (32, 16, 8)
-    sampled_stocks: int = 64
+    sampled_stocks: int = 16
     reconstruction: float = 10.0
     macro_units: int = 4
     macro_months: int = 12
@@ -98,6 +98,10 @@ class DiscountModel(NetworkModel):
         super().__post_init__()
         self._require_positive("hidden", "beta_hidden", "sampled_stocks", "reconstruction")
         self._require_positive("macro_units", "macro_months")
+
+    @property
+    def memory(self) -> int:
+        return self.macro_months
 
     @property
     def fitted_class(self) -> type[Fitted]:

@@ -125,9 +125,8 @@ class PricingLoss(Objective):
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
         batch, weights = self.market.outputs(players[0], blocks)
         by_month = jnp.zeros(len(self.market.macro)).at[blocks[:, MONTH]]
-        return by_month.add((weights[..., 0] * batch.returns).sum(axis=1)), by_month.add(
-            blocks[:, SIZE]
-        )
+        earned = (weights[..., 0] * batch.returns).sum(axis=1)
+        return by_month.add(earned), by_month.add(blocks[:, SIZE])
 
     def summarise(self, sums: Float[np.ndarray, "2 panel_months"]) -> float:
         returns = sums[0, sums[1] > 0] / sums[1, sums[1] > 0]
@@ -158,9 +157,8 @@ class AdversaryLoss(Objective):
         """The objective and its blocks."""
         table = histories(train)
         padded = pad_rows(np.pad(table, ((0, len(train.panel.ids) - len(table)), (0, 0))))
-        return cls(market, padded, discount), np.arange(len(table), dtype=np.int32).repeat(
-            3
-        ).reshape(-1, 3)
+        blocks = np.arange(len(table), dtype=np.int32).repeat(3).reshape(-1, 3)
+        return cls(market, padded, discount), blocks
 
     def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
         rows, months = self.histories[blocks[:, 0]], self.market.months
@@ -175,7 +173,10 @@ class AdversaryLoss(Objective):
 
 
 class BetaLoss(Objective):
-    """Regresses r·F on the characteristics. F has E[FF'] = I, so the result is the loadings."""
+    """The loadings are E[FF']⁻¹E[r·F | z], as in the paper, which regresses r·F on z.
+
+    The squared error of r − β(z)'F has that same solution, without the noise of FF' about its mean.
+    """
 
     market: Market
     factors: Float[Weights, "panel_months K"]
@@ -187,6 +188,5 @@ class BetaLoss(Objective):
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
         batch, loadings = self.market.outputs(players[0], blocks)
-        targets = batch.returns[..., None] * self.factors[blocks[:, MONTH], None]
-        # Less the targets' own squares, which no network changes and which dwarf its progress.
-        return observed_total((loadings * (loadings - 2 * targets)).sum(axis=-1), batch.observed)
+        fitted = (loadings * self.factors[blocks[:, MONTH], None]).sum(axis=-1)
+        return observed_total((batch.returns - fitted) ** 2, batch.observed)

@@ -49,7 +49,6 @@ class Inference(eqx.Module):
     The first player holds the encoder. The second, if there is one, is the discriminator.
     """
 
-    inputs: Float[Weights, "months D"]
     kl_weight: float
     k: int = eqx.field(static=True)
 
@@ -57,15 +56,14 @@ class Inference(eqx.Module):
         return standard_noise(rng, batches, 2, blocks, DRAWS, self.k)
 
     def __call__(
-        self, players: Players, blocks: Blocks, noise: Array, floored: bool = False
+        self, players: Players, x: Any, noise: Array, floored: bool = False
     ) -> tuple[Float[Array, "blocks draws K"], Float[Array, " blocks"]]:
-        encoder, x = players[0].encoder, self.inputs[blocks[:, MONTH]]
+        encoder = players[0].encoder
         discriminator: Discriminator | None = players[1] if len(players) > 1 else None
         draws = encoder(x, noise[0])
         return draws, self.kl_weight * divergence(encoder, discriminator, x, draws, floored)
 
-    def adversary_loss(self, players: Players, blocks: Blocks, noise: Array) -> Array:
-        x = self.inputs[blocks[:, MONTH]]
+    def adversary_loss(self, players: Players, x: Any, noise: Array) -> Array:
         return adversary_loss(players[1], x, players[0].encoder(x, noise[0]), noise[1])
 
 
@@ -78,6 +76,7 @@ class EvidenceBound(Objective):
     """Equation 10, with each month weighted by its number of stocks, as the R² is."""
 
     inference: Inference
+    inputs: Float[Weights, "months D"]
     scales: Float[Weights, " D"]
     dimensions: int
     mean_stocks: float
@@ -88,7 +87,7 @@ class EvidenceBound(Objective):
 
     def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
         if player == 1:
-            return self.inference.adversary_loss(players, blocks, noise)
+            return self.inference.adversary_loss(players, self.inputs[blocks[:, MONTH]], noise)
         bound = self._weighted(players, blocks, noise, False).mean() / self.mean_stocks
         return bound + self.penalty(players[0].encoder.mean)
 
@@ -96,11 +95,10 @@ class EvidenceBound(Objective):
         return self._weighted(players, blocks, noise, True).sum(), blocks[:, SIZE].sum(dtype=float)
 
     def _weighted(self, players: Players, blocks: Blocks, noise: Any, floored: bool) -> Array:
-        decoder = players[0].decoder
-        draws, kl = self.inference(players, blocks, noise, floored)
-        errors = (self.inference.inputs[blocks[:, MONTH], None] - decoder(draws)) * self.scales
+        decoder, x = players[0].decoder, self.inputs[blocks[:, MONTH]]
+        draws, kl = self.inference(players, x, noise, floored)
+        errors = (x[:, None] - decoder(draws)) * self.scales
         # The floor matters only when K factors rebuild the input exactly.
         log_scale = jnp.maximum(decoder.log_scale, np.log(0.01))
-        return (gaussian_nll(errors, log_scale, self.dimensions).mean(axis=1) + kl) * blocks[
-            :, SIZE
-        ]
+        bound = gaussian_nll(errors, log_scale, self.dimensions).mean(axis=1) + kl
+        return bound * blocks[:, SIZE]

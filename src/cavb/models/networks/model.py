@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cavb.errors import require
-from cavb.models.base import Fitted, Model
+from cavb.models.base import Fitted, Model, Stage
 from cavb.models.networks.blocks import BLOCK_ROWS
 from cavb.models.networks.trainer import Pace, Trainer
 from cavb.models.networks.weights import with_arrays
@@ -61,18 +61,12 @@ class NetworkModel(Model):
             "them to know when to stop.\nRaise --val-months.",
         )
 
-    def fit(self, train: Window, validation: Window, seed: int) -> Fitted:
-        first = self._fit(train, validation, Trainer(np.random.default_rng(seed)))
-        if not self.refit:
-            return first
-        # No months are left to stop on, so each stage runs as many epochs as served it best.
-        epochs = {
-            stage.name: stage.epochs * stage.best_step / stage.steps for stage in first.stages
-        }
-        trainer = Trainer(np.random.default_rng(seed), fixed_epochs=epochs)
-        final = self._fit(train.through(validation), validation, trainer)
-        again = (replace(stage, name=f"{stage.name} refit") for stage in final.stages)
-        return replace(final, stages=(*first.stages, *again))
+    def _fit_once(
+        self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
+    ) -> Fitted:
+        # A refit has no months to stop on, so each stage runs as many epochs as served it best.
+        epochs = {stage.name: stage.epochs * stage.best_step / stage.steps for stage in earlier}
+        return self._fit(train, validation, Trainer(np.random.default_rng(seed), epochs))
 
     @abstractmethod
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted: ...

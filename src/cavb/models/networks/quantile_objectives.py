@@ -12,9 +12,7 @@ from cavb.models.networks.factors import FactorPenalty
 from cavb.models.networks.heads import BetaEncoder, QuantileNetwork
 from cavb.models.networks.layers import Weights, normal, spread_over
 from cavb.models.networks.losses import check_loss, contrastive_loss, observed_total
-from cavb.models.networks.posterior import (
-    Encoder,
-)
+from cavb.models.networks.posterior import Encoder
 from cavb.models.networks.trainer import Objective, Players
 
 # The rows of each block that the contrastive loss sees.
@@ -51,9 +49,12 @@ class QuantileLoss(eqx.Module):
         return rng.integers(2**30, size=shape, dtype=np.int32), spread_over(shocks, columns)
 
     def __call__(self, network: BetaNetwork, blocks: Blocks, factors: Array, noise: Any) -> Array:
-        encoder = network.quantiles.encoder
         total, _ = self.total(network, blocks, factors)
-        loss = total / (len(blocks) * BLOCK_ROWS) + self.l1 * encoder.trunk.l1()
+        return total / (len(blocks) * BLOCK_ROWS) + self.penalty(network, blocks, noise)
+
+    def penalty(self, network: BetaNetwork, blocks: Blocks, noise: Any) -> Array:
+        encoder = network.quantiles.encoder
+        loss = self.l1 * network.quantiles.l1()
         if network.twin is None:
             return loss
         places, shocks = noise
@@ -94,6 +95,7 @@ class Joint(Objective):
     """Equation 13. A month's divergence is shared among its stocks' losses."""
 
     inference: Inference
+    inputs: Float[Weights, "months D"]
     quantile_loss: QuantileLoss
     stocks: Float[Weights, " months"]
     penalty: FactorPenalty
@@ -104,9 +106,10 @@ class Joint(Objective):
         )
 
     def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
+        x = self.inputs[blocks[:, MONTH]]
         if player == 1:
-            return self.inference.adversary_loss(players, blocks, noise[0])
-        draws, kl = self.inference(players, blocks, noise[0])
+            return self.inference.adversary_loss(players, x, noise[0])
+        draws, kl = self.inference(players, x, noise[0])
         share = blocks[:, SIZE] / self.stocks[blocks[:, MONTH]] / BLOCK_ROWS
         encoder, beta = players[0]
         return (
@@ -116,5 +119,5 @@ class Joint(Objective):
         )
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
-        factors = players[0].encoder.mean(self.inference.inputs[blocks[:, MONTH]])
+        factors = players[0].encoder.mean(self.inputs[blocks[:, MONTH]])
         return self.quantile_loss.total(players[0].beta, blocks, factors)

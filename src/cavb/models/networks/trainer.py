@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -26,13 +26,14 @@ Players = tuple[Any, ...]
 _ADAM = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam())
 _AVERAGING = 0.98
 _REAL_IMPROVEMENT = 1e-4
-_VALIDATION_CHUNK = 16, 32  # Batches, and blocks in each.
-# Checkpoints are compared on the same rows, so about 100,000 of them tell the better one.
-_VALIDATION_BLOCKS = 1536
 
 
 class Objective(eqx.Module):
     """What to minimise, with the data it needs as fields. Numbers in them do not recompile."""
+
+    validation_chunk: ClassVar[tuple[int, int]] = 16, 32  # Batches, and blocks in each.
+    # Checkpoints are compared on the same rows, so about 100,000 of them tell the better one.
+    validation_blocks: ClassVar[int] = 1536
 
     def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
         """Random draws, with a leading axis over batches.
@@ -94,7 +95,11 @@ class Trainer:
         players: Players,
         blocks: tuple[Int32[np.ndarray, "train 3"], Int32[np.ndarray, "validation 3"]],
         pace: Pace,
+        incumbent: Players | None = None,
     ) -> Players:
+        """An `incumbent` is returned instead, unless the stage beats it on the validation blocks."""
+        if incumbent and self.fixed_epochs and not self.fixed_epochs.get(name):
+            return incumbent
         began = time.perf_counter()
         order, draws, held_draws = self.rng.spawn(3)
         train, held = blocks[0], _held_out(objective, blocks[1], held_draws)
@@ -106,6 +111,10 @@ class Trainer:
         watch = _Watch(name, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
         rate, steps = pace.learning_rate, 0
+        best, best_step, bar = weights, 0, np.inf
+        if incumbent:
+            best = tuple(flatten(player)[1] for player in incumbent)
+            bar = _validate(objective, layouts, best, held)
         for batches in _shuffled(train, pace, order):
             noise = objective.noise(draws, *batches.shape[:2])
             state, losses = _advance(layouts, objective, state, rate, batches, noise)
@@ -113,7 +122,7 @@ class Trainer:
             watch.record(
                 np.asarray(losses).tolist(), _validate(objective, layouts, state.averages, held)
             )
-            if fixed or watch.at_best:
+            if fixed or (watch.at_best and watch.scores[-1] < bar):
                 best, best_step = state.averages, steps
             if not fixed and watch.stale >= pace.patience:
                 ending = "stopped early"
@@ -183,8 +192,8 @@ def _held_out(
     """The validation blocks in chunks of one shape, each with noise that every check shares."""
     if not len(blocks):
         return []
-    blocks = blocks[np.sort(rng.permutation(len(blocks))[:_VALIDATION_BLOCKS])]
-    shape = _VALIDATION_CHUNK
+    blocks = blocks[np.sort(rng.permutation(len(blocks))[: objective.validation_blocks])]
+    shape = objective.validation_chunk
     padded = np.pad(blocks, ((0, -len(blocks) % math.prod(shape)), (0, 0)), mode="edge")
     padded[len(blocks) :, SIZE] = 0
     return [(chunk, objective.noise(rng, *shape)) for chunk in padded.reshape(-1, *shape, 3)]

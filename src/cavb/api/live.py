@@ -1,0 +1,177 @@
+"""Fit a model on all the history, save it, and ask it about next month."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cavb.api.progress import progress
+from cavb.api.request import Request, count_jobs
+from cavb.data import Source
+from cavb.data.holdings import read_holdings
+from cavb.data.simulate import Simulation
+from cavb.data.words import counted, listed
+from cavb.errors import require
+from cavb.live.forecast import NextMonth
+from cavb.live.model import LiveModel, fit_live
+from cavb.live.outputs import refuse_output, write_table
+from cavb.live.saved import read_model, refuse_foreign, write_model
+from cavb.panel import month_label
+from cavb.study.options import apply_options, reject_unknown
+from cavb.study.race import count_fits
+from cavb.study.schedule import whole_split
+
+Place = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """`stocks` has a row for each stock, `factors` one for each past month, and `covariance` one
+    for each factor, with its premium. Returns are monthly, in excess of the risk-free rate."""
+
+    stocks: pl.DataFrame
+    factors: pl.DataFrame
+    covariance: pl.DataFrame
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        best = self.stocks.sort("forecast", descending=True, nulls_last=True).head(5)
+        shown = best.select("id", "forecast", "volatility", "q05", "q95", "weight")
+        with pl.Config(
+            tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=4
+        ):
+            return "\n".join([*self.notes, "The highest forecasts:", str(shown)])
+
+
+class Model(LiveModel):
+    """A fitted model, with its preprocessing and its factors' history."""
+
+    def __repr__(self) -> str:
+        record, members = self.record, self.ensemble.members
+        used = len(record.characteristics) - len(record.dropped)
+        lines = [
+            f"{record.name} with {counted(self.ensemble.k, 'factor')} and "
+            f"{counted(len(members), 'seed')}, on {counted(used, 'characteristic')} and returns "
+            f"from {record.first_month} to {record.last_month}.",
+            f"Timing: {record.data.timing}. Premium: {record.usage.premium}.",
+            *record.notes,
+        ]
+        if dropped := [f"{name} ({why})" for name, why in record.dropped.items()]:
+            lines.append(f"Characteristics left out: {listed(dropped)}.")
+        return "\n".join(lines)
+
+    def save(self, folder: Place) -> None:
+        write_model(self, Path(folder).expanduser())
+
+    def predict(
+        self, panel: Source | Simulation, out: Place | None = None, **options: Any
+    ) -> Forecast:
+        """The same as `cavb.predict` with this model."""
+        return predict(self, panel, out, **options)
+
+
+def fit(
+    panel: Source | Simulation,
+    out: Place | None = None,
+    *,
+    model: str = "cavb-plus",
+    train_months: int | None = None,
+    val_months: int | None = None,
+    refit: bool = True,
+    config: str | Path | None = None,
+    jobs: int | None = None,
+    quiet: bool = False,
+    options: dict[str, Any] | None = None,
+    **settings: Any,
+) -> Model:
+    """Fit one model on all the history, and save it in the folder `out` if that is given.
+
+    The last `val_months` (a third of the months, and at most 120) stop and tune the fit. With
+    `refit`, a final fit then learns from those too. `train_months` limits how far back it reaches.
+    `options` are the model's own settings, and `settings` and `config` are those of `run`.
+    """
+    jobs, name = count_jobs(jobs), str(model).lower()
+    sizes = {"train_months": train_months, "val_months": val_months}
+    settings |= {key: size for key, size in sizes.items() if size is not None}
+    own = {name: {"refit": refit} | (options or {})} if name not in ("all", "paper") else {}
+    request = Request.of(panel, settings | {"models": [name], "model": own}, config)
+    require(
+        len(request.plan.contenders) == 1,
+        "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
+    )
+    if out is not None:
+        refuse_foreign(Path(out).expanduser())
+    loaded, study = request.load(), request.plan.study
+    held_out = min(120, len(loaded.panel) // 3) if val_months is None else study.val_months
+    split = whole_split(loaded.panel, study, held_out, train_months and study.train_months)
+    count = count_fits(request.plan, [split])
+    with progress(count, quiet) as on_fit:
+        fitted = Model(**vars(fit_live(loaded, request.plan, split, min(jobs, count), on_fit)))
+    if out is not None:
+        fitted.save(out)
+    return fitted
+
+
+def load_model(folder: Place) -> Model:
+    """Open the model in a folder that `fit` wrote."""
+    return Model(**vars(read_model(Path(folder).expanduser())))
+
+
+def predict(
+    model: LiveModel | Place,
+    panel: Source | Simulation,
+    out: Place | None = None,
+    *,
+    holdings: Source | None = None,
+    rule: str | None = None,
+    cost_bps: float | None = None,
+    factors_out: Place | None = None,
+    covariance_out: Place | None = None,
+    **reading: Any,
+) -> Forecast:
+    """Forecasts, risks and weights for the month after the panel's latest characteristics.
+
+    Months since the fit update the premium. `rule` is deciles, buffered or mean_variance, and
+    `holdings` is a table of `id` and `weight` to trade from. The panel is read as the model's
+    was, unless `reading` has other options of `run`, such as `end` or `id_column`.
+    """
+    model = model if isinstance(model, LiveModel) else load_model(model)
+    record = model.record
+    rule = rule.replace("-", "_") if rule else "chosen" if record.usage.rules else "deciles"
+    reject_unknown([rule], record.rules, "portfolio rule")
+    cost_bps = record.cost_bps if cost_bps is None else cost_bps
+    require(0 <= cost_bps <= 10_000, f"cost_bps cannot be {cost_bps}. Make it 0 to 10,000.")
+    series = {
+        n: table for n in ("macro", "portfolios") if (table := reading.pop(n, None)) is not None
+    }
+    data = apply_options(record.data, reading, "the data")
+    if isinstance(panel, Simulation):
+        panel, data = panel.panel, replace(data, check_returns=False)
+    targets = {"stocks": out, "factors": factors_out, "covariance": covariance_out}
+    paths = {table: Path(path).expanduser() for table, path in targets.items() if path is not None}
+    for table, path in paths.items():
+        others = [other for name, other in paths.items() if name != table]
+        refuse_output(path, table, [panel, holdings, *series.values(), *others])
+    held = None if holdings is None else read_holdings(holdings, data.id_column)
+
+    month = NextMonth.of(model, panel, data, series)
+    stocks = month.stocks(record.rules[rule], held, cost_bps)
+    long, short = (stocks["weight"].clip(*bounds).sum() for bounds in ((0, None), (None, 0)))
+    notes = [
+        f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
+        f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
+        *month.notes,
+        f"Portfolio: {record.rules[rule].kind}, {long:.2f} long and {-short:z.2f} short.",
+    ]
+    if held is not None:
+        notes.append(
+            f"Trades: {stocks['trade'].abs().sum():.3f} of capital, costing "
+            f"{10_000 * stocks['cost'].sum():.1f} bps of it. Holdings that have no forecast, and "
+            f"so are closed: {stocks['forecast'].null_count():,}."
+        )
+    forecast = Forecast(stocks, month.factor_returns(), month.factor_risk(), tuple(notes))
+    for table, path in paths.items():
+        write_table(getattr(forecast, table), path)
+    return forecast

@@ -1,0 +1,66 @@
+"""`cavb fit` and `cavb predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cavb
+from cavb.cli import options
+from cavb.cli.app import app
+from cavb.cli.options import flag, given, option, with_data_options
+
+
+@app.command()
+@with_data_options
+def fit(
+    panel: options.PanelFile,
+    out: Annotated[Path, option("The folder to save the model in.", "MODEL")],
+    model: Annotated[str | None, option("The model to fit.", "NAME", "cavb-plus")] = None,
+    factors: Annotated[int | None, option("The number of factors.", "K", 5)] = None,
+    seeds: Annotated[int | None, option("The ensemble's size.", "N", "the model's")] = None,
+    train_months: Annotated[
+        int | None, option("Months to fit on, before the validation months.", "N", "all")
+    ] = None,
+    val_months: Annotated[
+        int | None, option("The last months, to stop and tune on.", "N", "a third, up to 120")
+    ] = None,
+    refit: Annotated[
+        bool | None, flag(" /--no-refit", "Skip the final fit, which learns from those months too.")
+    ] = None,
+    premium: options.Premium = None,
+    premium_months: options.PremiumMonths = None,
+    cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
+    jobs: options.Jobs = None,
+    **data: object,
+) -> None:
+    """Fit one model on all the history, and save it."""
+    print(cavb.fit(**given(**locals())))
+    print(f"The model is in {out}")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that fit wrote.")],
+    panel: options.PanelFile,
+    out: Annotated[Path, option("The table to write, ending in .csv or .parquet.", "FILE")],
+    holdings: Annotated[
+        Path | None, option("A table of id and weight to trade from.", "FILE")
+    ] = None,
+    rule: Annotated[
+        str | None, option("The portfolio.", "deciles|buffered|mean_variance", "the model's")
+    ] = None,
+    cost_bps: Annotated[
+        float | None, option("The cost of each dollar traded.", "BPS", "the model's")
+    ] = None,
+    factors_out: Annotated[Path | None, option("Write the factors' returns here.", "FILE")] = None,
+    covariance_out: Annotated[
+        Path | None, option("Write the factors' premia and covariance here.", "FILE")
+    ] = None,
+    end: Annotated[str | None, option("Forecast the month after this one.", "YYYY-MM")] = None,
+    macro: options.Macro = None,
+    portfolios: options.Portfolios = None,
+) -> None:
+    """Give next month's forecasts, risks and weights. The panel is read as the model's was."""
+    print(cavb.predict(**given(**locals())))
+    print(f"The forecasts are in {out}")

@@ -1,0 +1,45 @@
+"""What a user holds now: a table of `id` and `weight`."""
+
+import polars as pl
+
+from cavb.data.stocks import id_text
+from cavb.data.tables import Source, open_table
+from cavb.data.tables.numbers import to_numbers, to_text
+from cavb.data.tables.table import slot
+from cavb.errors import DataError
+
+# No single position is this many times the capital, so such a weight is in percent or in dollars.
+_LARGEST = 1.5
+_MOST_GROSS = 20
+
+
+def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
+    """`id` as text and `held` as a fraction of capital, negative for a short position."""
+    remedy = "Holdings need the columns id and weight, a fraction of capital such as 0.01."
+    with open_table(source, ["weight", "id", id_column], "the table of holdings") as table:
+        places = [
+            table.require(id_column, "id", remedy=remedy),
+            table.require("weight", remedy=remedy),
+        ]
+        batches = [
+            batch.select(id=to_text(batch[slot(places[0])]), cell=to_text(batch[slot(places[1])]))
+            for batch in table.batches(sorted(places), {})
+        ]
+    rows = pl.concat([pl.DataFrame(schema={"id": pl.String, "cell": pl.String}), *batches])
+    rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
+    weights = to_numbers(rows["cell"], table.decimal_comma and not table.typed)[0].cast(pl.Float64)
+    rows = rows.with_columns(id=id_text(rows["id"]), held=weights)
+    faults = {
+        "a weight with no id": pl.col("id").is_null(),
+        "a weight that is not a number": ~pl.col("held").is_finite().fill_null(False),
+        "an id twice": pl.col("id").is_duplicated(),
+        "weights too large to be fractions of capital": (pl.col("held").abs() > _LARGEST)
+        | (pl.col("held").abs().sum() > _MOST_GROSS),
+    }
+    for fault, wrong in faults.items():
+        for stock, cell in rows.filter(wrong).select("id", "cell").head(1).iter_rows():
+            raise DataError(
+                f"{table.name} has {fault} (first: id {stock}, weight {cell}).\n"
+                "Give one row for each stock, with its weight as a decimal such as 0.01."
+            )
+    return rows.select("id", "held")

@@ -1,0 +1,53 @@
+"""A panel that runs on into the month to come, with the columns that a saved model expects."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cavb.data.align import build_panel, pair_rows
+from cavb.data.audit import audit_returns
+from cavb.data.ledger import Ledger
+from cavb.data.load import LoadedPanel, checks_returns, with_series
+from cavb.data.reading import read_plain
+from cavb.data.settings import DataSettings
+from cavb.data.tables import Source, open_table
+from cavb.data.words import counted, listed
+from cavb.errors import DataError
+
+
+def load_latest(
+    source: Source,
+    settings: DataSettings,
+    names: Sequence[str],
+    unused: Collection[str],
+    **series: Source,
+) -> LoadedPanel:
+    """The panel's characteristics are `names`, in that order. Only the `unused` may be absent.
+
+    Its last month is the one that its latest characteristics predict, and may have no returns.
+    """
+    with open_table(source, [settings.date_column, settings.id_column]) as table:
+        places = {name: table.find(name) for name in names}
+        found = {name: table.columns[at] for name, at in places.items() if at is not None}
+        if missing := [name for name in names if name not in found and name not in unused]:
+            raise DataError(
+                f"{table.name} lacks {counted(len(missing), 'characteristic')} that the model "
+                f"uses: {listed(missing, most=12)}.\nAdd them, or fit a model without them."
+            )
+        ledger = Ledger(table.name)
+        settings = replace(settings, characteristics=tuple(found.values()), exclude=())
+        plain = read_plain(table, settings, ledger)
+    if checks_returns(table, settings) and plain.keys["ret"].count():
+        audit_returns(plain.keys, ledger)
+    gaps = np.full(len(plain.keys), np.nan, np.float32)
+    columns = {
+        name: plain.characteristics[found[name]] if name in found else gaps for name in names
+    }
+    plain = replace(plain, characteristics=pl.DataFrame(columns))
+    panel = build_panel(plain, *pair_rows(plain, settings, ahead=True))
+    panel, named = with_series(
+        panel, settings, series, ledger, checks_returns(table, settings), True
+    )
+    return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), {"series": named})

@@ -1,0 +1,170 @@
+"""Next month's forecasts, risks and weights, from a model and the latest rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from cavb.data import DataSettings, LoadedPanel, Source
+from cavb.data.latest import load_latest
+from cavb.data.words import counted, listed
+from cavb.errors import DataError
+from cavb.live.model import LiveModel
+from cavb.panel import Panel, month_end, month_label, parse_month
+from cavb.panel.panel import DISPERSION_MONTHS
+from cavb.study.forecasts import Forecaster
+from cavb.study.risk import Risk
+from cavb.study.rules import Rule
+
+LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+
+
+@dataclass(frozen=True, eq=False)
+class NextMonth:
+    """`forecaster` has seen every month before the last of the `loaded` panel."""
+
+    model: LiveModel
+    loaded: LoadedPanel
+    forecaster: Forecaster
+    risk: Risk
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, model: LiveModel, source: Source, data: DataSettings, series: dict[str, Source]
+    ) -> "NextMonth":
+        record, unseen = model.record, parse_month(model.record.last_month) + 1
+        for kind in record.series.keys() - series.keys():
+            raise DataError(f"The model was fitted with a table of {kind}.\nGive it with --{kind}.")
+        series = {kind: series[kind] for kind in record.series}
+        # Older rows are in the model's history already, so they are not even read.
+        recall = model.ensemble.members[0].model.memory if "macro" in series else 0
+        start = unseen - max(recall, DISPERSION_MONTHS)
+        last = min(data.bounds[1] + 1 - data.lag, parse_month("9999-12"))
+        if last + data.lag < unseen:
+            raise _seen_error(model, last + data.lag)
+        data = replace(data, start=month_label(start), end=month_label(last))
+        loaded = load_latest(source, data, record.characteristics, record.dropped, **series)
+        panel = loaded.panel
+        _check(model, loaded, recall)
+
+        factors, counts, dispersions = map(list, vars(model.history).values())
+        forecaster = Forecaster(
+            model.ensemble,
+            record.usage.premium,
+            record.premium_months,
+            factors,
+            counts,
+            dispersions,
+        )
+        skipped = max(panel.first_month - unseen, 0)
+        for _ in range(skipped):
+            forecaster.skip()
+        for section in panel.sections[max(unseen - panel.first_month, 0) : -1]:
+            forecaster.see(section)
+        formation, notes = panel.sections[-1].formation, _notes(model, panel, skipped)
+        if np.isnan(formation.dispersion):
+            formation = replace(formation, dispersion=model.history.dispersions[-1])
+            notes.append("The panel has no recent returns, so risk is as it was at the fit.")
+        risk = Risk(model.ensemble, model.spread, forecaster.outlook(formation))
+        return cls(model, loaded, forecaster, risk, [*loaded.notes, *notes])
+
+    @property
+    def month(self) -> int:
+        return self.loaded.panel.first_month + len(self.loaded.panel) - 1
+
+    @property
+    def factor_names(self) -> list[str]:
+        return [f"factor_{number + 1}" for number in range(len(self.risk.outlook.premia))]
+
+    def stocks(self, rule: Rule, holdings: pl.DataFrame | None, cost_bps: float) -> pl.DataFrame:
+        """A holding that can no longer be bought gets a row too, in which it is sold."""
+        risk, outlook = self.risk, self.risk.outlook
+        rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
+        held = np.zeros(len(rows))
+        if holdings is not None:
+            matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
+            if len(holdings) > 1 and matched.is_null().all():
+                raise DataError(
+                    f"None of the holdings (such as id {holdings['id'][0]}) is in the latest month "
+                    f"of {self.loaded.name}.\nWrite the ids as the panel does: {rows['id'][0]}."
+                )
+            held = matched.fill_null(0).to_numpy()
+        quantiles = zip(LEVELS, risk.quantiles(LEVELS).T, strict=True)
+        rows = rows.with_columns(
+            forecast=outlook.forecast,
+            weight=rule.weights(risk, held, cost_bps),
+            volatility=risk.volatility,
+            own_volatility=np.sqrt(risk.own_variances),
+            **{f"q{round(100 * level):02d}": values for level, values in quantiles},
+            **{f"loading_{j + 1}": values for j, values in enumerate(outlook.loadings.T)},
+        )
+        if holdings is not None:
+            rows = rows.join(holdings, "id", how="full", coalesce=True, maintain_order="left_right")
+            rows = rows.with_columns(pl.col("weight", "held").fill_null(0))
+            trade = pl.col("weight") - pl.col("held")
+            rows = rows.with_columns(trade=trade, cost=trade.abs() * cost_bps / 10_000)
+        ids = rows["id"].cast(self.loaded.id_type, strict=False)
+        ids = ids if ids.cast(pl.String).equals(rows["id"]) else rows["id"]
+        month = pl.lit(month_end(self.month).item())
+        return rows.select(ids, month.alias("month"), pl.exclude("id"))
+
+    def factor_returns(self) -> pl.DataFrame:
+        """Every past month that had returns."""
+        factors, counts = np.array(self.forecaster.factors), np.array(self.forecaster.counts)
+        table = pl.DataFrame(factors, self.factor_names, orient="row")
+        months = pl.Series("month", month_end(np.arange(self.month - len(counts), self.month)))
+        return table.insert_column(0, months).filter(counts > 0)
+
+    def factor_risk(self) -> pl.DataFrame:
+        """Each factor's premium, and its covariance with each in the month to come."""
+        labels = pl.DataFrame({"factor": self.factor_names, "premium": self.risk.outlook.premia})
+        return labels.hstack(pl.DataFrame(self.risk.covariance, self.factor_names, orient="row"))
+
+
+def _seen_error(model: LiveModel, month: int) -> DataError:
+    return DataError(
+        f"The latest characteristics predict {month_label(month)}, and the model was fitted on "
+        f"returns up to {model.record.last_month}, so it has seen the answer.\nAdd later rows "
+        "(under --timing aligned, with blank returns), or fit a model with an earlier --end."
+    )
+
+
+def _check(model: LiveModel, loaded: LoadedPanel, recall: int) -> None:
+    panel = loaded.panel
+    month = panel.first_month + len(panel) - 1
+    if month <= parse_month(model.record.last_month):
+        raise _seen_error(model, month)
+    for kind, names in model.record.series.items():
+        if [n.casefold() for n in loaded.checks["series"][kind]] != [n.casefold() for n in names]:
+            raise DataError(
+                f"The table of {kind} does not have the columns that the model was fitted with.\n"
+                f"Give these, in this order: {listed(names, most=50)}."
+            )
+    if len(panel) < recall:
+        raise DataError(
+            f"The model reads {recall} months of macro history, and {loaded.name} covers "
+            f"{len(panel)}.\nGive a longer panel."
+        )
+    before = np.diff(panel.offsets)[-2] if len(panel) > 1 else 0
+    if (now := len(panel.sections[-1].ids)) < before / 2:
+        raise DataError(
+            f"Only {counted(now, 'stock')} of {loaded.name} can be forecast for "
+            f"{month_label(month)}, against {before:,} a month earlier.\nComplete the latest "
+            f"month, or leave it out with --end {month_label(month - 2)}."
+        )
+
+
+def _notes(model: LiveModel, panel: Panel, skipped: int) -> list[str]:
+    counts = zip(panel.names, panel.profile.observed[-1], strict=True)
+    blank = [name for name, count in counts if not count and name not in model.record.dropped]
+    notes = {
+        f"WARNING: the latest month has no value at all of {listed(blank)}, so every stock got "
+        "the median.": blank,
+        f"The panel skips {counted(skipped, 'month')} after the fit, which the premium therefore "
+        "leaves out.": skipped,
+        "The panel has returns for the month that is forecast. They were not used.": (
+            panel.moments.count[-1]
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]

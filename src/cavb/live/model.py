@@ -1,0 +1,118 @@
+"""Everything that a forecast needs besides the latest rows, and how it is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float64, Int
+
+from cavb.data import DataSettings, LoadedPanel
+from cavb.errors import FitError
+from cavb.models import Ensemble
+from cavb.panel import Panel, month_label
+from cavb.study.contenders import Usage
+from cavb.study.forecasts import Forecaster
+from cavb.study.race import Outcome, Race
+from cavb.study.risk import ResidualSpread
+from cavb.study.rules import UNTUNED, Rule, Trial
+from cavb.study.schedule import Split
+from cavb.study.settings import Plan, StudySettings
+from cavb.study.tasks import Refits
+from cavb.study.workers import local_workers
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Each month that the fit's panel had, as a `Forecaster` saw it."""
+
+    factors: Float64[np.ndarray, "months M*K"]
+    counts: Int[np.ndarray, " months"]
+    dispersions: Float64[np.ndarray, " months"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The part of a model that is plain data.
+
+    `base` is its name in the registry. `dropped` says why a characteristic is not used, `series`
+    names the columns of the macro and portfolio tables, and `rules` has the tuned portfolio rules.
+    """
+
+    name: str
+    base: str
+    usage: Usage
+    premium_months: int
+    cost_bps: float
+    data: DataSettings
+    characteristics: tuple[str, ...]
+    dropped: dict[str, str]
+    series: dict[str, list[str]]
+    first_month: str
+    last_month: str
+    rules: dict[str, Rule]
+    tuning: list[dict[str, Any]]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LiveModel:
+    record: Record
+    ensemble: Ensemble
+    history: History
+    spread: ResidualSpread | None
+
+
+def fit_live(
+    loaded: LoadedPanel, plan: Plan, split: Split, jobs: int, on_fit: Callable[[Outcome], None]
+) -> LiveModel:
+    """The plan's one contender, tuned and fitted just as a study would in that window."""
+    panel, (contender,) = loaded.panel, plan.contenders.values()
+    contender.check(*split.windows(panel)[:2])
+    with TemporaryDirectory() as scratch, local_workers(jobs, panel, Path(scratch)) as workers:
+        race = Race(plan, panel, workers, Path(scratch), on_fit)
+        (entry,) = race.run([split])
+        results = race.apply(_review_task, [entry])
+        failures = [each.failure for each in entry.outcomes.values() if each.failure]
+        if not results:
+            raise FitError(f"{contender.name} could not be fitted, because {failures[0]}.")
+        ensemble = race.ensemble(entry)
+    history, spread, trial = results[entry.key]
+    notes = [f"One seed failed and was left out, because {failure}." for failure in failures]
+    if any(stage.ending == "hit its limit" for fit in ensemble.members for stage in fit.stages):
+        notes.append(
+            "A fit hit its limit while still improving. Raise max_steps or max_iterations."
+        )
+    record = Record(
+        name=contender.name,
+        base=contender.base,
+        usage=contender.usage,
+        premium_months=plan.study.premium_months,
+        cost_bps=plan.study.cost_bps,
+        data=replace(plan.data, start=None, end=None, macro=None, portfolios=None),
+        characteristics=panel.names,
+        dropped=split.dropped,
+        series=loaded.checks["series"],
+        first_month=month_label(panel.first_month),
+        last_month=month_label(panel.first_month + len(panel) - 1),
+        rules=trial.best if trial else UNTUNED,
+        tuning=entry.trial_rows() + (trial.rows(entry.window) if trial else []),
+        notes=(*loaded.notes, *notes),
+    )
+    return LiveModel(record, ensemble, history, spread)
+
+
+def _review_task(
+    panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
+) -> tuple[History, ResidualSpread | None, Trial | None]:
+    ((split, model),) = refits
+    train, validation, _ = split.windows(panel)
+    seen = Forecaster(model, usage.premium, settings.premium_months)
+    for section in panel.sections:
+        seen.see(section)
+    history = History(*map(np.array, (seen.factors, seen.counts, seen.dispersions)))
+    tunable = validation.moments.count.any()
+    trial = Trial.run(model, train, validation, usage, settings) if tunable else None
+    return history, ResidualSpread.learn(model, train.through(validation)), trial

@@ -1,0 +1,129 @@
+"""A model as a folder: model.json, and the safetensors file that it names."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from filelock import FileLock
+from safetensors.numpy import load, save
+
+from cavb.errors import FolderError
+from cavb.files import PARTIAL, write_atomically
+from cavb.live.model import History, LiveModel, Record
+from cavb.models import Ensemble, default_model
+from cavb.study.fit_files import fit_record, restore_fit, versions
+from cavb.study.options import apply_options
+from cavb.study.risk import ResidualSpread
+
+MANIFEST = "model.json"
+FORMAT, FORMAT_VERSION = "cavb-model", 1
+_ARRAYS, _LOCK = "arrays-*.safetensors", ".cavb-lock"
+
+
+def refuse_foreign(folder: Path) -> None:
+    """The only thing that saving ever replaces is an earlier model."""
+    if folder.is_dir():
+        names = (entry for entry in folder.iterdir() if not entry.name.startswith(PARTIAL))
+        ours = (_ARRAYS, _LOCK, ".DS_Store")
+        if _manifest(folder) or all(any(map(entry.match, ours)) for entry in names):
+            return
+    if folder.exists():
+        raise FolderError(
+            f"{folder} exists and does not hold a cavb model.\n"
+            "Nothing was changed. Choose a new or empty folder with --out."
+        )
+
+
+def write_model(model: LiveModel, folder: Path) -> None:
+    """The arrays go under a new name first, so replacing model.json switches everything at once."""
+    refuse_foreign(folder)
+    members = model.ensemble.members
+    groups = {f"member{index}": fit.arrays for index, fit in enumerate(members)}
+    groups |= {"history": vars(model.history), "spread": vars(model.spread) if model.spread else {}}
+    content = save(
+        {
+            f"{group}/{name}": np.array(array, order="C")
+            for group, arrays in groups.items()
+            for name, array in arrays.items()
+        }
+    )
+    body = {
+        "versions": versions(),
+        "model": asdict(model.record),
+        "members": [fit_record(fit) for fit in members],
+        "arrays": hashlib.sha256(content).hexdigest(),
+    }
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(body)}
+    files = {_arrays_name(body): content, MANIFEST: json.dumps(header | body, indent=1).encode()}
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        for name, data in files.items():
+            with write_atomically(folder / name) as partial:
+                partial.write_bytes(data)
+        for old in folder.glob(_ARRAYS):
+            if old.name not in files:
+                old.unlink()
+
+
+def read_model(folder: Path) -> LiveModel:
+    if not (folder / MANIFEST).is_file():
+        raise FolderError(
+            f"There is no saved model in {folder}.\nGive the folder that `cavb fit --out` named."
+        )
+    body = _manifest(folder)
+    if body is None:
+        raise _damaged(folder / MANIFEST)
+    del body["format"]
+    if (version := body.pop("format_version", None)) != FORMAT_VERSION:
+        raise FolderError(
+            f"{folder} holds a model in format {version}, and this version of cavb reads format "
+            f"{FORMAT_VERSION}.\nUpgrade cavb."
+        )
+    if body.pop("checksum", None) != _checksum(body):
+        raise _damaged(folder / MANIFEST)
+    path = folder / _arrays_name(body)
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != body["arrays"]:
+        raise _damaged(path)
+    groups: dict[str, dict[str, np.ndarray]] = {}
+    for label, array in load(content).items():
+        group, name = label.split("/")
+        groups.setdefault(group, {})[name] = array
+    record = msgspec.convert(body["model"], Record)
+    members = tuple(
+        restore_fit(
+            apply_options(default_model(record.base), member["settings"], record.name),
+            groups[f"member{index}"],
+            member,
+        )
+        for index, member in enumerate(body["members"])
+    )
+    spread = ResidualSpread(**groups["spread"]) if "spread" in groups else None
+    return LiveModel(record, Ensemble(members), History(**groups["history"]), spread)
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
+
+
+def _arrays_name(body: dict[str, Any]) -> str:
+    return _ARRAYS.replace("*", body["arrays"][:16])
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _damaged(path: Path) -> FolderError:
+    return FolderError(
+        f"{path} is missing, damaged or has been edited.\n"
+        "Restore it from a copy, or run `cavb fit` again with a new --out."
+    )

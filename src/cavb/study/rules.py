@@ -1,0 +1,129 @@
+"""Portfolio rules that know risk and cost, and their choice on validation months."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Float, Float64
+
+from cavb.evaluation.portfolios import Holdings, backtest, sharpe_ratio
+from cavb.evaluation.trading import buffered_weights, mean_variance_weights
+from cavb.models import Ensemble
+from cavb.panel import Panel, Window
+from cavb.study.contenders import Usage
+from cavb.study.forecasts import Forecaster
+from cavb.study.risk import ResidualSpread, Risk
+from cavb.study.settings import StudySettings
+
+RuleKind = Literal["deciles", "buffered", "mean_variance"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`strength` is the buffer, or the multiple of the trading cost that is charged each month."""
+
+    kind: RuleKind
+    strength: float
+    caution: float = 1.0
+
+    def weights(
+        self, risk: Risk, held: Float[np.ndarray, " N"], cost_bps: float
+    ) -> Float64[np.ndarray, " N"]:
+        forecast = risk.outlook.forecast
+        if self.kind != "mean_variance":
+            return buffered_weights(forecast.astype(np.float32), held, self.strength)
+        penalty = self.strength * cost_bps / 10_000
+        variances = self.caution * risk.own_variances
+        return mean_variance_weights(forecast, risk.exposures, variances, held, penalty)
+
+
+DECILES = Rule("deciles", 0.1)
+RULES = (
+    DECILES,
+    *(Rule("buffered", buffer) for buffer in (0.2, 0.3, 0.5)),
+    *(Rule("mean_variance", multiple) for multiple in (0.1, 0.3, 1.0)),
+)
+# For a model that had no validation months.
+UNTUNED = {
+    "deciles": DECILES,
+    "buffered": Rule("buffered", 0.3),
+    "mean_variance": Rule("mean_variance", 0.3),
+    "chosen": DECILES,
+}
+
+
+@dataclass(eq=False)
+class Book:
+    """A portfolio through time."""
+
+    panel: Panel
+    cost_bps: float
+    months: list[Holdings] = field(default_factory=list)
+
+    def trade(self, rule: Rule, risk: Risk, t: int) -> Float64[np.ndarray, " N"]:
+        rows, held = self.panel.rows(t, t + 1), np.zeros(len(self.panel.ids))
+        for last in self.months[-1:]:
+            held[last.stocks] = drifted(last)
+        stocks = self.panel.stocks[rows]
+        weights = rule.weights(risk, held[stocks], self.cost_bps)
+        risk_free = float(self.panel.risk_free[t])
+        self.months.append(Holdings(stocks, weights, self.panel.returns[rows], risk_free))
+        return weights
+
+    @property
+    def sharpe(self) -> float:
+        return sharpe_ratio(backtest(self.months, self.cost_bps).net)
+
+
+def drifted(month: Holdings) -> np.ndarray:
+    returns = np.nan_to_num(month.returns.astype(np.float64))
+    capital = 1 + month.risk_free + (month.weights * returns).sum()
+    return month.weights * (1 + month.risk_free + returns) / (capital if capital > 0 else 1)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each rule's Sharpe ratio after costs on the validation months; NaN if it held nothing."""
+
+    scores: dict[Rule, float]
+
+    @classmethod
+    def run(
+        cls,
+        model: Ensemble,
+        train: Window,
+        validation: Window,
+        usage: Usage,
+        settings: StudySettings,
+    ) -> "Trial":
+        """With the fit from before any refit, which has not trained on those months."""
+        model = model.before_refit
+        spread = ResidualSpread.learn(model, train)
+        books = {rule: Book(train.panel, settings.cost_bps) for rule in RULES}
+        months = Forecaster(model, usage.premium, settings.premium_months).walk(
+            validation, whole_past=True
+        )
+        for t, (_, outlook) in zip(validation.months, months, strict=True):
+            risk = Risk(model, spread, outlook)
+            for rule, book in books.items():
+                book.trade(rule, risk, t)
+        return cls({rule: book.sharpe for rule, book in books.items()})
+
+    @property
+    def best(self) -> dict[str, Rule]:
+        """The best rule of each kind, and as `chosen` the best of all."""
+        ranked = sorted(self.scores, key=lambda rule: np.nan_to_num(self.scores[rule]))
+        return {str(rule.kind): rule for rule in ranked} | {"chosen": ranked[-1]}
+
+    def rows(self, window: str) -> list[dict[str, Any]]:
+        """For tuning.csv."""
+        return [
+            {
+                "window": window,
+                "part": "portfolio",
+                "settings": {"rule": rule.kind, "strength": rule.strength},
+                "score": None if np.isnan(score) else score,
+                "chosen": rule == self.best["chosen"],
+            }
+            for rule, score in self.scores.items()
+        ]

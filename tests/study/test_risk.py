@@ -1,0 +1,108 @@
+"""Forecast risk on a panel whose distribution is known, and the rules that trade on it."""
+
+import json
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from support import WINDOW, aligned_frame, panel_of, small_simulation, windows
+
+import cavb
+from cavb.models import Ensemble
+from cavb.models.ipca import IPCA
+from cavb.study.forecasts import Forecaster
+from cavb.study.risk import ResidualSpread, Risk, quantile_curve
+
+
+def test_the_curve_passes_through_the_heads_and_has_student_tails():
+    levels = (0.1, 0.5, 0.9)
+    grid = (np.arange(2048) + 0.5) / 2048
+    student = stats.t(4, loc=1, scale=3)
+    np.testing.assert_allclose(student.ppf(levels) @ quantile_curve(levels), student.ppf(grid))
+    skewed = np.array([-1, 0, 5]) @ quantile_curve(levels)
+    np.testing.assert_allclose(np.interp(levels, grid, skewed), [-1, 0, 5], atol=0.01)
+    assert (np.diff(skewed) > 0).all()
+
+
+@cache
+def risks(turbulent):
+    """A market with a volatility of 0.1, and own risk from 0.03 to 0.08 by the first column."""
+    rng = np.random.default_rng(0)
+    z = rng.uniform(-1, 1, (500, 150, 2))
+    level = np.where(np.arange(500) // 50 % 2 & turbulent, 2.5, 1)[:, None]
+    own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (500, 150)) / np.sqrt(2)
+    returns = level * (rng.normal(0, 0.1, (500, 1)) + own)
+    train, test = windows(panel_of(aligned_frame(z, returns), timing="aligned"), 0, 300, 500)
+    model = Ensemble((IPCA(k=1).fit(train, train, 0),))
+    spread = ResidualSpread.learn(model, train)
+    months = Forecaster(model, "expanding", 60).walk(test)
+    return [(month, Risk(model, spread, outlook)) for month, outlook in months]
+
+
+def test_volatility_adds_factor_risk_to_each_stocks_own():
+    month, risk = risks(False)[0]
+    own = 0.05 * np.exp(month.formation.characteristics[:, 0] / 2)
+    np.testing.assert_allclose(np.sqrt(risk.own_variances), own, rtol=0.2)
+    np.testing.assert_allclose(risk.volatility, np.hypot(own, 0.1), rtol=0.12)
+    loadings = risk.outlook.loadings
+    np.testing.assert_allclose(
+        risk.exposures @ risk.exposures.T, loadings @ risk.covariance @ loadings.T
+    )
+
+
+def test_quantiles_are_those_of_the_true_mixture():
+    month, risk = risks(False)[0]
+    rng, levels = np.random.default_rng(1), (0.05, 0.25, 0.5, 0.75, 0.95)
+    own = 0.05 * np.exp(month.formation.characteristics[:, :1] / 2) / np.sqrt(2)
+    draws = rng.normal(0, 0.1, 20_000) + own * rng.standard_t(4, 20_000)
+    below = (draws[..., None] < risk.quantiles(levels)[:, None]).mean(axis=(0, 1))
+    np.testing.assert_allclose(below, levels, atol=0.03)
+
+
+def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
+    calm, wild = (np.median(risks(True)[t][1].volatility) for t in (40, 90))
+    assert calm == pytest.approx(np.hypot(0.1, 0.05), rel=0.2)
+    assert wild / calm == pytest.approx(2.5, rel=0.2)
+
+
+def run(frame=None, **settings):
+    frame = small_simulation().panel if frame is None else frame
+    defaults = {"models": "ipca", "factors": 3, "rules": True, "quiet": True, "jobs": 1}
+    return cavb.run(frame, **WINDOW | defaults | settings)
+
+
+@pytest.fixture(scope="module")
+def ruled():
+    return run()
+
+
+def test_rules_trade_less_and_the_best_on_validation_months_is_chosen(ruled):
+    scores = ruled.metrics.row(0, named=True)
+    assert scores["turnover_buffered"] < 0.9 * scores["turnover_long_short"]
+    assert np.isfinite([scores["sharpe_mean_variance"], scores["sharpe_chosen"]]).all()
+    assert run(rules=False).metrics["sharpe_chosen"].is_null().all()
+    for _, rows in ruled.tuning.group_by("window"):
+        assert rows.filter("chosen")["score"].to_list() == [rows["score"].max()]
+    kind = json.loads(ruled.tuning.filter("chosen")["settings"][0])["rule"]
+    first = ruled.portfolios.filter(pl.col("month") < pl.date(2022, 1, 1))
+    name = {"deciles": "long_short"}.get(kind, kind)
+    np.testing.assert_allclose(*(first.filter(portfolio=n)["net"] for n in ("chosen", name)))
+
+
+def test_a_rules_score_is_its_backtest_on_the_validation_months(ruled):
+    held_out = run(rules=False, val_months=0, test_months=12, end="2021-04")
+    assert json.loads(ruled.tuning["settings"][0])["rule"] == "deciles"
+    assert ruled.tuning["score"][0] == pytest.approx(held_out.metrics["sharpe_long_short"][0])
+
+
+def test_rules_are_tuned_on_the_fit_from_before_the_refit(ruled):
+    refitted = run(model={"ipca": {"refit": True}})
+    assert refitted.tuning.equals(ruled.tuning)
+    assert not refitted.forecasts.equals(ruled.forecasts)
+
+
+def test_dearer_trading_slows_the_mean_variance_portfolio(ruled):
+    dear = run(cost_bps=1000).metrics["turnover_mean_variance"][0]
+    assert dear < ruled.metrics["turnover_mean_variance"][0] / 2

@@ -3,9 +3,13 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+import cavb
+from cavb.data.simulate import Simulation
 
 # Defaults were chosen on simulations with seeds from 100 to 199, so these are fresh.
 FIRST_SEED = 1000
@@ -23,6 +27,17 @@ def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespa
         "--folder", type=Path, default=Path("cavb-benchmarks"), help="Keeps the fits, to resume."
     )
     return parser.parse_args()
+
+
+def race(
+    asked: argparse.Namespace, simulation: Simulation, folder: str | None, **settings: Any
+) -> cavb.Study:
+    """A study, whose fits are kept if it has a `folder`."""
+    out = None if folder is None else asked.folder / folder
+    study = cavb.run(simulation, out, jobs=asked.jobs, quiet=True, **settings)
+    if len(study.failed):
+        print(f"FAILED in {folder}:", study.failed["model", "failure"].rows())
+    return study
 
 
 def seeds(asked: argparse.Namespace, usual: int) -> range:

@@ -6,6 +6,7 @@ from pathlib import Path
 from cavb.api.study import Study, run
 from cavb.data import french_portfolios
 from cavb.data.simulate import DESIGNS, Simulation
+from cavb.errors import require
 from cavb.study.options import reject_unknown
 
 
@@ -16,11 +17,13 @@ def simulate(
     stocks: int | None = None,
     months: int | None = None,
     characteristics: int | None = None,
+    premia: bool = True,
     seed: int = 1,
 ) -> Simulation:
     """A panel with a known true model, saved as CSV or Parquet if `out` is given.
 
     `design` is equity, gkx-linear, gkx-nonlinear or cpz. A size left out is the design's usual one.
+    Without `premia`, no return of the equity design can be predicted.
     """
     reject_unknown([design], DESIGNS, "design")
     if out is not None:
@@ -28,7 +31,8 @@ def simulate(
     draw, usual = DESIGNS[design]
     asked = stocks, months, characteristics
     sizes = [own if size is None else size for size, own in zip(asked, usual, strict=True)]
-    simulation = draw(*sizes, seed)
+    require(premia or design == "equity", "Only the equity design can go without premia.")
+    simulation = draw(*sizes, seed) if premia else draw(*sizes, seed, premia=False)
     if out is not None:
         simulation.save(out)
     return simulation
@@ -37,10 +41,10 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """Race the paper's models on a simulated panel, or with `real` on 30 French portfolios."""
+    """Race a few models on a simulated panel, or with `real` on 30 French portfolios."""
     if real:
         return run(
             french_portfolios(), out, jobs=jobs, models="ipca,cae,cavb", factors=3, test_months=120
         )
     window = {"train_months": 180, "val_months": 60, "test_months": 90}
-    return run(simulate(), out, jobs=jobs, models="all", **window)  # type: ignore[arg-type]
+    return run(simulate(), out, jobs=jobs, models="ipca,cae,cavb,cavb-1step,cavb-plus", **window)  # type: ignore[arg-type]

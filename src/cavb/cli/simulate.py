@@ -5,7 +5,7 @@ from typing import Annotated
 
 import cavb
 from cavb.cli.app import app
-from cavb.cli.options import given, option
+from cavb.cli.options import flag, given, option
 
 
 @app.command()
@@ -17,6 +17,9 @@ def simulate(
     stocks: Annotated[int | None, option("Stocks in a typical month.", "N", "the design's")] = None,
     months: Annotated[int | None, option("Months of returns.", "N", "the design's")] = None,
     characteristics: Annotated[int | None, option("Characteristics.", "N", "the design's")] = None,
+    premia: Annotated[
+        bool | None, flag(" /--no-premia", "Make every expected return zero, as a placebo.")
+    ] = None,
     seed: Annotated[int | None, option("The random seed.", "N", 1)] = None,
 ) -> None:
     """Write a simulated panel, and its true model's predictions beside it."""

@@ -62,8 +62,8 @@ class CAVBPlus(QuantileModel):
     """The solve weighs a stock by its spread to the power of −`weight_power`.
 
     `mean_weight` weighs the squared error beside the check loss. In training, each month's
-    factors are solved on `month_rows` of its stocks. On a small sample, a penalty of `selection` then
-    picks out the characteristics that matter, and a fit on those alone is kept if it is better.
+    factors are solved on `month_rows` of its stocks. On a small sample, a penalty of `selection`
+    then picks out the characteristics that matter, and a fit on those alone is kept if better.
     """
 
     usage: ClassVar[dict[str, Any]] = {"seeds": 3, "premium": "shrunk", "rules": True}

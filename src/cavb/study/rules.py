@@ -24,7 +24,6 @@ class Rule:
 
     kind: RuleKind
     strength: float
-    caution: float = 1.0
 
     def weights(
         self, risk: Risk, held: Float[np.ndarray, " N"], cost_bps: float
@@ -33,8 +32,7 @@ class Rule:
         if self.kind != "mean_variance":
             return buffered_weights(forecast.astype(np.float32), held, self.strength)
         penalty = self.strength * cost_bps / 10_000
-        variances = self.caution * risk.own_variances
-        return mean_variance_weights(forecast, risk.exposures, variances, held, penalty)
+        return mean_variance_weights(forecast, risk.exposures, risk.own_variances, held, penalty)
 
 
 DECILES = Rule("deciles", 0.1)

@@ -41,8 +41,11 @@ def true_loadings(ranks: Float[np.ndarray, "N 8"]) -> Float[np.ndarray, "N 5"]:
     )
 
 
-def simulate_equity(stocks: int, months: int, characteristics: int, seed: int) -> Simulation:
-    """About `stocks` stocks in each of `months` return months."""
+def simulate_equity(
+    stocks: int, months: int, characteristics: int, seed: int, premia: bool = True
+) -> Simulation:
+    """About `stocks` stocks in each of `months` return months. Without `premia`, every expected
+    return is zero."""
     check_size(stocks, months, characteristics, len(PERSISTENCE), seed)
     # The factors have their own stream, so a seed has the same history at any width of panel.
     rng, for_factors = np.random.default_rng(seed).spawn(2)
@@ -50,7 +53,8 @@ def simulate_equity(stocks: int, months: int, characteristics: int, seed: int) -
     names = [*PERSISTENCE, *(f"noise{number + 1}" for number in range(extra))]
     persistence = np.append(list(PERSISTENCE.values()), rng.uniform(0.5, 0.99, extra))
     mixing = _mixing(rng, characteristics)
-    factors, turbulence = _factors(for_factors, months + 1)
+    shocks, turbulence = _factors(for_factors, months + 1)
+    means = PREMIA * premia
 
     places = round(stocks * (1 + EXIT / ENTRY))
     ids, listed = np.arange(places) + 10_001, np.arange(places) < stocks
@@ -60,9 +64,9 @@ def simulate_equity(stocks: int, months: int, characteristics: int, seed: int) -
     for t, date in enumerate(dates(months)):
         ranks = 2 * ndtr(scores[:, :core].astype(float)) - 1
         loadings = true_loadings(ranks)
-        fitted = loadings @ factors[t]
+        fitted = loadings @ (means + shocks[t])
         returns = np.maximum(fitted + _idiosyncratic(rng, ranks) * turbulence[t], -0.98)
-        truth = {"id": ids, "fitted": fitted, "forecast": loadings @ PREMIA}
+        truth = {"id": ids, "fitted": fitted, "forecast": loadings @ means}
         truths.append(pl.DataFrame({"month": np.full(places, date), **truth}).filter(listed))
 
         leaving = listed & (rng.random(places) < EXIT)
@@ -105,7 +109,7 @@ def _mixing(rng: np.random.Generator, characteristics: int) -> Float[np.ndarray,
 def _factors(
     rng: np.random.Generator, months: int
 ) -> tuple[Float[np.ndarray, "months 5"], Float[np.ndarray, " months"]]:
-    """Factor returns with clustered volatility, and how much stocks' own risk moves with it."""
+    """Factor shocks with clustered volatility, and how much stocks' own risk moves with it."""
     persistence, spread = 0.92, 0.3
     log_volatility = spread * rng.standard_normal(months)
     for t in range(1, months):
@@ -113,7 +117,7 @@ def _factors(
         log_volatility[t] = persistence * log_volatility[t - 1] + shock
     level = np.exp(log_volatility - spread**2)
     shocks = rng.standard_normal((months, len(PREMIA)))
-    return PREMIA + VOLATILITIES * level[:, None] * shocks, np.sqrt(level)
+    return VOLATILITIES * level[:, None] * shocks, np.sqrt(level)
 
 
 def _idiosyncratic(rng: np.random.Generator, ranks: Float[np.ndarray, "N 8"]) -> np.ndarray:

@@ -97,7 +97,7 @@ class Trainer:
         pace: Pace,
         incumbent: Players | None = None,
     ) -> Players:
-        """An `incumbent` is returned instead, unless the stage beats it on the validation blocks."""
+        """An `incumbent` is returned instead, unless the stage beats it in validation."""
         if incumbent and self.fixed_epochs and not self.fixed_epochs.get(name):
             return incumbent
         began = time.perf_counter()

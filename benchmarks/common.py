@@ -1,6 +1,11 @@
 """What the benchmarks share."""
 
 import argparse
+import os
+import resource
+import subprocess
+import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import cavb
-from cavb.data.simulate import Simulation
 
 # Defaults were chosen on simulations with seeds from 100 to 199, so these are fresh.
 FIRST_SEED = 1000
@@ -30,8 +34,8 @@ def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespa
 
 
 def race(
-    asked: argparse.Namespace, simulation: Simulation, folder: str | None, **settings: Any
-) -> cavb.Study:
+    asked: argparse.Namespace, simulation: Any, folder: str | None, **settings: Any
+) -> "cavb.Study":
     """A study, whose fits are kept if it has a `folder`."""
     out = None if folder is None else asked.folder / folder
     study = cavb.run(simulation, out, jobs=asked.jobs, quiet=True, **settings)
@@ -54,3 +58,19 @@ def mean_and_error(values: ArrayLike, scale: float = 1, sign: str = "") -> str:
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     lines = [header, ["---"] * len(header), *rows]
     print(f"\n{title}\n", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n")
+
+
+def gigabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def measure(label: str, *arguments: object) -> float:
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    wall = time.perf_counter() - start
+    if status:
+        sys.exit(f"{label} failed")
+    cpu, peak = usage.ru_utime + usage.ru_stime, gigabytes(usage)
+    print(f"{label:<24}{wall:7.1f} s wall {cpu:7.1f} s CPU {peak:6.1f} GB", flush=True)
+    return wall

@@ -2,7 +2,6 @@
 
 import argparse
 
-import numpy as np
 import polars as pl
 from common import (
     EQUITY_WINDOW,
@@ -89,9 +88,7 @@ def published(asked: argparse.Namespace) -> None:
         best = max(rivals, key=lambda name: rivals[name][score].mean())
         ours, theirs = models[PLUS][score.replace("long_short", "chosen")], rivals[best][score]
         lead = mean_and_error(ours - theirs, scale, "+")
-        print(
-            f"{heading}: {lead} against {best}, or {np.mean(ours.to_numpy()) / theirs.mean():.2f} times."
-        )
+        print(f"{heading}: {lead} against {best}, or {ours.mean() / theirs.mean():.2f} times.")
 
 
 def level(asked: argparse.Namespace) -> None:

@@ -6,15 +6,14 @@ The files are written to FOLDER once and kept there. Each measurement is a proce
 """
 
 import argparse
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from common import measure
 
 SIGNALS, DUMMIES = 209, 33
 # Like the real file: about 40,000 securities of 125 months each, more of them in later years.
@@ -68,19 +67,6 @@ def write_files(folder: Path, signals: Path, rows: int) -> None:
     (whole.sink_csv if signals.suffix == ".csv" else whole.sink_parquet)(signals)
     for part in parts:
         part.unlink()
-
-
-def measure(label: str, *arguments: object) -> float:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    wall = time.perf_counter() - start
-    if status:
-        sys.exit(f"{label} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    cpu = usage.ru_utime + usage.ru_stime
-    print(f"{label:<24}{wall:7.1f} s wall {cpu:7.1f} s CPU {peak:6.1f} GB", flush=True)
-    return wall
 
 
 def main() -> None:

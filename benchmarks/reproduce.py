@@ -1,4 +1,4 @@
-"""Our figures beside the published ones, and an ablation of CAVB. Standard errors are in brackets."""
+"""Our figures beside the published ones, and an ablation, with standard errors in brackets."""
 
 import argparse
 from collections import defaultdict
@@ -40,7 +40,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 
 def gkx(asked: argparse.Namespace) -> None:
-    """Their IPCA fits on 120 months with no constant, and their CA1 reads the observed portfolios."""
+    """Their IPCA fits on 120 months with no constant. Their CA1 reads the observed portfolios."""
     models = {"ipca": {"constant": False, "refit": True}, "ca1": {"seeds": 5}}
     rows = []
     for design, published in GKX.items():
@@ -92,9 +92,7 @@ def cpz(asked: argparse.Namespace) -> None:
         ],
     )
     shares = np.divide(scores["gan", "sharpe"], scores["truth", "sharpe"])
-    print(
-        f"gan has {mean_and_error(shares, 100)}% of the true Sharpe ratio; at least {shares.min():.1%}."
-    )
+    print(f"gan has {mean_and_error(shares, 100)}% of the true one; least {shares.min():.1%}.")
 
 
 def attention(asked: argparse.Namespace) -> None:

@@ -25,7 +25,7 @@ from cavb.models.networks.blocks import Rows
 from cavb.models.networks.model import NetworkModel
 from cavb.panel import month_end
 
-SMALL = {"k": 1, "hidden": (16,), "beta_hidden": (16,), "sampled_stocks": 32}
+SMALL = {"k": 1, "beta_hidden": (16,), "patience": 4}
 
 
 @pytest.fixture

@@ -26,7 +26,8 @@ def fit(
         int | None, option("The last months, to stop and tune on.", "N", "a third, up to 120")
     ] = None,
     refit: Annotated[
-        bool | None, flag(" /--no-refit", "Skip the final fit, which learns from those months too.")
+        bool | None,
+        flag("--refit/--no-refit", "End with a fit on those months too.  [default: refit]"),
     ] = None,
     premium: options.Premium = None,
     premium_months: options.PremiumMonths = None,

@@ -56,7 +56,7 @@ Portfolios = Annotated[
     Path | None, option("A monthly table of portfolio returns, for the factor networks.", "FILE")
 ]
 CheckReturns = Annotated[
-    bool | None, flag(" /--no-check-returns", "Accept any returns, as simulated ones need.")
+    bool | None, flag("--check-returns/--no-check-returns", "Refuse impossible returns.")
 ]
 Premium = Annotated[
     str | None,

@@ -18,7 +18,7 @@ def simulate(
     months: Annotated[int | None, option("Months of returns.", "N", "the design's")] = None,
     characteristics: Annotated[int | None, option("Characteristics.", "N", "the design's")] = None,
     premia: Annotated[
-        bool | None, flag(" /--no-premia", "Make every expected return zero, as a placebo.")
+        bool | None, flag("--premia/--no-premia", "Without premia, every expected return is zero.")
     ] = None,
     seed: Annotated[int | None, option("The random seed.", "N", 1)] = None,
 ) -> None:

@@ -1,7 +1,7 @@
 """A discount-factor model: portfolio weights first, then loadings on those portfolios."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -134,7 +134,10 @@ class DiscountModel(NetworkModel):
         sparsity: float = 0.0,
     ) -> StockNetwork:
         """Train the weights against the instruments; without any, against a constant."""
-        rows = fitting.train.rows
+        rows, pace = fitting.train.rows, self.month_pace(1)
+        if instruments is None and self.k > 1:
+            # F's Sharpe ratio can peak at once, before the other portfolios have learned anything.
+            pace = replace(pace, warm_up=8)
         instruments = np.ones((rows.stop - rows.start, 1)) if instruments is None else instruments
         matrix = pricing_matrix(fitting.train, instruments)
         loss = PricingLoss(
@@ -147,7 +150,7 @@ class DiscountModel(NetworkModel):
         )
         # Every step sees every training month, so one block stands for them all.
         blocks = np.zeros((1, 3), np.int32), row_blocks(fitting.validation)
-        (weights,) = fitting.trainer.train(name, loss, (weights,), blocks, self.month_pace(1))
+        (weights,) = fitting.trainer.train(name, loss, (weights,), blocks, pace)
         return jax.device_put(weights)
 
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted:

@@ -60,7 +60,8 @@ class Objective(eqx.Module):
 class Pace:
     """Training stops once `patience` checks in a row fail to improve the validation loss.
 
-    Every third such check cuts the learning rate to a third.
+    Every third such check cuts the learning rate to a third. The first `warm_up` checks do not
+    count, and cannot be the best.
     """
 
     learning_rate: float
@@ -68,6 +69,7 @@ class Pace:
     check_every: int
     patience: int
     max_steps: int
+    warm_up: int = 0
 
 
 class _State(NamedTuple):
@@ -108,7 +110,7 @@ class Trainer:
         steps_per_epoch = len(train) / pace.batch_blocks
         fixed = name in self.fixed_epochs or not held
         limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or pace.max_steps
-        watch = _Watch(name, opening=_validate(objective, layouts, weights, held))
+        watch = _Watch(name, pace.warm_up, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
         rate, steps = pace.learning_rate, 0
         best, best_step, bar = weights, 0, np.inf
@@ -143,6 +145,7 @@ class _Watch:
     """Follows a stage's losses. `stale` counts the checks since the last real improvement."""
 
     name: str
+    warm_up: int
     opening: float
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
@@ -156,12 +159,13 @@ class _Watch:
         self.losses += losses[:1]
         self.adversary_losses += losses[1:]
         self.scores.append(score)
-        improved = score + _REAL_IMPROVEMENT * abs(score) < self.mark
+        settled = len(self.scores) > self.warm_up + 1
+        improved = not settled or score + _REAL_IMPROVEMENT * abs(score) < self.mark
         self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
 
     @property
     def at_best(self) -> bool:
-        return self.scores[-1] <= min(self.scores)
+        return self.scores[-1] <= min(self.scores[self.warm_up :], default=np.inf)
 
     def reject_divergence(self) -> None:
         if min(self.scores) > self.opening + max(1, abs(self.opening)):

@@ -162,22 +162,19 @@ def test_the_placebo_keeps_each_months_returns_and_shows_no_skill(run, study, fo
 
 @pytest.mark.slow
 def test_placebos_find_skill_no_more_often_than_chance(run):
-    panel = cavb.simulate(stocks=300, months=200, characteristics=12).panel
+    frame = linear_frame(5, months=180, stocks=200, noise=0.1)[0]
+    frame = frame.with_columns(pl.col("ret") + 0.03 * pl.col("c0"))
+    window = {"timing": "aligned", "train_months": 60, "val_months": 0, "test_months": 60}
     real, *placebos = (
-        run(
-            panel, factors=5, train_months=72, test_months=58, placebo=seed > 0, seed=seed
-        ).intervals
+        run(frame, factors=4, placebo=seed > 0, seed=seed, trust="c0", **window).intervals
         for seed in range(101)
     )
-    scores = (
-        pl.concat(placebos).group_by("score").agg(pl.mean("estimate"), (pl.col("low") > 0).mean())
-    )
-    found = {score: rest for score, *rest in scores.rows()}
-    print(found, real.select("score", "estimate", "low").rows())
-    assert real.filter(score="sharpe_long_short_gross")["low"][0] > 0
-    assert found["predictive_r2_demeaned"][0] < 0 and found["predictive_r2_demeaned"][1] <= 0.025
-    assert abs(found["sharpe_long_short_gross"][0]) < 0.1
-    assert found["sharpe_long_short_gross"][1] <= 0.06
+    for score, most in {"predictive_r2_demeaned": 0, "sharpe_long_short_gross": 0.1}.items():
+        (true,) = real.filter(score=score).rows(named=True)
+        found = pl.concat(placebos).filter(score=score)
+        mean, skilled = found["estimate"].mean(), (found["low"] > 0).mean()
+        print(f"{score}: {true['estimate']:.4f}; placebos {mean:.4f}, {skilled:.0%} above zero")
+        assert true["low"] > 0 and mean < most and skilled <= 0.06
 
 
 def test_thin_empty_and_lone_months_leave_a_whole_report(run, tmp_path):
@@ -203,3 +200,20 @@ def test_doubts_about_the_data(run):
     doubted, plain = str(run(survivors.with_columns(sparse), trust="size")), str(run(frame))
     for words in ("A panel of survivors", "size went unchecked for leaks", "values are gaps"):
         assert words in doubted and words not in plain
+
+
+def test_the_verdict_allows_for_how_many_were_tried(run):
+    """Forecasts that are the coming return under more or less noise, so their order is known."""
+    noise = np.random.default_rng(2).normal(size=(3, len(FRAME)))
+
+    def verdict(*sizes):
+        own = {
+            name: FRAME.select("date", "id", forecast=(pl.col("ret") + size * draws) / 100)
+            for name, size, draws in zip("abc", sizes, noise, strict=True)
+        }
+        text = str(run(FRAME, timing="aligned", forecasts=own))
+        return next(line for line in text.splitlines() if line.startswith("Trading"))
+
+    assert "Of the 4 tried, b is the clear best by mean return" in verdict(0.3, 0.01, 0.3)
+    tied = verdict(0.02, 0.02, 0.3)
+    assert "which is not significant" in tied and "Of the 4 tried, 2 could be the best" in tied

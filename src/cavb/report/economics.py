@@ -20,10 +20,10 @@ from cavb.study.costs import NO_CAPS, in_view
 from cavb.study.schemas import Key
 
 _VARIANTS = {
-    ("equal", True): "After costs, equal weights/All stocks",
-    ("equal", False): "After costs, equal weights/No microcaps",
-    ("value", True): "After costs, value weights/All stocks",
-    ("value", False): "After costs, value weights/No microcaps",
+    ("equal", True): "Net, equal weights/All",
+    ("equal", False): "Net, equal weights/No microcaps",
+    ("value", True): "Net, value weights/All",
+    ("value", False): "Net, value weights/No microcaps",
 }
 
 
@@ -59,7 +59,7 @@ def survival(study: Analysis, k: int) -> Table:
     return Table.of(
         f"Does the profit survive? Long-short Sharpe ratios at K={k}",
         ["Model"],
-        [f"{main}/{name}" for name in ("Before costs", "After costs", "A month late")]
+        [f"{main}/{name}" for name in ("Gross", "Net", "Net, a month late")]
         + list(variants.values())
         + ["Turnover", "Break-even (bps)"],
         rows,

@@ -91,7 +91,7 @@ def models(study: Analysis) -> Table:
                 name,
                 own["premium"],
                 ", ".join(tuned[0]) if tuned else "nothing",
-                ", ".join(f"{count:,} {ending}" for ending, count in endings),
+                "; ".join(f"{ending}: {count:,}" for ending, count in endings),
                 str(stages["seed"].n_unique()),
                 number(stages["seconds"].sum(), 1),
             )

@@ -36,7 +36,11 @@ def study_tables(results: Results) -> dict[str, Table]:
                 [
                     "Forecasting every stock by the past market mean has a predictive R² of "
                     f"{benchmark}%.",
-                    *(f"The true model has {k} factors." for k in metrics.filter(model=TRUTH)["k"]),
+                    *(
+                        f"The true model has {k} factors; a fitted one can pass its total R² by "
+                        "fitting the month's noise."
+                        for k in metrics.filter(model=TRUTH)["k"]
+                    ),
                     *model_notes(results.manifest),
                 ]
             ),

@@ -76,14 +76,14 @@ def _significance(study: Analysis, score: str, leader: Key, rival: Key) -> str:
         text = f", which is significant alone {test}, but not once the number tried is allowed for."
     else:
         text = f", which is significant {test}."
-    if many:
-        kept, by = field.filter("included"), "" if score in R2_NAMES else " by mean return"
-        text += (
-            f" Of the {len(field)} tried, {len(kept)} cannot be told from the best{by}."
-            if len(kept) > 1
-            else f" Of the {len(field)} tried, {entry_name(kept.row(0)[:2])} is the clear best{by}."
-        )
-    return text
+    if not many:
+        return text
+    kept, by = field.filter("included"), "" if score in R2_NAMES else " by mean return"
+    if len(kept) == len(field):
+        return f"{text} None of the {len(field)} tried is clearly worse than the best{by}."
+    if len(kept) > 1:
+        return f"{text} Of the {len(field)} tried, {len(kept)} could be the best{by}."
+    return f"{text} Of the {len(field)} tried, {entry_name(kept.row(0)[:2])} is the clear best{by}."
 
 
 def _survival(study: Analysis, leader: Key) -> str:

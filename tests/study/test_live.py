@@ -135,6 +135,7 @@ def test_trades_run_from_the_holdings_and_close_what_has_gone(model, tmp_path):
     [
         ([1, 1], ["0.1", "0.2"], "an id twice"),
         ([1, 2], ["0.1", "5%"], "not a number"),
+        (["A", "B", "Total"], ["0.1", "0.2", "0.3"], "a row of totals"),
         ([1, 2], ["0.1", None], "not a number"),
         ([1, 2], ["2500", "100"], "too large"),
         ([1, 2], ["0.1", "0.2"], "None of the holdings"),
@@ -241,3 +242,5 @@ def test_the_command_fits_one_model(tmp_path):
     assert "returns from 2017-01 to 2022-12" in result.stdout
     with pytest.raises(SettingsError, match="one model"):
         fit(model="all")
+    with pytest.raises(SettingsError, match="belongs to a study"):
+        fit(weighting="value")

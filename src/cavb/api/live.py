@@ -22,8 +22,14 @@ from cavb.panel import month_label
 from cavb.study.options import apply_options, reject_unknown
 from cavb.study.race import count_fits
 from cavb.study.schedule import whole_split
+from cavb.study.spreadsheets import unguarded
 
 Place = str | os.PathLike[str]
+
+_STUDY_ONLY = (
+    *("models", "test_months", "expanding", "placebo", "forecasts", "factor_file"),
+    *("weighting", "microcaps", "microcap_share"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +107,9 @@ def fit(
         len(request.plan.contenders) == 1,
         "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
     )
+    for option in _STUDY_ONLY:
+        require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
+    require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
         refuse_foreign(Path(out).expanduser())
     loaded, study = request.load(), request.plan.study
@@ -154,7 +163,7 @@ def predict(
     for table, path in paths.items():
         others = [other for name, other in paths.items() if name != table]
         refuse_output(path, table, [panel, holdings, *series.values(), *others])
-    held = None if holdings is None else read_holdings(holdings, data.id_column)
+    held = None if holdings is None else unguarded(read_holdings(holdings, data.id_column))
 
     month = NextMonth.of(model, panel, data, series)
     stocks = month.stocks(record.rules[rule], held, cost_bps)

@@ -32,6 +32,8 @@ def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
     faults = {
         "a weight with no id": pl.col("id").is_null(),
         "a weight that is not a number": ~pl.col("held").is_finite().fill_null(False),
+        "a row of totals": pl.col("id").str.contains(r"(?i)total|^sum$|^net$")
+        & ((2 * pl.col("held") - pl.col("held").sum()).abs() < 1e-3),
         "an id twice": pl.col("id").is_duplicated(),
         "weights too large to be fractions of capital": (pl.col("held").abs() > _LARGEST)
         | (pl.col("held").abs().sum() > _MOST_GROSS),

@@ -11,6 +11,7 @@ from cavb.data.audit import audit_returns
 from cavb.data.ledger import Ledger
 from cavb.data.load import LoadedPanel, checks_returns, with_series
 from cavb.data.reading import read_plain
+from cavb.data.rows import OUT_OF_BOUNDS
 from cavb.data.settings import DataSettings
 from cavb.data.tables import Source, open_table
 from cavb.data.words import counted, listed
@@ -39,6 +40,7 @@ def load_latest(
         ledger = Ledger(table.name)
         settings = replace(settings, characteristics=tuple(found.values()), exclude=())
         plain = read_plain(table, settings, ledger)
+    del ledger.dropped[OUT_OF_BOUNDS]  # The model has those months already.
     if checks_returns(table, settings) and plain.keys["ret"].count():
         audit_returns(plain.keys, ledger)
     gaps = np.full(len(plain.keys), np.nan, np.float32)

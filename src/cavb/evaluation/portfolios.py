@@ -29,6 +29,19 @@ class Holdings:
     returns: Float[np.ndarray, " N"]
     risk_free: float
 
+    @property
+    def earned(self) -> float:
+        """A position that reported no return earns zero."""
+        return float((self.weights * np.nan_to_num(self.returns.astype(np.float64))).sum())
+
+    @property
+    def drifted(self) -> Float64[np.ndarray, " N"]:
+        """The weights at the month's end, before any trade."""
+        # A short side can lose more than all the capital; trading then goes on with a new dollar.
+        capital = 1 + self.risk_free + self.earned
+        grown = self.weights * (1 + self.risk_free + np.nan_to_num(self.returns.astype(np.float64)))
+        return grown / (capital if capital > 0 else 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
@@ -49,13 +62,8 @@ def backtest(months: Iterable[Holdings], cost_bps: float) -> Backtest:
     for month in months:
         _, position = np.unique(np.concatenate([month.stocks, stocks]), return_inverse=True)
         trades = np.bincount(position, np.concatenate([month.weights, -drifted]))
-        returns = np.nan_to_num(month.returns.astype(np.float64))
-        earned = (month.weights * returns).sum()
-        rows.append((earned, np.abs(trades).sum(), np.isnan(month.returns).sum()))
-        # A short side can lose more than all the capital; trading then goes on with a new dollar.
-        capital = 1 + month.risk_free + earned
-        grown = month.weights * (1 + month.risk_free + returns)
-        stocks, drifted = month.stocks, grown / (capital if capital > 0 else 1)
+        rows.append((month.earned, np.abs(trades).sum(), np.isnan(month.returns).sum()))
+        stocks, drifted = month.stocks, month.drifted
     gross, turnover, missing = np.array(rows).T
     cost = turnover * cost_bps / 10_000
     return Backtest(gross, turnover, cost, gross - cost, missing.astype(int))

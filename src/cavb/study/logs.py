@@ -43,13 +43,7 @@ def _checks(fit: dict[str, Any], stage: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _trials(entries: list[Entry], contestants: Contestants) -> list[dict[str, Any]]:
-    rows = [
-        _labels(entry.key)
-        | {"window": entry.window, "part": "model", "settings": changes, "score": score}
-        | {"chosen": changes is entry.chosen}
-        for entry in entries
-        for changes, score in entry.trials
-    ]
+    rows = [_labels(entry.key) | row for entry in entries for row in entry.trial_rows()]
     for key, predictions in contestants.items():
         rows += [_labels(key) | choice for choice in (predictions.choices if predictions else ())]
     return [row | {"settings": json.dumps(row["settings"])} for row in rows]

@@ -61,7 +61,7 @@ class Book:
     def trade(self, rule: Rule, risk: Risk, t: int) -> Float64[np.ndarray, " N"]:
         rows, held = self.panel.rows(t, t + 1), np.zeros(len(self.panel.ids))
         for last in self.months[-1:]:
-            held[last.stocks] = drifted(last)
+            held[last.stocks] = last.drifted
         stocks = self.panel.stocks[rows]
         weights = rule.weights(risk, held[stocks], self.cost_bps)
         risk_free = float(self.panel.risk_free[t])
@@ -71,12 +71,6 @@ class Book:
     @property
     def sharpe(self) -> float:
         return sharpe_ratio(backtest(self.months, self.cost_bps).net)
-
-
-def drifted(month: Holdings) -> np.ndarray:
-    returns = np.nan_to_num(month.returns.astype(np.float64))
-    capital = 1 + month.risk_free + (month.weights * returns).sum()
-    return month.weights * (1 + month.risk_free + returns) / (capital if capital > 0 else 1)
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ class AdversaryLoss(Objective):
     ) -> tuple["AdversaryLoss", np.ndarray]:
         """The objective and its blocks."""
         table = histories(train)
-        padded = pad_rows(np.pad(table, ((0, len(train.panel.ids) - len(table)), (0, 0))))
+        padded = pad_rows(np.pad(table, ((0, len(train.panel.ids) - len(table)), (0, 0))), 512)
         blocks = np.arange(len(table), dtype=np.int32).repeat(3).reshape(-1, 3)
         return cls(market, padded, discount), blocks
 

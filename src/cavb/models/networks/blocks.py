@@ -25,9 +25,9 @@ Blocks: TypeAlias = Int[Array, "blocks 3"]
 _on_device: WeakKeyDictionary[Panel, tuple[Array, Array]] = WeakKeyDictionary()
 
 
-def pad_rows(array: np.ndarray) -> np.ndarray:
+def pad_rows(array: np.ndarray, fewest: int = 2**14) -> np.ndarray:
     """Zeros added to make the number of rows a power of two."""
-    spare = 2 ** (len(array) - 1).bit_length() - len(array)
+    spare = max(2 ** (len(array) - 1).bit_length(), fewest) - len(array)
     return np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
 
 

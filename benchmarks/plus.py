@@ -54,14 +54,14 @@ def print_scores(
 def gkx(asked: argparse.Namespace) -> None:
     """From returns and characteristics alone. IPCA is given the validation months too."""
     model = {"ipca": {"refit": True}, PLUS: {"rules": False}}
-    for design in ("gkx-nonlinear", "gkx-linear"):
+    for design, panels in (("gkx-nonlinear", 10), ("gkx-linear", 5)):
         settings = {"models": ["ipca", PLUS], "factors": 3, "model": model, **GKX_WINDOW}
         models = by_model(
             [
                 race(
                     asked, cavb.simulate(design=design, seed=seed), f"{design}-{seed}", **settings
                 ).metrics
-                for seed in seeds(asked, 10)
+                for seed in seeds(asked, panels)
             ]
         )
         print_scores(design, models, list(SCORES)[:2])

@@ -46,13 +46,13 @@ def simulation():
 def folder(tmp_path, monkeypatch, simulation):
     """A working folder with a panel, in which every network trains for only a moment."""
 
-    def brief_plan(options, config=None):
+    def brief_plan(options, *others):
         tables = {
             name: own | BRIEF if "max_steps" in own else own
             for name, own in options.get("model", {}).items()
         }
         return make_plan(
-            options | {"model": tables | {"all": tables.get("all", {}) | BRIEF}}, config
+            options | {"model": tables | {"all": tables.get("all", {}) | BRIEF}}, *others
         )
 
     monkeypatch.setattr(request, "make_plan", brief_plan)

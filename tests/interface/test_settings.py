@@ -31,10 +31,12 @@ def test_a_file_sets_models_and_options_win_over_it(tmp_path):
         base = "cae"
         hidden = [64, 8]
         patience = 5
+        seeds = 7
         """
     )
     plan = make_plan({"seeds": 2, "model": {"deep": {"l1": 0}}}, tmp_path / "study.toml")
     assert (plan.contenders["cae", 5].usage.seeds, plan.study.cost_bps) == (2, 10)
+    assert plan.contenders["deep", 5].usage.seeds == 2
     cae, deep = plan.contenders["cae", 5].model, plan.contenders["deep", 5].model
     assert (cae.hidden, cae.patience) == ((32,), 2)
     assert (deep.hidden, deep.patience, deep.l1) == ((64, 8), 5, 0)

@@ -142,7 +142,7 @@ def test_early_stopping_keeps_the_best_check_and_says_so():
 
 
 def test_the_weights_kept_are_those_of_the_best_check():
-    fitted, _ = brief("cae", max_steps=5000, patience=5)
+    fitted, _ = brief("cae", max_steps=5000, patience=5, l1=0)
     (stage,) = fitted.stages
     (validation,) = windows(small_panel(), 40, 52)
     errors = validation.panel.returns[validation.rows] - fitted_returns(fitted, validation)

@@ -35,9 +35,9 @@ def test_the_solve_is_ridge_regression_and_its_leverage_leaves_one_out(seed):
     assert (returns[0] - loadings[0] @ factors) / (1 - leverage[0]) == pytest.approx(left_out)
 
 
-def trained(frame, **reading):
-    train, validation, test = windows(panel_of(frame, **reading), 0, 40, 52, 72)
-    model = brief_model("cavb-plus", max_steps=1500)
+def trained(frame, timing="lag", **settings):
+    train, validation, test = windows(panel_of(frame, timing=timing), 0, 40, 52, 72)
+    model = brief_model("cavb-plus", max_steps=1500, **settings)
     return model.fit(train, validation, 0), train, test
 
 
@@ -48,6 +48,16 @@ def test_it_sees_a_factor_whose_loading_is_a_product():
     linear = replace(default_model("ipca"), k=2).fit(train, train, 0)
     ours, theirs = (r2(realized, fitted_returns(each, test)) for each in (fitted, linear))
     assert ours > 0.25 > 0.16 > theirs
+
+
+def test_selection_removes_the_useless_characteristics_of_a_small_sample():
+    frame = simulate_gkx("nonlinear", 200, 72, 8, seed=0).panel
+    masks = [
+        trained(frame, **settings)[0].network.quantiles.encoder.trunk.mask[:, 0]
+        for settings in ({}, {"selection": 0.0})
+    ]
+    assert masks[0][:2].all() and not masks[0][3:].any()
+    assert masks[1].all()
 
 
 def test_the_mean_keeps_the_right_tail_that_the_quantiles_trim():
@@ -72,7 +82,6 @@ CHANGES = {
     "weight_power": 2.0,
     "mean_weight": 0.0,
     "ipca_start": False,
-    "selection": 0.0,
 }
 RESHAPING = {"month_rows": 64}
 
@@ -93,4 +102,4 @@ def test_each_setting_changes_the_result(setting, value):
 
 def test_no_setting_is_left_untested():
     own, shared = ({f.name for f in fields(m)} for m in (default_model("cavb-plus"), QuantileModel))
-    assert own - shared == {*CHANGES, *RESHAPING}
+    assert own - shared == {*CHANGES, *RESHAPING, "selection"}

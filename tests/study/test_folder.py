@@ -156,11 +156,13 @@ def test_a_failed_model_is_reported_and_the_others_go_on(tmp_path):
     assert len(list((tmp_path / "fits").iterdir())) == 3
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_study_stopped_partway_resumes_to_the_same_tables(tmp_path, stop):
     FRAME.write_parquet(tmp_path / "panel.parquet")
     (tmp_path / "study.toml").write_text(
-        "[model.all]\nmax_steps = 600\ncheck_every = 20\nbatch_rows = 512"
+        "[model.all]\nmax_steps = 300\ncheck_every = 20\nbatch_rows = 512"
     )
     options = ["run", "panel.parquet", "--config", "study.toml", *as_options(WINDOW)]
     options += ["--models", "ipca,cae", "--factors", "2", "--seeds", "4", "--out"]

@@ -84,7 +84,7 @@ def test_the_command_and_the_function_agree(tmp_path):
     options = "--timing", "aligned", "--factors", "2-3", "--draws", 200
     printed = cavb_command("ipca-tests", tmp_path / "panel.csv", *options).stdout
     tests = cavb.ipca_tests(frame, timing="aligned", factors="2-3", draws=200)
-    assert printed.strip() == str(tests)
+    assert printed.strip() == str(tests) and "Timing: aligned" in printed
     assert tests.alpha["k"].to_list() == [2, 3] and len(tests.characteristics) == 14
     other = cavb.ipca_tests(frame, timing="aligned", factors="2-3", draws=200, seed=1)
     assert not other.characteristics.equals(tests.characteristics)

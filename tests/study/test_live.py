@@ -19,7 +19,14 @@ FITTED = date(2021, 4, 30)
 
 
 def fit(out=None, frame=FRAME, **settings):
-    defaults = {"model": "ipca", "factors": 2, "end": "2021-04", "val_months": 12, "quiet": True}
+    defaults = {
+        "model": "ipca",
+        "factors": 2,
+        "end": "2021-04",
+        "val_months": 12,
+        "jobs": 1,
+        "quiet": True,
+    }
     return cavb.fit(frame, out, **defaults | settings)
 
 
@@ -38,7 +45,7 @@ def model(folder):
 def test_a_saved_ensemble_gives_the_studys_forecasts_in_a_new_process(tmp_path):
     FRAME.write_parquet(tmp_path / "panel.parquet")
     own = {"model": {"cavb-plus": BRIEF}, "premium": "expanding", "seeds": 2, "factors": 2}
-    study = cavb.run(FRAME, models="cavb-plus", end="2021-12", quiet=True, **WINDOW | own)
+    study = cavb.run(FRAME, models="cavb-plus", end="2021-12", quiet=True, jobs=1, **WINDOW | own)
     fit(tmp_path / "model", **own | {"model": "cavb-plus", "options": BRIEF})
     for end, month in (("2021-04", date(2021, 5, 31)), ("2021-09", date(2021, 10, 31))):
         options = "--end", end, "--out", "next.parquet"
@@ -97,7 +104,7 @@ def test_later_rows_and_the_files_layout_change_nothing(model):
 def test_the_latest_rows_alone_are_enough_and_it_says_what_was_missed(model):
     forecast = model.predict(FRAME.filter(date=date(2022, 12, 31)))
     assert np.isfinite(forecast.stocks.drop("id", "month").to_numpy()).all()
-    assert "skips 20 months" in str(forecast) and "no recent returns" in str(forecast)
+    assert "given for 20 months" in str(forecast) and "no recent returns" in str(forecast)
 
 
 def test_aligned_rows_with_blank_returns_are_next_month(model):
@@ -158,6 +165,13 @@ def test_holdings_that_cannot_be_right_are_refused(model, ids, weights, words):
         (FRAME.filter(pl.col("date") < FITTED), {}, "has seen the answer"),
         (FRAME.head(500), {}, "reaches the model's last month"),
         (FRAME.head(-100), {}, "--end 2022-11"),
+        (
+            pl.concat([FRAME, FRAME.tail(1).with_columns(date=date(2023, 2, 28))]),
+            {},
+            "--end 2022-12",
+        ),
+        (FRAME.with_columns(rf=0.001), {}, "fitted without the column 'rf'"),
+        (FRAME, {"macro": "macro.csv"}, "Leave --macro out"),
         (FRAME.with_columns(pl.col("ret") * 100), {}, "percent"),
     ],
 )
@@ -169,7 +183,7 @@ def test_a_panel_that_would_mislead_is_refused(model, frame, options, words):
 def test_a_characteristic_may_be_absent_only_if_unused_and_a_blank_one_is_flagged():
     model = fit(frame=FRAME.with_columns(flag=pl.col("beta").sign()))
     blank = FRAME.with_columns(pl.when(pl.col("date") < date(2022, 12, 1)).then("beta"))
-    assert "no value at all of beta," in str(model.predict(blank))
+    assert "usual values of beta." in str(model.predict(blank))
 
 
 def test_portfolio_returns_are_needed_only_for_the_months_that_have_passed():
@@ -234,6 +248,25 @@ def test_outputs_replace_only_an_earlier_forecast(model, tmp_path):
 def test_an_id_that_looks_like_a_formula_stays_text(model, tmp_path):
     model.predict(FRAME.with_columns(id="=" + pl.col("id").cast(pl.String)), tmp_path / "next.csv")
     assert pl.read_csv(tmp_path / "next.csv")["id"].str.starts_with("'=").all()
+
+
+def test_a_fit_takes_its_model_and_refit_from_the_file(model, tmp_path):
+    (tmp_path / "fit.toml").write_text('models = ["ipca"]\n[model.ipca]\nrefit = false')
+    found = fit(model=None, config=tmp_path / "fit.toml")
+    assert found.predict(FRAME).stocks.equals(model.predict(FRAME).stocks)
+
+
+def test_a_fit_refuses_an_unfinished_month_and_a_table_that_it_would_ignore():
+    with pytest.raises(DataError, match="pass --end 2022-11"):
+        fit(frame=FRAME.head(-100), end=None)
+    with pytest.raises(SettingsError, match="No chosen model reads"):
+        fit(macro=FRAME.group_by("date").agg(pl.mean("size")))
+
+
+def test_cash_and_empty_positions_are_not_holdings(model):
+    held = pl.DataFrame({"id": ["CASH", "NET", "1"], "weight": [1.0, 0.0, 0.0]})
+    stocks = model.predict(FRAME, holdings=held).stocks
+    assert stocks["trade"].equals(stocks["weight"]) and not stocks["forecast"].has_nulls()
 
 
 def test_the_command_fits_one_model(tmp_path):

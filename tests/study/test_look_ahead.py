@@ -29,10 +29,10 @@ def raw():
     )
 
 
-def study(frame, path, **settings):
+def study(frame, path, jobs=1):
     frame.write_csv(path)
     model = {"all": BRIEF, "ipca": {"rules": True}, "cavb-plus": {"seeds": 2}}
-    return cavb.run(path, models="all", factors=2, model=model, quiet=True, **WINDOW, **settings)
+    return cavb.run(path, models="all", factors=2, model=model, quiet=True, jobs=jobs, **WINDOW)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def test_scrambling_everything_after_a_month(untouched, tmp_path):
 
 
 def test_cutting_off_everything_after_a_month(untouched, tmp_path):
-    cut = study(raw().filter(pl.col("date") <= date(2021, 9, 30)), tmp_path / "panel.csv", jobs=1)
+    cut = study(raw().filter(pl.col("date") <= date(2021, 9, 30)), tmp_path / "panel.csv")
     assert cut.forecasts["month"].max() == date(2021, 9, 30)
     assert_same_until(untouched, cut, date(2021, 9, 30))
 
@@ -90,7 +90,7 @@ def test_scrambling_one_months_returns(untouched, tmp_path):
 
 
 def test_row_order_and_the_number_of_jobs_change_nothing(untouched, tmp_path):
-    shuffled = study(raw().sample(fraction=1, shuffle=True, seed=0), tmp_path / "panel.csv", jobs=1)
+    shuffled = study(raw().sample(fraction=1, shuffle=True, seed=0), tmp_path / "panel.csv")
     assert_same_until(untouched, shuffled, date.max)
     assert_frame_equal(untouched.metrics, shuffled.metrics, check_exact=True)
 

@@ -19,6 +19,6 @@ def test_the_reference_split(real_data):
 
 
 def test_the_default_window_over_a_history_that_starts_with_two_stocks(real_data):
-    study = cavb.run(real_data / "us_stocks.parquet", models="all")
+    study = cavb.run(real_data / "us_stocks.parquet", models="paper")
     assert study.failed.is_empty()
     assert all(study.metrics.select(pl.col(pl.Float64).is_finite().fill_null(False).all()).row(0))

@@ -103,6 +103,16 @@ def test_rules_are_tuned_on_the_fit_from_before_the_refit(ruled):
     assert not refitted.forecasts.equals(ruled.forecasts)
 
 
+def test_rules_keep_out_of_microcaps_when_the_deciles_do():
+    weights = run(microcaps=False, microcap_share=0.2).weights
+    opening = small_simulation().panel.with_columns(
+        month=pl.col("date").dt.offset_by("1mo").dt.month_end(),
+        small=pl.col("mktcap") < pl.col("mktcap").median().over("date"),
+    )
+    held = weights.filter(portfolio="mean_variance").join(opening, ["month", "id"])
+    assert len(held) and not held["small"].any()
+
+
 def test_dearer_trading_slows_the_mean_variance_portfolio(ruled):
     dear = run(cost_bps=1000).metrics["turnover_mean_variance"][0]
     assert dear < ruled.metrics["turnover_mean_variance"][0] / 2

@@ -90,6 +90,7 @@ def test_every_model_gets_the_same_budget(tmp_path):
     [
         ({"ipca": {"constant": True}}, "List its values"),
         ({"ipca": {"refit": [True, False]}}, "trains on the validation months"),
+        ({"all": {"premium": ["rolling", "shrunk"]}}, "cannot be tuned"),
         ({"ipca": {"k": [1, 2]}}, "cannot set k"),
         ({"ipca": {"tolerance": [1e-7, -1]}}, "above zero"),
         ({"ipca": {"constnat": [True]}}, "Did you mean 'constant'"),
@@ -113,6 +114,7 @@ def test_an_expanding_window_keeps_its_first_month():
     assert_frame_equal(study.forecasts.tail(len(last)), last, check_exact=True)
 
 
+@pytest.mark.slow
 def test_observed_portfolios_show_cae_the_factors_that_linear_ones_hide():
     simulation = cavb.simulate(design="gkx-nonlinear", characteristics=8)
     window = {"train_months": 60, "val_months": 60, "test_months": 60}

@@ -22,6 +22,7 @@ class IPCATests:
     characteristics: pl.DataFrame
     months: str
     draws: int
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         factors = self.alpha["k"].to_list()
@@ -32,7 +33,7 @@ class IPCATests:
         width = max(len(label) for label, _ in rows)
         lines = [label.ljust(width) + "".join(f"{c:>8}" for c in cells) for label, cells in rows]
         title = f"IPCA in sample, {self.months}: p-values from {self.draws:,} bootstrap draws"
-        return "\n".join([title, *(line.rstrip() for line in lines)])
+        return "\n".join([*self.notes, title, *(line.rstrip() for line in lines)])
 
 
 def _cells(tests: pl.DataFrame) -> list[str]:
@@ -51,8 +52,11 @@ def ipca_tests(
     `settings` and `config` are those of `run`, such as `factors="1-6"`, `start` and `seed`.
     """
     request = Request.of(panel, settings | {"models": "ipca"}, config)
-    loaded, study = request.load().panel, request.plan.study
-    window = whole_split(loaded, study, validation_months=0).windows(loaded)[0]
+    loaded, study = request.load(), request.plan.study
+    split = whole_split(loaded.panel, study, validation_months=0)
+    window = split.windows(loaded.panel)[0]
+    left_out = (f"Left out {name}: it is {why}." for name, why in split.dropped.items())
+    notes = f"Timing: {request.plan.data.timing}.", *loaded.notes, *left_out
     alpha, rest = [], []
     for (_, k), contender in request.plan.contenders.items():
         assert isinstance(contender.model, IPCA)
@@ -60,4 +64,4 @@ def ipca_tests(
         alpha.append({"k": k, **asdict(first)})
         rest += [{"k": k, **asdict(verdict)} for verdict in others]
     characteristics = pl.DataFrame(rest).rename({"test": "characteristic"})
-    return IPCATests(pl.DataFrame(alpha).drop("test"), characteristics, str(window), draws)
+    return IPCATests(pl.DataFrame(alpha).drop("test"), characteristics, str(window), draws, notes)

@@ -22,10 +22,15 @@ from cavb.panel import month_label
 from cavb.study.options import apply_options, reject_unknown
 from cavb.study.race import count_fits
 from cavb.study.schedule import whole_split
+from cavb.study.settings import StudySettings
 from cavb.study.spreadsheets import unguarded
 
 Place = str | os.PathLike[str]
 
+_READING = (
+    *("end", "macro", "portfolios", "check_returns"),
+    *(f"{role}_column" for role in ("date", "id", "return", "cap", "rf", "eligible")),
+)
 _STUDY_ONLY = (
     *("models", "test_months", "expanding", "placebo", "forecasts", "factor_file"),
     *("weighting", "microcaps", "microcap_share"),
@@ -82,10 +87,10 @@ def fit(
     panel: Source | Simulation,
     out: Place | None = None,
     *,
-    model: str = "cavb-plus",
+    model: str | None = None,
     train_months: int | None = None,
     val_months: int | None = None,
-    refit: bool = True,
+    refit: bool | None = None,
     config: str | Path | None = None,
     jobs: int | None = None,
     quiet: bool = False,
@@ -94,21 +99,24 @@ def fit(
 ) -> Model:
     """Fit one model on all the history, and save it in the folder `out` if that is given.
 
-    The last `val_months` (a third of the months, and at most 120) stop and tune the fit. With
-    `refit`, a final fit then learns from those too. `train_months` limits how far back it reaches.
+    The last `val_months` (a third of the months, and at most 120) stop and tune the fit. Unless
+    `refit` is false, a final fit learns from those too. The default `model` is cavb-plus.
+    `train_months` limits how far back it reaches.
     `options` are the model's own settings, and `settings` and `config` are those of `run`.
     """
-    jobs, name = count_jobs(jobs), str(model).lower()
-    sizes = {"train_months": train_months, "val_months": val_months}
-    settings |= {key: size for key, size in sizes.items() if size is not None}
-    own = {name: {"refit": refit} | (options or {})} if name not in ("all", "paper") else {}
-    request = Request.of(panel, settings | {"models": [name], "model": own}, config)
+    for option in _STUDY_ONLY:
+        require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
+    given = {"models": model, "train_months": train_months, "val_months": val_months}
+    settings |= {key: value for key, value in given.items() if value is not None}
+    defaults = {"models": "cavb-plus", "model": {"all": {"refit": True}}}
+    jobs, request = count_jobs(jobs), Request.of(panel, settings, config, **defaults)
     require(
         len(request.plan.contenders) == 1,
         "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
     )
-    for option in _STUDY_ONLY:
-        require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
+    ((name, _),) = request.plan.contenders
+    own = (options or {}) | ({} if refit is None else {"refit": refit})
+    request = Request.of(panel, settings | {"model": {name: own}}, config, **defaults)
     require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
         refuse_foreign(Path(out).expanduser())
@@ -150,8 +158,9 @@ def predict(
     record = model.record
     rule = rule.replace("-", "_") if rule else "chosen" if record.usage.rules else "deciles"
     reject_unknown([rule], record.rules, "portfolio rule")
-    cost_bps = record.cost_bps if cost_bps is None else cost_bps
-    require(0 <= cost_bps <= 10_000, f"cost_bps cannot be {cost_bps}. Make it 0 to 10,000.")
+    cost = {"cost_bps": record.cost_bps if cost_bps is None else cost_bps}
+    cost_bps = apply_options(StudySettings(), cost, "a forecast").cost_bps
+    reject_unknown(reading, _READING, "option of predict")
     series = {
         n: table for n in ("macro", "portfolios") if (table := reading.pop(n, None)) is not None
     }
@@ -174,6 +183,8 @@ def predict(
         *month.notes,
         f"Portfolio: {record.rules[rule].kind}, {long:.2f} long and {-short:z.2f} short.",
     ]
+    if long < 0.01:
+        notes.append("The rule sees too little to gain after costs. --rule deciles always holds.")
     if held is not None:
         notes.append(
             f"Trades: {stocks['trade'].abs().sum():.3f} of capital, costing "

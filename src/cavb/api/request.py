@@ -23,7 +23,11 @@ class Request:
 
     @classmethod
     def of(
-        cls, panel: Source | Simulation, options: dict[str, Any], config: str | Path | None
+        cls,
+        panel: Source | Simulation,
+        options: dict[str, Any],
+        config: str | Path | None,
+        **defaults: Any,
     ) -> Self:
         """Checks the settings, and reads no data yet."""
         series = {n: options[n] for n in ("macro", "portfolios") if options.get(n) is not None}
@@ -33,7 +37,7 @@ class Request:
         }
         if isinstance(panel, Simulation):
             panel, options = panel.panel, options | {"check_returns": False}
-        return cls(panel, make_plan(options, config), series)
+        return cls(panel, make_plan(options, config, defaults), series)
 
     def load(self) -> LoadedPanel:
         return load_panel(self.source, self.plan.data, **self.series)

@@ -59,6 +59,12 @@ def predict(
         Path | None, option("Write the factors' premia and covariance here.", "FILE")
     ] = None,
     end: Annotated[str | None, option("Forecast the month after this one.", "YYYY-MM")] = None,
+    date_column: options.DateColumn = None,
+    id_column: options.IdColumn = None,
+    return_column: options.ReturnColumn = None,
+    rf_column: options.RfColumn = None,
+    eligible_column: options.EligibleColumn = None,
+    check_returns: options.CheckReturns = None,
     macro: options.Macro = None,
     portfolios: options.Portfolios = None,
 ) -> None:

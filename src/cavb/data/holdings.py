@@ -33,7 +33,7 @@ def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
         "a weight with no id": pl.col("id").is_null(),
         "a weight that is not a number": ~pl.col("held").is_finite().fill_null(False),
         "a row of totals": pl.col("id").str.contains(r"(?i)total|^sum$|^net$")
-        & ((2 * pl.col("held") - pl.col("held").sum()).abs() < 1e-3),
+        & ((2 * pl.col("held") - pl.col("held").sum()).abs() < pl.col("held").abs() / 100),
         "an id twice": pl.col("id").is_duplicated(),
         "weights too large to be fractions of capital": (pl.col("held").abs() > _LARGEST)
         | (pl.col("held").abs().sum() > _MOST_GROSS),
@@ -44,4 +44,4 @@ def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
                 f"{table.name} has {fault} (first: id {stock}, weight {cell}).\n"
                 "Give one row for each stock, with its weight as a decimal such as 0.01."
             )
-    return rows.select("id", "held")
+    return rows.select("id", "held").filter(pl.col("held") != 0)

@@ -9,7 +9,7 @@ import polars as pl
 from cavb.data.align import build_panel, pair_rows
 from cavb.data.audit import audit_returns
 from cavb.data.ledger import Ledger
-from cavb.data.load import LoadedPanel, checks_returns, with_series
+from cavb.data.load import LoadedPanel, checks_returns, optional_columns, with_series
 from cavb.data.reading import read_plain
 from cavb.data.rows import OUT_OF_BOUNDS
 from cavb.data.settings import DataSettings
@@ -52,4 +52,5 @@ def load_latest(
     panel, named = with_series(
         panel, settings, series, ledger, checks_returns(table, settings), True
     )
-    return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), {"series": named})
+    checks = {"series": named, "columns": optional_columns(table, settings)}
+    return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)

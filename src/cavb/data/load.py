@@ -45,6 +45,7 @@ def load_panel(
         plain = read_plain(table, settings, ledger)
 
     checks: dict[str, Any] = {"prepared": table.metadata.get(PREPARED, "").splitlines()}
+    checks["columns"] = optional_columns(table, settings)
     if SIMULATED in table.metadata:
         ledger.remarks.append("The panel is simulated, so its returns were not checked.")
     check_returns = checks_returns(table, settings)
@@ -59,6 +60,12 @@ def load_panel(
     panel, checks["series"] = with_series(panel, settings, given, ledger, check_returns)
     checks |= account(plain, pairs, panel, settings, ledger) | ledger.as_json()
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)
+
+
+def optional_columns(table: Table, settings: DataSettings) -> list[str]:
+    """Which of the columns that change what returns and stocks mean are there."""
+    names = {"rf": settings.rf_column, "eligible": settings.eligible_column}
+    return [role for role, name in names.items() if name and table.find(name) is not None]
 
 
 def checks_returns(table: Table, settings: DataSettings) -> bool:

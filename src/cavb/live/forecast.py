@@ -7,10 +7,10 @@ import polars as pl
 
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.latest import load_latest
-from cavb.data.words import counted, listed
 from cavb.errors import DataError
+from cavb.live.checks import refuse_misleading, seen_error, shortfalls
 from cavb.live.model import LiveModel
-from cavb.panel import Panel, month_end, month_label, parse_month
+from cavb.panel import month_end, month_label, parse_month
 from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import Risk
@@ -36,17 +36,19 @@ class NextMonth:
         record, unseen = model.record, parse_month(model.record.last_month) + 1
         for kind in record.series.keys() - series.keys():
             raise DataError(f"The model was fitted with a table of {kind}.\nGive it with --{kind}.")
-        series = {kind: series[kind] for kind in record.series}
+        for kind in series.keys() - record.series.keys():
+            raise DataError(f"The model was fitted with no table of {kind}.\nLeave --{kind} out.")
+        asked = data.end is not None
         # Older rows are in the model's history already, so they are not even read.
         recall = model.ensemble.members[0].model.memory if "macro" in series else 0
         start = unseen - max(recall, DISPERSION_MONTHS)
         last = min(data.bounds[1] + 1 - data.lag, parse_month("9999-12"))
         if last + data.lag < unseen:
-            raise _seen_error(model, last + data.lag)
+            raise seen_error(model, last + data.lag)
         data = replace(data, start=month_label(start), end=month_label(last))
         loaded = load_latest(source, data, record.characteristics, record.dropped, **series)
         panel = loaded.panel
-        _check(model, loaded, recall)
+        refuse_misleading(model, loaded, recall)
 
         factors, counts, dispersions = map(list, vars(model.history).values())
         forecaster = Forecaster(
@@ -57,12 +59,14 @@ class NextMonth:
             counts,
             dispersions,
         )
-        skipped = max(panel.first_month - unseen, 0)
-        for _ in range(skipped):
+        for _ in range(panel.first_month - unseen):
             forecaster.skip()
         for section in panel.sections[max(unseen - panel.first_month, 0) : -1]:
             forecaster.see(section)
-        formation, notes = panel.sections[-1].formation, _notes(model, panel, skipped)
+        formation, notes = (
+            panel.sections[-1].formation,
+            shortfalls(model, panel, last + data.lag if asked else None),
+        )
         if np.isnan(formation.dispersion):
             formation = replace(formation, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
@@ -83,6 +87,8 @@ class NextMonth:
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
         held = np.zeros(len(rows))
         if holdings is not None:
+            cash = pl.col("id").str.to_lowercase() == "cash"
+            holdings = holdings.filter(~cash | pl.col("id").is_in(rows["id"].implode()))
             matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
             if len(holdings) > 1 and matched.is_null().all():
                 raise DataError(
@@ -120,51 +126,3 @@ class NextMonth:
         """Each factor's premium, and its covariance with each in the month to come."""
         labels = pl.DataFrame({"factor": self.factor_names, "premium": self.risk.outlook.premia})
         return labels.hstack(pl.DataFrame(self.risk.covariance, self.factor_names, orient="row"))
-
-
-def _seen_error(model: LiveModel, month: int) -> DataError:
-    return DataError(
-        f"The latest characteristics predict {month_label(month)}, and the model was fitted on "
-        f"returns up to {model.record.last_month}, so it has seen the answer.\nAdd later rows "
-        "(under --timing aligned, with blank returns), or fit a model with an earlier --end."
-    )
-
-
-def _check(model: LiveModel, loaded: LoadedPanel, recall: int) -> None:
-    panel = loaded.panel
-    month = panel.first_month + len(panel) - 1
-    if month <= parse_month(model.record.last_month):
-        raise _seen_error(model, month)
-    for kind, names in model.record.series.items():
-        if [n.casefold() for n in loaded.checks["series"][kind]] != [n.casefold() for n in names]:
-            raise DataError(
-                f"The table of {kind} does not have the columns that the model was fitted with.\n"
-                f"Give these, in this order: {listed(names, most=50)}."
-            )
-    if len(panel) < recall:
-        raise DataError(
-            f"The model reads {recall} months of macro history, and {loaded.name} covers "
-            f"{len(panel)}.\nGive a longer panel."
-        )
-    before = np.diff(panel.offsets)[-2] if len(panel) > 1 else 0
-    if (now := len(panel.sections[-1].ids)) < before / 2:
-        raise DataError(
-            f"Only {counted(now, 'stock')} of {loaded.name} can be forecast for "
-            f"{month_label(month)}, against {before:,} a month earlier.\nComplete the latest "
-            f"month, or leave it out with --end {month_label(month - 2)}."
-        )
-
-
-def _notes(model: LiveModel, panel: Panel, skipped: int) -> list[str]:
-    counts = zip(panel.names, panel.profile.observed[-1], strict=True)
-    blank = [name for name, count in counts if not count and name not in model.record.dropped]
-    notes = {
-        f"WARNING: the latest month has no value at all of {listed(blank)}, so every stock got "
-        "the median.": blank,
-        f"The panel skips {counted(skipped, 'month')} after the fit, which the premium therefore "
-        "leaves out.": skipped,
-        "The panel has returns for the month that is forecast. They were not used.": (
-            panel.moments.count[-1]
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float64, Int
 
 from cavb.data import DataSettings, LoadedPanel
-from cavb.errors import FitError
+from cavb.errors import DataError, FitError
 from cavb.models import Ensemble
 from cavb.panel import Panel, month_label
 from cavb.study.contenders import Usage
@@ -39,6 +39,7 @@ class Record:
 
     `base` is its name in the registry. `dropped` says why a characteristic is not used, `series`
     names the columns of the macro and portfolio tables, and `rules` has the tuned portfolio rules.
+    `coverage` is each characteristic's in the last month, and `columns` lists the optional ones.
     """
 
     name: str
@@ -49,6 +50,8 @@ class Record:
     data: DataSettings
     characteristics: tuple[str, ...]
     dropped: dict[str, str]
+    coverage: tuple[float, ...]
+    columns: list[str]
     series: dict[str, list[str]]
     first_month: str
     last_month: str
@@ -70,6 +73,14 @@ def fit_live(
 ) -> LiveModel:
     """The plan's one contender, tuned and fitted just as a study would in that window."""
     panel, (contender,) = loaded.panel, plan.contenders.values()
+    plan.refuse_unread_series()
+    *_, before, latest = panel.moments.count
+    if latest < before / 2 or not latest:
+        last = panel.first_month + len(panel) - 1
+        raise DataError(
+            f"{loaded.name} has {latest:,} returns in its last month, {month_label(last)}, against "
+            f"{before:,} a month earlier.\nComplete it, or pass --end {month_label(last - 1)}."
+        )
     contender.check(*split.windows(panel)[:2])
     with TemporaryDirectory() as scratch, local_workers(jobs, panel, Path(scratch)) as workers:
         race = Race(plan, panel, workers, Path(scratch), on_fit)
@@ -94,8 +105,10 @@ def fit_live(
         data=replace(plan.data, start=None, end=None, macro=None, portfolios=None),
         characteristics=panel.names,
         dropped=split.dropped,
+        coverage=tuple((panel.profile.observed[-1] / len(panel.sections[-1].ids)).tolist()),
+        columns=loaded.checks["columns"],
         series=loaded.checks["series"],
-        first_month=month_label(panel.first_month),
+        first_month=month_label(panel.first_month + split.train.start),
         last_month=month_label(panel.first_month + len(panel) - 1),
         rules=trial.best if trial else UNTUNED,
         tuning=entry.trial_rows() + (trial.rows(entry.window) if trial else []),

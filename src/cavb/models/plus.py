@@ -125,7 +125,9 @@ class CAVBPlus(QuantileModel):
         pace = replace(self.pace, batch_blocks=-(-self.batch_rows // self.month_rows))
         players: Players = JointNetwork(encoder, beta), *adversary
         players = trainer.train("joint", objective, players, blocks, pace)
-        if self.selection and (rows := float(train.moments.count.sum())) < AMPLE_ROWS:
+        rows, earlier = float(train.moments.count.sum()), trainer.fixed_epochs
+        # A refit selects only if that paid in the fit before it.
+        if earlier.get("pruned") if earlier else self.selection and rows < AMPLE_ROWS:
             # Only now, or it would remove an interaction's characteristics before that was found.
             selecting = replace(objective, selection=self.selection / rows)
             brief = replace(pace, max_steps=min(_SELECTION_STEPS, pace.max_steps))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from cavb.errors import require
+from cavb.errors import SettingsError, require
 from cavb.models import GROUPS, MODELS, Model, default_model
 from cavb.panel import Window
 from cavb.study.options import apply_options, reject_unknown
@@ -67,6 +67,13 @@ class Contender:
             "\nRaise --val-months.",
         )
 
+    @property
+    def series(self) -> set[str]:
+        """The monthly tables that it reads, if they are given."""
+        models = [self.variant(changes) for changes in self.candidates or [{}]]
+        inputs = {getattr(model, "encoder_input", None) for model in models}
+        return ({"portfolios"} & inputs) | ({"macro"} if self.model.memory else set())
+
     def as_json(self) -> dict[str, Any]:
         settings = asdict(self.model) | asdict(self.usage)
         return {name: value for name, value in settings.items() if name != "k"}
@@ -101,6 +108,8 @@ def choose_contenders(
     chosen = [name.lower() for name in chosen]
     reject_unknown(chosen, GROUPS | MODELS | bases, "model")
     reject_unknown(grids, ["all", *(MODELS | bases)], "model")
+    for key in (key for grid in grids.values() for key in grid if key in USAGE_NAMES):
+        raise SettingsError(f"{key} cannot be tuned. Race variants that differ in it, with `base`.")
     if shared := [n for n in tables.get("all", {}) | grids.get("all", {}) if n not in USAGE_NAMES]:
         anywhere = {key: None for name in MODELS for key in asdict(default_model(name))}
         reject_unknown(shared, anywhere, "setting of any model")

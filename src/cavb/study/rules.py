@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Float64
 
 from cavb.evaluation.portfolios import Holdings, backtest, sharpe_ratio
+from cavb.evaluation.sorts import beyond_microcaps
 from cavb.evaluation.trading import buffered_weights, mean_variance_weights
 from cavb.models import Ensemble
 from cavb.panel import Panel, Window
@@ -17,6 +18,8 @@ from cavb.study.settings import StudySettings
 
 RuleKind = Literal["deciles", "buffered", "mean_variance"]
 
+_ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -26,13 +29,21 @@ class Rule:
     strength: float
 
     def weights(
-        self, risk: Risk, held: Float[np.ndarray, " N"], cost_bps: float
+        self,
+        risk: Risk,
+        held: Float[np.ndarray, " N"],
+        cost_bps: float,
+        allowed: np.ndarray | slice = _ALL,
     ) -> Float64[np.ndarray, " N"]:
-        forecast = risk.outlook.forecast
-        if self.kind != "mean_variance":
-            return buffered_weights(forecast.astype(np.float32), held, self.strength)
-        penalty = self.strength * cost_bps / 10_000
-        return mean_variance_weights(forecast, risk.exposures, risk.own_variances, held, penalty)
+        weights = np.zeros(len(held))
+        forecast, held = risk.outlook.forecast[allowed], held[allowed]
+        if self.kind == "mean_variance":
+            model = risk.exposures[allowed], risk.own_variances[allowed]
+            penalty = self.strength * cost_bps / 10_000
+            weights[allowed] = mean_variance_weights(forecast, *model, held, penalty)
+        else:
+            weights[allowed] = buffered_weights(forecast.astype(np.float32), held, self.strength)
+        return weights
 
 
 DECILES = Rule("deciles", 0.1)
@@ -55,22 +66,25 @@ class Book:
     """A portfolio through time."""
 
     panel: Panel
-    cost_bps: float
+    settings: StudySettings
     months: list[Holdings] = field(default_factory=list)
 
     def trade(self, rule: Rule, risk: Risk, t: int) -> Float64[np.ndarray, " N"]:
         rows, held = self.panel.rows(t, t + 1), np.zeros(len(self.panel.ids))
         for last in self.months[-1:]:
             held[last.stocks] = last.drifted
-        stocks = self.panel.stocks[rows]
-        weights = rule.weights(risk, held[stocks], self.cost_bps)
+        stocks, share = self.panel.stocks[rows], self.settings.microcap_share
+        allowed = (
+            _ALL if self.settings.microcaps else beyond_microcaps(self.panel.caps[rows], share)
+        )
+        weights = rule.weights(risk, held[stocks], self.settings.cost_bps, allowed)
         risk_free = float(self.panel.risk_free[t])
         self.months.append(Holdings(stocks, weights, self.panel.returns[rows], risk_free))
         return weights
 
     @property
     def sharpe(self) -> float:
-        return sharpe_ratio(backtest(self.months, self.cost_bps).net)
+        return sharpe_ratio(backtest(self.months, self.settings.cost_bps).net)
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,7 @@ class Trial:
         """With the fit from before any refit, which has not trained on those months."""
         model = model.before_refit
         spread = ResidualSpread.learn(model, train)
-        books = {rule: Book(train.panel, settings.cost_bps) for rule in RULES}
+        books = {rule: Book(train.panel, settings) for rule in RULES}
         months = Forecaster(model, usage.premium, settings.premium_months).walk(
             validation, whole_past=True
         )
@@ -103,8 +117,8 @@ class Trial:
 
     @property
     def best(self) -> dict[str, Rule]:
-        """The best rule of each kind, and as `chosen` the best of all."""
-        ranked = sorted(self.scores, key=lambda rule: np.nan_to_num(self.scores[rule]))
+        """The best rule of each kind, and as `chosen` the best of all. The simpler wins a tie."""
+        ranked = sorted(self.scores, key=lambda rule: -np.nan_to_num(self.scores[rule]))[::-1]
         return {str(rule.kind): rule for rule in ranked} | {"chosen": ranked[-1]}
 
     def rows(self, window: str) -> list[dict[str, Any]]:

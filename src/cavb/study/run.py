@@ -59,6 +59,7 @@ class RollingStudy:
 
         `forecasts` are a user's own, each with a name or None.
         """
+        plan.refuse_unread_series()
         if plan.study.placebo:
             loaded = replace(loaded, panel=shuffled(loaded.panel, plan.study.seed))
         splits = rolling_splits(loaded.panel, plan.study)

@@ -73,6 +73,14 @@ class Plan:
     study: StudySettings
     contenders: dict[tuple[str, int], Contender]
 
+    def refuse_unread_series(self) -> None:
+        read = set().union(*(each.series for each in self.contenders.values()))
+        for kind, readers in (("macro", "gan or agdl"), ("portfolios", "cae, cqvae or cavb")):
+            require(
+                getattr(self.data, kind) is None or kind in read,
+                f"No chosen model reads the table of --{kind}.\nLeave it out, or choose {readers}.",
+            )
+
     def as_json(self) -> dict[str, Any]:
         named = {each.name: each for each in self.contenders.values()}
         return {
@@ -83,13 +91,19 @@ class Plan:
         }
 
 
-def make_plan(options: Mapping[str, Any], config: str | Path | None = None) -> Plan:
-    """Options win over the file, whose keys are the same."""
+def make_plan(
+    options: Mapping[str, Any], config: str | Path | None = None, defaults: Mapping[str, Any] = {}
+) -> Plan:
+    """Options win over the file, whose keys are the same, and the file over `defaults`."""
     options, stored = dict(options), _read_config(Path(config)) if config else {}
-    sources = [_as_tables(source) for source in (stored, options)]
-    tables = merge_tables("model", *(table for source in sources for table in source))
+    defaults, overruled = dict(defaults), options.keys() & USAGE_NAMES
+    tables = merge_tables("model", *_as_tables(defaults), *_as_tables(stored))
+    tables = {
+        name: {k: v for k, v in t.items() if k not in overruled} for name, t in tables.items()
+    }
+    tables = merge_tables("model", tables, *_as_tables(options))
     grids = merge_tables("tune", stored.pop("tune", {}), options.pop("tune", {}))
-    options = stored | options
+    options = defaults | stored | options
     data_names = [field.name for field in fields(DataSettings)]
     study_names = [field.name for field in fields(StudySettings)]
     reject_unknown(options, study_names + USAGE_NAMES + data_names, "setting")

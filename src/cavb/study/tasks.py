@@ -42,7 +42,7 @@ def validate_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySet
 def predict_task(
     panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
 ) -> Predictions:
-    books = {name: Book(panel, settings.cost_bps) for name in _RULED if usage.rules}
+    books = {name: Book(panel, settings) for name in _RULED if usage.rules}
     parts, choices = [], []
     weights: dict[str, list[np.ndarray]] = {name: [] for name in books}
     for split, model in refits:

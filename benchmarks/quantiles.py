@@ -16,6 +16,7 @@ from cavb.data import DataSettings, load_panel
 from cavb.panel import Panel, Window, parse_month
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import Risk
+from cavb.study.widths import Widths
 
 LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 TRAILING, FEWEST = 60, 24
@@ -49,10 +50,12 @@ def main() -> None:
     test = Window(panel, months, np.ones(len(panel.names), bool))
     forecaster = Forecaster(model.ensemble, model.record.usage.premium, 60)
 
+    widths = Widths(model.history.widths)
     below, losses = defaultdict(list), defaultdict(list)
     for t, (month, outlook) in zip(months, forecaster.walk(test, whole_past=True), strict=True):
         risk, seen = Risk(model.ensemble, model.spread, outlook), ~np.isnan(month.returns)
-        rivals = risk.quantiles(LEVELS), *trailing_quantiles(panel, t)
+        rivals = widths.quantiles(risk, tuple(LEVELS)), *trailing_quantiles(panel, t)
+        widths.see(risk, month.returns)
         for name, quantiles in zip(("cavb-plus", "pooled", "own trailing"), rivals, strict=True):
             errors = (month.returns[:, None] - quantiles)[seen]
             losses[name].append((errors * (LEVELS - (errors < 0))).mean())

@@ -1,7 +1,7 @@
 """Forecast risk on a panel whose distribution is known, and the rules that trade on it."""
 
 import json
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from cavb.models import Ensemble
 from cavb.models.ipca import IPCA
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import ResidualSpread, Risk, quantile_curve
+from cavb.study.widths import Widths
 
 
 def test_the_curve_passes_through_the_heads_and_has_student_tails():
@@ -65,6 +66,23 @@ def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
     calm, wild = (np.median(risks(True)[t][1].volatility) for t in (40, 90))
     assert calm == pytest.approx(np.hypot(0.1, 0.05), rel=0.2)
     assert wild / calm == pytest.approx(2.5, rel=0.2)
+
+
+def test_widths_learn_which_stocks_quantiles_are_too_narrow():
+    right, wrong = Widths(), Widths()
+    for month, risk in risks(False)[:60]:
+        right.see(risk, month.returns)
+        wrong.see(
+            risk, month.returns * np.where(risk.volatility > np.median(risk.volatility), 1, 0.5)
+        )
+    calm, wild = risk.volatility.argmin(), risk.volatility.argmax()
+    np.testing.assert_allclose(right.multiples(risk), 1, atol=0.2)
+    ratios = wrong.multiples(risk) / right.multiples(risk)
+    assert (ratios[calm], ratios[wild]) == (pytest.approx(0.53, abs=0.06), pytest.approx(1))
+    before, after = (
+        np.diff(each((0.1, 0.9)))[:, 0] for each in (risk.quantiles, partial(wrong.quantiles, risk))
+    )
+    np.testing.assert_allclose(after / before, wrong.multiples(risk))
 
 
 def run(frame=None, **settings):

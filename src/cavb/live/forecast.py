@@ -15,6 +15,7 @@ from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import Risk
 from cavb.study.rules import Rule
+from cavb.study.widths import Widths
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 
@@ -27,6 +28,7 @@ class NextMonth:
     loaded: LoadedPanel
     forecaster: Forecaster
     risk: Risk
+    widths: Widths
     notes: list[str]
 
     @classmethod
@@ -50,7 +52,8 @@ class NextMonth:
         panel = loaded.panel
         refuse_misleading(model, loaded, recall)
 
-        factors, counts, dispersions = map(list, vars(model.history).values())
+        past, widths = model.history, Widths(model.history.widths)
+        factors, counts, dispersions = map(list, (past.factors, past.counts, past.dispersions))
         forecaster = Forecaster(
             model.ensemble,
             record.usage.premium,
@@ -62,6 +65,8 @@ class NextMonth:
         for _ in range(panel.first_month - unseen):
             forecaster.skip()
         for section in panel.sections[max(unseen - panel.first_month, 0) : -1]:
+            risk = Risk(model.ensemble, model.spread, forecaster.outlook(section.formation))
+            widths.see(risk, section.returns)
             forecaster.see(section)
         formation, notes = (
             panel.sections[-1].formation,
@@ -71,7 +76,7 @@ class NextMonth:
             formation = replace(formation, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
         risk = Risk(model.ensemble, model.spread, forecaster.outlook(formation))
-        return cls(model, loaded, forecaster, risk, [*loaded.notes, *notes])
+        return cls(model, loaded, forecaster, risk, widths, [*loaded.notes, *notes])
 
     @property
     def month(self) -> int:
@@ -96,12 +101,13 @@ class NextMonth:
                     f"of {self.loaded.name}.\nWrite the ids as the panel does: {rows['id'][0]}."
                 )
             held = matched.fill_null(0).to_numpy()
-        quantiles = zip(LEVELS, risk.quantiles(LEVELS).T, strict=True)
+        quantiles = zip(LEVELS, self.widths.quantiles(risk, LEVELS).T, strict=True)
         rows = rows.with_columns(
             forecast=outlook.forecast,
             weight=rule.weights(risk, held, cost_bps),
             volatility=risk.volatility,
             own_volatility=np.sqrt(risk.own_variances),
+            width=self.widths.multiples(risk),
             **{f"q{round(100 * level):02d}": values for level, values in quantiles},
             **{f"loading_{j + 1}": values for j, values in enumerate(outlook.loadings.T)},
         )

@@ -16,21 +16,23 @@ from cavb.panel import Panel, month_label
 from cavb.study.contenders import Usage
 from cavb.study.forecasts import Forecaster
 from cavb.study.race import Outcome, Race
-from cavb.study.risk import ResidualSpread
+from cavb.study.risk import ResidualSpread, Risk
 from cavb.study.rules import UNTUNED, Rule, Trial
 from cavb.study.schedule import Split
 from cavb.study.settings import Plan, StudySettings
 from cavb.study.tasks import Refits
+from cavb.study.widths import WARM_UP, Widths
 from cavb.study.workers import local_workers
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Each month that the fit's panel had, as a `Forecaster` saw it."""
+    """Each month that the fit's panel had, as a `Forecaster` saw it, and the sums of `Widths`."""
 
     factors: Float64[np.ndarray, "months M*K"]
     counts: Int[np.ndarray, " months"]
     dispersions: Float64[np.ndarray, " months"]
+    widths: Float64[np.ndarray, "2 groups"]
 
 
 @dataclass(frozen=True)
@@ -123,9 +125,11 @@ def _review_task(
     ((split, model),) = refits
     train, validation, _ = split.windows(panel)
     seen = Forecaster(model, usage.premium, settings.premium_months)
-    for section in panel.sections:
-        seen.see(section)
-    history = History(*map(np.array, (seen.factors, seen.counts, seen.dispersions)))
+    spread, widths = ResidualSpread.learn(model, train.through(validation)), Widths()
+    recent = replace(train, months=range(max(len(panel) - WARM_UP, len(panel) // 2), len(panel)))
+    for section, outlook in seen.walk(recent, whole_past=True):
+        widths.see(Risk(model, spread, outlook), section.returns)
+    history = History(*map(np.array, (seen.factors, seen.counts, seen.dispersions, widths.sums)))
     tunable = validation.moments.count.any()
     trial = Trial.run(model, train, validation, usage, settings) if tunable else None
-    return history, ResidualSpread.learn(model, train.through(validation)), trial
+    return history, spread, trial

@@ -81,7 +81,8 @@ def study_tables(results: Results) -> dict[str, Table]:
             *_by_k(ruled, factors, ("Sharpe", "Turnover"), rules, ranked=False),
             f"The rules set their own weights, and were tuned for costs of {tuned_for:g} bps. The "
             "chosen one is whichever of the other three did best on each window's validation "
-            "months. Turnover is dollars traded a month, for a dollar of capital.",
+            "months. They hold microcaps unless the study was run without them. Turnover is "
+            "dollars traded a month, for a dollar of capital.",
         )
     return tables
 

@@ -99,12 +99,13 @@ def level(asked: argparse.Namespace) -> None:
 def null(asked: argparse.Namespace) -> None:
     """With no premia, forecasts should do no better than zero, and portfolios earn nothing."""
     sizes = {"stocks": 600, "characteristics": 8, "premia": False}
-    settings = {"models": "all", "factors": 3, "cost_bps": 0, **EQUITY_WINDOW}
-    found = [
-        race(asked, cavb.simulate(seed=seed, **sizes), f"null-{seed}", **settings).metrics
-        for seed in seeds(asked, 5)
-    ]
-    print_scores("No premia and no costs", by_model(found), list(SCORES)[2:])
+    for models, panels in ((PLUS, 15), ("all", 5)):
+        settings = {"models": models, "factors": 3, "cost_bps": 0, **EQUITY_WINDOW}
+        found = [
+            race(asked, cavb.simulate(seed=seed, **sizes), f"null-{seed}", **settings).metrics
+            for seed in seeds(asked, panels)
+        ]
+        print_scores("No premia and no costs", by_model(found), list(SCORES)[2:])
 
 
 if __name__ == "__main__":

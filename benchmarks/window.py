@@ -49,6 +49,7 @@ def time_model(panel: Panel, name: str) -> list[str]:
     # The last stage before any refit is the one that passes over the rows.
     stage = [each for each in fitted.members[0].stages if "refit" not in each.name][-1]
     epoch = "" if name == "ipca" else f"{stage.seconds / stage.epochs:.2f}"
+    # A process starts with its parent's peak, so this is an upper bound.
     peak = gigabytes(resource.getrusage(resource.RUSAGE_SELF))
     return [name, f"{first:.1f}", f"{second:.1f}", epoch, str(compiled), f"{peak:.1f}"]
 
@@ -70,7 +71,7 @@ def main() -> None:
             os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / f"compiled-{name}")
             with local_workers(1, panel, folder) as workers:
                 rows += [row for _, row in workers.map([(name, partial(time_model, name=name))])]
-            print(*rows[-1], file=sys.stderr)
+            print(rows[-1], file=sys.stderr)
     header = ["Model", "Compiling, s", "Fit, s", "An epoch, s", "Later compilations", "Peak GB"]
     print_table("One window, one core", header, rows)
 

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from support import aligned_frame, brief_model, fitted_returns, panel_of, small_panel, windows
 
 from cavb.data.simulate import simulate_gkx
+from cavb.errors import FitError
 from cavb.evaluation import count_below, r2
 from cavb.models import default_model
+from cavb.models.networks.factors import FactorLayer
+from cavb.models.networks.posterior import Encoder
 from cavb.models.networks.solved_objective import precision, solve
-from cavb.models.quantile_model import QuantileModel
+from cavb.models.quantile_model import QuantileModel, count_active
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -70,6 +73,17 @@ def test_the_mean_keeps_the_right_tail_that_the_quantiles_trim():
     assert fitted_returns(fitted, test).mean() == pytest.approx(realized.mean(), abs=0.001)
     assert quantiles.mean() < realized.mean() - 0.002
     np.testing.assert_allclose(count_below(realized, quantiles) / 4000, fitted.levels, atol=0.06)
+
+
+def test_small_factors_with_a_narrow_posterior_have_not_collapsed():
+    rng, (train,) = np.random.default_rng(0), windows(small_panel(), 0, 40)
+    statistics = train.table(rng.normal(0, 0.1, (40, 2)))
+    narrow, wide = (
+        Encoder(rng, FactorLayer(rng, 2, 2), np.full(2, s), 4, False) for s in (0.01, 0.9)
+    )
+    assert count_active(narrow, statistics, train) == 2
+    with pytest.raises(FitError, match="collapsed"):
+        count_active(wide, statistics, train)
 
 
 def brief(**settings):

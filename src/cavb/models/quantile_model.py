@@ -15,8 +15,8 @@ from cavb.models.networks.posterior import Discriminator, Encoder, standard_nois
 from cavb.models.networks.quantile_objectives import BetaNetwork, QuantileLoss
 from cavb.panel import Formation, Window
 
-# A factor is in use if returns move its posterior mean, and narrow its posterior, by at least this
-# share of its prior variance.
+# A factor is in use if returns account for this share of its variance, and narrow its posterior by
+# this share of the prior's. Its size says nothing, since the loadings can make up for any.
 ACTIVE_SHARE = 0.1
 
 
@@ -124,7 +124,8 @@ def count_active(
     noise = standard_noise(np.random.default_rng(0), len(inputs), 32, len(encoder.log_scale))
     months = np.array(train.months)[train.moments.count > 0]
     draws = np.asarray(_draws(encoder, inputs, noise))[months]
-    shares = np.minimum(draws.mean(axis=1).var(axis=0), 1 - draws.var(axis=1).mean(axis=0))
+    between, within = draws.mean(axis=1).var(axis=0), draws.var(axis=1).mean(axis=0)
+    shares = np.minimum(between / (between + within), 1 - within)
     if not (active := int((shares > ACTIVE_SHARE).sum())):
         raise FitError(
             "the posterior collapsed: its factors do not respond to returns. "

@@ -55,6 +55,7 @@ def test_the_mean_of_the_quantiles_is_beta_times_f_so_there_is_no_alpha():
         np.testing.assert_allclose(mean, fitted.loadings(month.formation) @ factors, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_factors_keep_their_premium_unless_told_not_to():
     train = larger_windows()[0]
     market = np.nanmean(train.panel.returns[train.rows])

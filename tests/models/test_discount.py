@@ -120,6 +120,7 @@ def test_agdl_attends_to_the_useful_characteristics():
     assert weights.min() == 0
 
 
+@pytest.mark.slow
 def test_macro_series_reveal_a_loading_that_flips_with_the_economy():
     rng = np.random.default_rng(0)
     state = np.sign(np.sin(np.arange(201) / 2.5 + 1))

@@ -101,6 +101,7 @@ def test_returns_that_are_all_zero_fail_with_a_reason(tmp_path):
     assert "FAILED: 2 of the fits of cae" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

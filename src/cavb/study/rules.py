@@ -69,7 +69,7 @@ class Book:
     settings: StudySettings
     months: list[Holdings] = field(default_factory=list)
 
-    def trade(self, rule: Rule, risk: Risk, t: int) -> Float64[np.ndarray, " N"]:
+    def trade(self, rule: Rule, risk: Risk, t: int) -> None:
         rows, held = self.panel.rows(t, t + 1), np.zeros(len(self.panel.ids))
         for last in self.months[-1:]:
             held[last.stocks] = last.drifted
@@ -80,7 +80,6 @@ class Book:
         weights = rule.weights(risk, held[stocks], self.settings.cost_bps, allowed)
         risk_free = float(self.panel.risk_free[t])
         self.months.append(Holdings(stocks, weights, self.panel.returns[rows], risk_free))
-        return weights
 
     @property
     def sharpe(self) -> float:

@@ -44,7 +44,6 @@ def predict_task(
 ) -> Predictions:
     books = {name: Book(panel, settings) for name in _RULED if usage.rules}
     parts, choices = [], []
-    weights: dict[str, list[np.ndarray]] = {name: [] for name in books}
     for split, model in refits:
         train, validation, test = split.windows(panel)
         forecaster = Forecaster(model, usage.premium, settings.premium_months)
@@ -57,6 +56,6 @@ def predict_task(
             parts.append(predict_month(forecaster, section, outlook))
             risk = Risk(model, spread if books else None, outlook)
             for name, book in books.items():
-                weights[name].append(book.trade(rules[name], risk, t))
-    held = {name: np.concatenate(months) for name, months in weights.items()}
+                book.trade(rules[name], risk, t)
+    held = {name: np.concatenate([m.weights for m in book.months]) for name, book in books.items()}
     return replace(Predictions.join(parts), weights=held, choices=choices)

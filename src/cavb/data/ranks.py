@@ -1,17 +1,24 @@
 """Cross-sectional ranks, each month by itself."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from jaxtyping import Float, Float32, Float64, Int, Int64
 
 from cavb.panel import Profile
+from cavb.panel.threads import in_threads
+
+# A float32 widened to float64 leaves its last 29 bits zero. With each value's place written there,
+# a plain sort also gives the order, several times faster than an argsort.
+_PLACE = 2**29 - 1
+_GAP = 2.0**200  # Above every float32.
+_ZERO = 2.0**-300  # Zero with a place in it would be subnormal, which a processor may flush.
+# Values ranked at a time: few enough to stay in the processor's cache.
+_CHUNK = 2**16
 
 
 def rank_months(
-    columns: Sequence[Float[np.ndarray, " source_rows"]],
+    columns: Sequence[Float32[np.ndarray, " source_rows"]],
     rows: Int[np.ndarray, " rows"],
     offsets: Int64[np.ndarray, " months+1"],
 ) -> tuple[Float32[np.ndarray, "rows P"], Profile]:
@@ -22,45 +29,65 @@ def rank_months(
 
     def rank_month(t: int) -> None:
         span = slice(offsets[t], offsets[t + 1])
-        values = np.array([column[rows[span]] for column in columns], np.float64)
-        month, profile.observed[t], profile.distinct[t] = rank_rows(values)
-        ranks[span] = month.T
+        own = rows[span].astype(np.intp)
+        values = np.empty((width, len(own)), np.float32)
+        for column, gathered in zip(columns, values, strict=True):
+            column.take(own, out=gathered, mode="clip")
+        step = max(_CHUNK // len(own), 1)
+        for part in (slice(start, start + step) for start in range(0, width, step)):
+            values[part], profile.observed[t, part], profile.distinct[t, part] = rank_rows(
+                values[part]
+            )
+        ranks[span] = values.T
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
-        list(threads.map(rank_month, np.flatnonzero(np.diff(offsets))))
+    in_threads(rank_month, np.flatnonzero(np.diff(offsets)))
     return ranks, profile
 
 
 def rank_rows(
-    values: Float64[np.ndarray, "P N"],
+    values: Float32[np.ndarray, "P N"],
 ) -> tuple[Float32[np.ndarray, "P N"], Int64[np.ndarray, " P"], Float64[np.ndarray, "P 3"]]:
     """2 × rank / (n + 1) − 1 among the n values present; ties averaged, gaps at the median.
 
-    Also returns each row's part of the `Profile`. Overwrites the gaps in `values`.
+    Also returns each row's part of the `Profile`.
     """
     width, stocks = values.shape
-    gaps = ~np.isfinite(values)
-    values[gaps] = np.inf  # Sorts last like NaN, but keeps NumPy on its vectorised sort.
-    present = stocks - gaps.sum(axis=1)
-    order = values.argsort(axis=1)
-    order += stocks * np.arange(width)[:, None]
-    ordered = values.take(order)
-
-    starts_run = np.ones((width, stocks), bool)
-    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts_run[:, 1:])
-    starts = np.flatnonzero(starts_run)
-    lengths = np.diff(starts, append=values.size)
-    doubled = np.repeat(2 * starts + lengths + 1, lengths).reshape(width, stocks)
-    doubled -= (2 * stocks * np.arange(width) + present + 1)[:, None]
-    scaled = np.divide(doubled, (present + 1)[:, None], dtype=np.float32)
+    ordered, places = _sort(values)
+    present = np.array([row.searchsorted(_GAP) for row in ordered])
+    # Twice the rank, less n + 1: whole numbers, so that only the division rounds.
+    scaled = np.arange(1, 2 * stocks, 2, np.float32) - present[:, None].astype(np.float32)
+    _average_ties(scaled, ordered)
+    scaled /= (present[:, None] + 1).astype(np.float32)
 
     each, last = np.arange(width), np.maximum(present - 1, 0)
     median = (scaled[each, last // 2] + scaled[each, present // 2]) / 2 * (present > 0)
+    for row, first_gap, middle in zip(scaled, present, median, strict=True):
+        row[first_gap:] = middle
     ranks = np.empty((width, stocks), np.float32)
-    ranks.ravel()[order] = scaled
-    np.copyto(ranks, median[:, None], where=gaps)
+    ranks.ravel()[places] = scaled
 
-    second = (ordered > ordered[:, :1]).argmax(axis=1)
+    second = np.array([row.searchsorted(row[0], "right") for row in ordered]) % stocks
     distinct = np.stack([ordered[:, 0], ordered[each, last], ordered[each, second]], axis=1)
-    distinct[np.isinf(distinct)] = np.nan
-    return ranks, present, distinct
+    distinct[distinct == _GAP] = np.nan
+    return ranks, present, distinct - _ZERO
+
+
+def _sort(values: Float32[np.ndarray, "P N"]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row in order, with its gaps last, and where in the flattened array each value was."""
+    ordered = np.add(values, _ZERO, dtype=np.float64, order="C")
+    np.copyto(ordered, _GAP, where=~np.isfinite(values))
+    bits = ordered.view(np.int64)
+    bits |= np.arange(values.size).reshape(values.shape)
+    ordered.sort(axis=1)
+    places = bits & _PLACE
+    bits ^= places
+    return ordered, places
+
+
+def _average_ties(ranks: Float32[np.ndarray, "P N"], ordered: Float[np.ndarray, "P N"]) -> None:
+    flat, values = ranks.ravel(), ordered.ravel()
+    repeats = np.zeros(len(flat) + 1, bool)
+    np.equal(values[1:], values[:-1], out=repeats[1:-1])
+    repeats[:: ranks.shape[1]] = False
+    first, last = np.flatnonzero(repeats[1:] != repeats[:-1]).reshape(-1, 2).T
+    flat[repeats[1:] | repeats[:-1]] = np.repeat((flat[first] + flat[last]) / 2, last - first + 1)

@@ -1,7 +1,6 @@
 """A table's rows with their dates, ids and numbers typed, and every odd cell accounted for."""
 
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -16,6 +15,7 @@ from cavb.data.tables.numbers import to_numbers, to_text
 from cavb.data.tables.table import slot
 from cavb.data.words import counted
 from cavb.errors import DataError
+from cavb.panel.threads import in_threads
 
 # CRSP's codes, Kenneth French's, and the usual run of nines.
 MISSING_RETURNS = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0, -99.99, -999.0, -9999.0)
@@ -92,8 +92,7 @@ def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
         return characteristics.pop(name).rechunk().gather(rows)
 
     names, rows = list(characteristics), rows.rechunk()
-    with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as threads:
-        return dict(zip(names, threads.map(move, names), strict=True))
+    return dict(zip(names, in_threads(move, names), strict=True))
 
 
 def _collect(

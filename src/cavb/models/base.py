@@ -53,7 +53,10 @@ class FactorModel(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fitted(FactorModel):
-    """A fitted model is its settings, named arrays and JSON data, and nothing else."""
+    """A fitted model is its settings, named arrays and JSON data, and nothing else.
+
+    The array `factors`, if there is one, has those of its training and validation months.
+    """
 
     model: "Model"
     arrays: dict[str, np.ndarray]

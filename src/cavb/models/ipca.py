@@ -8,7 +8,7 @@ from jaxtyping import Float, Float64
 
 from cavb.errors import require
 from cavb.models.base import Fitted, Model, Stage
-from cavb.models.linear.als import alternate, orthonormalise, regress, whiten
+from cavb.models.linear.als import alternate, orthonormalise, regress, whitening
 from cavb.panel import CrossSection, Formation, Window
 
 
@@ -61,13 +61,15 @@ class IPCA(Model):
         self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
     ) -> Fitted:
         began = time.perf_counter()
-        basis, moments = whiten(train.moments.select(train.columns, self.constant))
-        solution = alternate(moments, self.k, self.alpha, self.tolerance, self.max_iterations)
-        gamma = np.zeros((len(train.columns) + 1, self.k + self.alpha))
-        used = np.append(train.columns, self.constant)
-        gamma[used] = _normalise(basis @ solution.gamma, solution.factors, self.k)
+        moments, used = train.moments, np.append(train.columns, self.constant)
+        basis = whitening(moments, used)
+        solution = alternate(
+            moments, basis, self.k, self.alpha, self.tolerance, self.max_iterations
+        )
+        gamma = np.zeros_like(solution.gamma)
+        gamma[used] = _normalise(solution.gamma[used], solution.factors[moments.count > 0], self.k)
         iterations = len(solution.explained) - 1
-        squares = np.nansum(train.panel.returns[train.rows] ** 2, dtype=np.float64)
+        squares = train.squares
         stage = Stage(
             name="least squares",
             ending="converged" if solution.converged else "hit its limit",
@@ -78,7 +80,8 @@ class IPCA(Model):
             training_loss=[float(1 - explained / squares) for explained in solution.explained],
             validation_loss=[],
         )
-        return FittedIPCA(self, {"gamma": gamma}, (stage,))
+        factors = regress(gamma, train.through(validation).moments, self.k)
+        return FittedIPCA(self, {"gamma": gamma, "factors": factors}, (stage,))
 
 
 def _normalise(

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from cavb.errors import require
 from cavb.models.base import Fitted
-from cavb.models.linear.als import alternate, whiten
+from cavb.models.linear.als import alternate, whitening
 from cavb.models.networks.blocks import SIZE, map_rows
 from cavb.models.networks.factor_objective import Inference
 from cavb.models.networks.factors import FactorLayer, FactorPenalty, infer_factors
@@ -153,12 +153,13 @@ class CAVBPlus(QuantileModel):
 
 def _ipca_loadings(train: Window, k: int) -> Float[np.ndarray, "P+1 K"]:
     """IPCA's Γ for uncorrelated factors of unit size, with zeros for any it cannot have."""
-    basis, moments = whiten(train.moments.select(train.columns))
-    found = min(k, *moments.zr.shape)
-    solution = alternate(moments, found, alpha=False, tolerance=1e-5, max_iterations=200)
+    moments = train.moments
+    basis = whitening(moments, np.append(train.columns, True))
+    found = min(k, int(np.count_nonzero(moments.count)), basis.shape[1])
+    solution = alternate(moments, basis, found, alpha=False, tolerance=1e-5, max_iterations=200)
     second = (solution.factors.T * moments.count) @ solution.factors / moments.count.sum()
     values, vectors = np.linalg.eigh(second)
     gamma = np.zeros((len(train.columns) + 1, k))
     rotation = (vectors * np.sqrt(values.clip(0)))[:, ::-1]
-    gamma[np.append(train.columns, True), :found] = basis @ solution.gamma @ rotation
+    gamma[:, :found] = solution.gamma @ rotation
     return gamma

@@ -46,7 +46,9 @@ def with_constant(characteristics: Float[np.ndarray, "N P"]) -> Float64[np.ndarr
 
 def pseudo_inverse(gram: Float64[np.ndarray, "*months D D"]) -> Float64[np.ndarray, "*months D D"]:
     """The inverse of a cross-product matrix, within its span when it is singular."""
-    return np.linalg.pinv(gram, rtol=RANK_TOLERANCE, hermitian=True)
+    values, vectors = np.linalg.eigh(gram)
+    spanned = values > RANK_TOLERANCE * values[..., -1:]
+    return (vectors / np.where(spanned, values, np.inf)[..., None, :]) @ vectors.mT
 
 
 def thick_months(

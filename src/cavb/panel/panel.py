@@ -1,9 +1,8 @@
 """The panel: read-only rows grouped by the month in which their return is earned."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from jaxtyping import Float32, Float64, Int32, Int64, Shaped, UInt8
@@ -11,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from cavb.panel.moments import Moments
 from cavb.panel.section import CrossSection, Formation
+from cavb.panel.threads import in_threads
 
 DISPERSION_MONTHS = 3
 
@@ -80,10 +80,17 @@ class Panel:
         return (total / np.where(total > 0, count, np.nan)).astype(np.float32)
 
     @cached_property
+    def squares(self) -> Float64[np.ndarray, " months"]:
+        """Each month's sum of squared returns."""
+        months = np.split(self.returns, self.offsets[1:-1])
+        return np.array([np.nansum(np.square(returns, dtype=np.float64)) for returns in months])
+
+    @cached_property
     def digests(self) -> UInt8[np.ndarray, "months 32"]:
         """A hash of all that a fit can read in each month, and of nothing in any other."""
-        with ThreadPoolExecutor() as threads:
-            digests = b"".join(threads.map(self._digest, range(len(self)), self.sections))
+        ids = b"".join(hashlib.sha256(each.encode()).digest()[:8] for each in self.ids.tolist())
+        digest = partial(self._digest, ids=np.frombuffer(ids, np.uint64))
+        digests = b"".join(in_threads(digest, range(len(self)), self.sections))
         return np.frombuffer(digests, np.uint8).reshape(-1, 32)
 
     def _section(self, t: int) -> CrossSection:
@@ -98,10 +105,11 @@ class Panel:
             portfolios=self.portfolios[t],
         )
 
-    def _digest(self, t: int, month: CrossSection) -> bytes:
+    def _digest(self, t: int, month: CrossSection, ids: np.ndarray) -> bytes:
         known = month.formation
-        labels = self.first_month + t, self.names, month.ids.tolist(), known.dispersion
+        labels = self.first_month + t, self.names, known.dispersion
         digest = hashlib.sha256(repr(labels).encode())
+        digest.update(ids[self.stocks[self.rows(t, t + 1)]].data)
         digest.update(known.characteristics.data)
         for values in (month.returns, known.macro, month.portfolios):
             digest.update(np.nan_to_num(values, nan=np.inf).tobytes())  # NaN has many spellings
@@ -116,8 +124,11 @@ def monthly_moments(
     months, width = len(offsets) - 1, characteristics.shape[1] + 1
     zz, zr = np.empty((months, width, width)), np.empty((months, width))
     count = np.empty(months, np.int64)
-    for t in range(months):
+
+    def fill(t: int) -> None:
         rows = slice(offsets[t], offsets[t + 1])
         month = Moments.of(characteristics[rows], returns[rows])
         zz[t], zr[t], count[t] = month.zz, month.zr, month.count
+
+    in_threads(fill, range(months))
     return Moments(zz, zr, count)

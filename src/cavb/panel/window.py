@@ -41,6 +41,11 @@ class Window:
         return self.panel.moments[self.months.start : self.months.stop]
 
     @property
+    def squares(self) -> float:
+        """The sum of its squared returns."""
+        return float(self.panel.squares[self.months.start : self.months.stop].sum())
+
+    @property
     def fingerprint(self) -> str:
         digests = self.panel.digests[self.months.start : self.months.stop]
         return hashlib.sha256(digests.tobytes() + self.columns.tobytes()).hexdigest()

@@ -24,9 +24,9 @@ _RULED = ("buffered", "mean_variance", "chosen")
 def fit_task(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
     train, validation, _ = split.windows(panel)
     fitted = model.fit(train, validation, seed, first)
-    fitted.arrays["factors"] = np.array(
-        [fitted.factors(month) for month in train.through(validation)]
-    )
+    if "factors" not in fitted.arrays:
+        months = train.through(validation)
+        fitted.arrays["factors"] = np.array([fitted.factors(month) for month in months])
     return fitted
 
 

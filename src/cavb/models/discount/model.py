@@ -166,7 +166,8 @@ class DiscountModel(NetworkModel):
 
         returns = np.array([portfolio_returns(weights, macro, month) for month in seen])
         whitening = _whitening(returns[: len(train)], train.moments.count)
-        loss = BetaLoss(market, seen.table(returns @ whitening.T), self.l1_on(train))
+        factors = returns @ whitening.T
+        loss = BetaLoss(market, seen.table(factors), self.l1_on(train))
         blocks = row_blocks(train), row_blocks(validation)
         (beta,) = trainer.train("beta network", loss, (beta,), blocks, self.pace)
         arrays = named_arrays(Networks(weights, beta)) | {
@@ -174,6 +175,7 @@ class DiscountModel(NetworkModel):
             "macro_mean": macro.mean,
             "macro_scale": macro.scale,
             "whitening": whitening,
+            "factors": factors,
         }
         return self.fitted_class(
             self, arrays, tuple(trainer.stages), info | {"return_scale": rows.scale}

@@ -70,13 +70,15 @@ class Attention(eqx.Module):
         self.scores = spread_over(np.zeros((units + 1, columns.sum()), np.float32), columns)
 
     def __call__(self, z: Float[Array, "*rows P"]) -> Float[Array, "*rows P"]:
+        weights = self.unscaled(z)
+        return weights / (weights.sum(axis=-1, keepdims=True) + 1e-12)
+
+    def unscaled(self, z: Float[Array, "*rows P"]) -> Float[Array, "*rows P"]:
         # What all stocks share learns faster than each one's own part, which can only rescale it.
         shared = jax.nn.relu(1 + _ATTENTION_PACE * self.scores[0]) * stop_gradient(
             self.scorer.mask[:, 0]
         )
-        own = jax.nn.sigmoid(Dense(self.scores[1:], None)(jax.nn.relu(self.scorer(z))))
-        weights = shared * own
-        return weights / (weights.sum(axis=-1, keepdims=True) + 1e-12)
+        return shared * jax.nn.sigmoid(Dense(self.scores[1:], None)(jax.nn.relu(self.scorer(z))))
 
 
 class StockNetwork(eqx.Module):
@@ -104,12 +106,18 @@ class StockNetwork(eqx.Module):
     def __call__(
         self, z: Float[Array, "*rows P"], history: Float[Array, "*#rows past series"]
     ) -> Float[Array, "*rows O"]:
-        if self.attention is not None:
-            weights = self.attention(z)
+        return self.attending(z, history)[0]
+
+    def attending(
+        self, z: Float[Array, "*rows P"], history: Float[Array, "*#rows past series"]
+    ) -> tuple[Float[Array, "*rows O"], Float[Array, "*rows P"] | None]:
+        """The outputs and, if it has attention, that attention's unscaled weights."""
+        weights = None if self.attention is None else self.attention.unscaled(z)
+        if weights is not None:
             # Scaled to a fixed length, so that the input neither fades nor swells as it narrows.
             squares = (weights**2).sum(axis=-1, keepdims=True) + 1e-12
             z = z * weights * jnp.sqrt(stop_gradient(self.trunk.mask).sum() / squares)
-        if self.macro is None:
-            return self.trunk(z)
-        lstm, entry = self.macro
-        return self.trunk(z, entry(lstm(history)))
+        return self.trunk(z, self.shift(history)), weights
+
+    def shift(self, history: Float[Array, "*rows past series"]) -> Float[Array, "*rows H"] | float:
+        return 0 if self.macro is None else self.macro[1](self.macro[0](history))

@@ -76,9 +76,8 @@ class Market(eqx.Module):
     macro: Float[Weights, "panel_months past series"]
     months: Int[Weights, "months 3"]
 
-    def outputs(self, network: Any, blocks: Blocks) -> tuple[Batch, Float[Array, "blocks rows O"]]:
-        batch = self.rows.gather(blocks)
-        return batch, network(batch.characteristics, self.macro[blocks[:, MONTH], None])
+    def gather(self, blocks: Blocks) -> tuple[Batch, Float[Weights, "blocks 1 past series"]]:
+        return self.rows.gather(blocks), self.macro[blocks[:, MONTH], None]
 
 
 class PricingLoss(Objective):
@@ -102,7 +101,8 @@ class PricingLoss(Objective):
         (network,), months = players, self.market.months
         sizes = jnp.asarray(months[:, SIZE, None])
         batch = self.market.rows.take(months[:, FIRST_ROW, None] + noise % sizes.clip(1), sizes > 0)
-        weights = network(batch.characteristics, self.market.macro[months[:, MONTH], None])
+        history = self.market.macro[months[:, MONTH], None]
+        weights, attention = network.attending(batch.characteristics, history)
 
         def halves(weights: Array) -> Float[Array, "2 months K"]:
             """Two independent estimates of each month's portfolio returns."""
@@ -117,13 +117,15 @@ class PricingLoss(Objective):
         if weights.shape[-1] > 1:
             weights = jnp.concatenate([stop_gradient(weights[..., :1]), weights[..., 1:]], axis=-1)
             loss -= self.reconstruction * _explained(weights, halves(weights), shares)
-        if network.attention is not None:
-            attention = (network.attention(batch.characteristics).mean(axis=1) * shares).sum(axis=0)
-            loss -= self.sparsity * (attention * jnp.log(attention + 1e-9)).sum()
+        if attention is not None:
+            scales = shares / attention.shape[1] / (attention.sum(axis=-1) + 1e-12)
+            mean = scales.ravel() @ attention.reshape(scales.size, -1)
+            loss -= self.sparsity * (mean * jnp.log(mean + 1e-9)).sum()
         return loss
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
-        batch, weights = self.market.outputs(players[0], blocks)
+        batch, history = self.market.gather(blocks)
+        weights = players[0](batch.characteristics, history)
         by_month = jnp.zeros(len(self.market.macro)).at[blocks[:, MONTH]]
         earned = (weights[..., 0] * batch.returns).sum(axis=1)
         return by_month.add(earned), by_month.add(blocks[:, SIZE])
@@ -187,6 +189,7 @@ class BetaLoss(Objective):
         return total / (len(blocks) * BLOCK_ROWS) + self.l1 * players[0].trunk.l1()
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
-        batch, loadings = self.market.outputs(players[0], blocks)
-        fitted = (loadings * self.factors[blocks[:, MONTH], None]).sum(axis=-1)
+        (network,), (batch, history) = players, self.market.gather(blocks)
+        factors = self.factors[blocks[:, MONTH]]
+        fitted = network.trunk.dot(batch.characteristics, factors, network.shift(history))
         return observed_total((batch.returns - fitted) ** 2, batch.observed)

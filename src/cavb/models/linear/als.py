@@ -1,9 +1,10 @@
 """Alternating least squares for r ≈ ZΓf, on the monthly moments alone."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float64
+from jaxtyping import Bool, Float64
 from scipy.linalg import cho_factor, cho_solve
 
 from cavb.errors import FitError
@@ -13,7 +14,10 @@ from cavb.panel.moments import RANK_TOLERANCE, pseudo_inverse
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`explained` is the fall in the sum of squares, at the start and after each iteration."""
+    """`gamma` has a row for each of the moments' columns, and `factors` one for each month.
+
+    `explained` is the fall in the sum of squares, at the start and after each iteration.
+    """
 
     gamma: Float64[np.ndarray, "L K"]
     factors: Float64[np.ndarray, "months K"]
@@ -21,16 +25,62 @@ class Solution:
     converged: bool
 
 
-def whiten(moments: Moments) -> tuple[Float64[np.ndarray, "P L"], Moments]:
-    """A basis of uncorrelated characteristics, in which copied or summed columns count once.
+class _Point(NamedTuple):
+    """Γ in the whitened basis, with its best factors and Z'Z Γ in the original one."""
 
-    Returns the basis, and the moments in it of the months that have returns.
+    gamma: Float64[np.ndarray, "D columns"]
+    factors: Float64[np.ndarray, "months columns"]
+    exposures: Float64[np.ndarray, "months columns L"]
+    explained: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """`basis` makes the columns in use uncorrelated, so that copied or summed ones count once.
+
+    The moments stay as they are: turning them all would cost more than the fit.
     """
-    values, vectors = np.linalg.eigh(moments.zz.sum(axis=0) / moments.count.sum())
+
+    moments: Moments
+    basis: Float64[np.ndarray, "L D"]
+    k: int
+
+    def at(self, gamma: Float64[np.ndarray, "D columns"]) -> _Point:
+        gamma, _ = orthonormalise(gamma, np.zeros_like(gamma), self.k)
+        return _Point(gamma, *_explain(self.basis @ gamma, self.moments, self.k))
+
+    def principal(self, portfolios: Float64[np.ndarray, "months D"]) -> Float64[np.ndarray, "D K"]:
+        """The answer, were each month's Z'Z the same multiple of the identity."""
+        second = (portfolios.T / self.moments.count.clip(1)) @ portfolios
+        return np.linalg.eigh(second).eigenvectors[:, ::-1][:, : self.k]
+
+    def quick_step(self, point: _Point) -> _Point:
+        """`principal` of the portfolios that such months would give, with today's residuals."""
+        residuals = self.moments.zr - (point.factors[:, None] @ point.exposures)[:, 0]
+        fitted = point.factors @ point.gamma.T * self.moments.count[:, None]
+        return self.at(self.principal(fitted + residuals @ self.basis))
+
+    def best_gamma(self, point: _Point) -> Float64[np.ndarray, "D columns"]:
+        """Solve Σ (ff' ⊗ Z'Z) vec Γ = Σ f ⊗ Z'r."""
+        normal = normal_matrix(point.factors, self.moments, self.basis)
+        # A slight pull towards the last Γ holds still the directions that thin months leave open,
+        # and vanishes at the solution.
+        pull = RANK_TOLERANCE * normal.diagonal()
+        pull += RANK_TOLERANCE * pull.max()
+        normal.flat[:: len(normal) + 1] += pull
+        cholesky = cho_factor(normal.T, lower=True, overwrite_a=True, check_finite=False)
+        target = (point.factors.T @ self.moments.zr @ self.basis).ravel()
+        solved = cho_solve(cholesky, target + pull * point.gamma.T.ravel(), check_finite=False)
+        return solved.reshape(-1, len(point.gamma)).T
+
+
+def whitening(moments: Moments, used: Bool[np.ndarray, " L"]) -> Float64[np.ndarray, "L D"]:
+    """A basis in which the `used` columns are uncorrelated. The other rows are zero."""
+    values, vectors = np.linalg.eigh(moments.zz.sum(axis=0)[used][:, used] / moments.count.sum())
     spanned = values > RANK_TOLERANCE * values[-1]
-    basis = vectors[:, spanned] / np.sqrt(values[spanned])
-    moments = moments[moments.count > 0]
-    return basis, Moments(basis.T @ moments.zz @ basis, moments.zr @ basis, moments.count)
+    basis = np.zeros((len(used), spanned.sum()))
+    basis[used] = vectors[:, spanned] / np.sqrt(values[spanned])
+    return basis
 
 
 def regress(
@@ -44,36 +94,46 @@ def regress(
 
 
 def alternate(
-    moments: Moments, k: int, alpha: bool, tolerance: float, max_iterations: int
+    moments: Moments,
+    basis: Float64[np.ndarray, "L D"],
+    k: int,
+    alpha: bool,
+    tolerance: float,
+    max_iterations: int,
 ) -> Solution:
-    months, width = moments.zr.shape
+    """Cheap steps for as long as they converge fast, then exact ones, which alone may end it."""
+    months, width = np.count_nonzero(moments.count), basis.shape[1]
     if k + alpha > min(months, width):
         raise FitError(
             f"{k} factors{' and alphas' * alpha} need {k + alpha} months and independent "
             f"characteristics, and there are {months} and {width}. Ask for fewer with --factors"
         )
-    portfolios = moments.zr / np.sqrt(moments.count)[:, None]
-    gamma = np.pad(
-        np.linalg.svd(portfolios, full_matrices=False).Vh[:k].T, ((0, 0), (0, int(alpha)))
-    )
-    factors, total = _explain(gamma, moments, k)
-    if not total > 0:
+    problem = _Problem(moments, basis, k)
+    point = problem.at(np.pad(problem.principal(moments.zr @ basis), ((0, 0), (0, int(alpha)))))
+    if not point.explained > 0:
         raise FitError("the training months have no variation in returns to explain")
-    explained, stride = [total], 1.0
-    for _ in range(max_iterations):
-        step = _best_gamma(gamma, factors, moments) - gamma
+    explained, last_gain = [point.explained], np.inf
+    while not alpha and len(explained) <= max_iterations:
+        trial = problem.quick_step(point)
+        if (gain := trial.explained - point.explained) > 0:
+            point = trial
+            explained.append(point.explained)
+        if not tolerance * point.explained < gain < last_gain / 2:
+            break
+        last_gain = gain
+
+    stride, converged = 1.0, False
+    while not converged and len(explained) <= max_iterations:
+        step = problem.best_gamma(point) - point.gamma
         # Weak factors make plain steps creep, so stride further for as long as that pays.
-        factors, total = _explain(gamma + stride * step, moments, k)
-        if stride > 1 and total <= explained[-1]:
-            stride = 1.0
-            factors, total = _explain(gamma + step, moments, k)
-        gamma, factors = orthonormalise(gamma + stride * step, factors, k)
-        explained.append(total)
-        stalled = total - explained[-2] <= tolerance * total
-        if stalled and stride == 1:
-            return Solution(gamma, factors, explained, converged=True)
+        trial = problem.at(point.gamma + stride * step)
+        if stride > 1 and trial.explained <= point.explained:
+            stride, trial = 1.0, problem.at(point.gamma + step)
+        stalled = trial.explained - point.explained <= tolerance * trial.explained
+        point, converged = trial, stalled and stride == 1
+        explained.append(point.explained)
         stride = 1.0 if stalled else 1.5 * stride
-    return Solution(gamma, factors, explained, converged=False)
+    return Solution(basis @ point.gamma, point.factors, explained, converged)
 
 
 def orthonormalise(
@@ -87,39 +147,26 @@ def orthonormalise(
 
 
 def normal_matrix(
-    factors: Float64[np.ndarray, "months K"], moments: Moments
-) -> Float64[np.ndarray, "K*L K*L"]:
+    factors: Float64[np.ndarray, "months K"], moments: Moments, basis: Float64[np.ndarray, "L D"]
+) -> Float64[np.ndarray, "K*D K*D"]:
     """The blocks of Σ ff' ⊗ Z'Z on and above its diagonal, from one matrix product."""
-    k, width = factors.shape[1], moments.zr.shape[1]
+    k, width = factors.shape[1], basis.shape[1]
     rows, columns = np.triu_indices(k)
     blocks = (factors[:, rows] * factors[:, columns]).T @ moments.zz.reshape(len(factors), -1)
+    blocks = basis.T @ blocks.reshape(-1, len(basis), len(basis)) @ basis
     normal = np.zeros((k * width, k * width))
-    normal.reshape(k, width, k, width)[rows, :, columns, :] = blocks.reshape(-1, width, width)
+    normal.reshape(k, width, k, width)[rows, :, columns, :] = blocks
     return normal
 
 
 def _explain(
     gamma: Float64[np.ndarray, "L columns"], moments: Moments, k: int
-) -> tuple[Float64[np.ndarray, "*months columns"], float]:
-    """The factors, and by how much they lower the sum of squared returns."""
-    gram = gamma.T @ (moments.zz.reshape(-1, len(gamma)) @ gamma).reshape(*moments.zr.shape, -1)
-    products = moments.zr @ gamma
+) -> tuple[Float64[np.ndarray, "*months columns"], Float64[np.ndarray, "*months columns L"], float]:
+    """The factors, Γ'Z'Z, and by how much the factors lower the sum of squared returns."""
+    exposures = np.ascontiguousarray(gamma.T) @ moments.zz
+    gram, products = exposures @ gamma, moments.zr @ gamma
     targets = products[..., :k] - gram[..., :k, k:].sum(axis=-1)
     factors = np.ones_like(products)
     factors[..., :k] = (pseudo_inverse(gram[..., :k, :k]) @ targets[..., None])[..., 0]
-    return factors, float(np.vdot(factors, 2 * products - (gram @ factors[..., None])[..., 0]))
-
-
-def _best_gamma(
-    gamma: Float64[np.ndarray, "L K"], factors: Float64[np.ndarray, "months K"], moments: Moments
-) -> Float64[np.ndarray, "L K"]:
-    """Solve Σ (ff' ⊗ Z'Z) vec Γ = Σ f ⊗ Z'r."""
-    normal = normal_matrix(factors, moments)
-    # A slight pull towards the last Γ holds still the directions that thin months leave open,
-    # and vanishes at the solution.
-    pull = RANK_TOLERANCE * normal.diagonal()
-    pull += RANK_TOLERANCE * pull.max()
-    normal.flat[:: len(normal) + 1] += pull
-    cholesky = cho_factor(normal.T, lower=True, overwrite_a=True, check_finite=False)
-    target = (factors.T @ moments.zr).ravel() + pull * gamma.T.ravel()
-    return cho_solve(cholesky, target, check_finite=False).reshape(-1, len(gamma)).T
+    explained = np.vdot(factors, 2 * products - (gram @ factors[..., None])[..., 0])
+    return factors, exposures, float(explained)

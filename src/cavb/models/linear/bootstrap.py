@@ -40,7 +40,7 @@ def influence(
     cross[:, range(k), :, range(k)] -= residuals
     cross = cross.reshape(months, columns * width, k)
     solved = cross @ pseudo_inverse(loadings.T @ exposures)
-    upper = np.triu(normal_matrix(factors, moments))
+    upper = np.triu(normal_matrix(factors, moments, np.eye(width)))
     hessian = upper + np.triu(upper, 1).T - np.tensordot(solved, cross, ([0, 2], [0, 2]))
 
     spanned = orth(moments.zz.sum(axis=0), rcond=1e-10)

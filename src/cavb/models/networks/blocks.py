@@ -75,8 +75,7 @@ class Rows(eqx.Module):
             if panel.characteristics.nbytes < _WORTH_COPYING:
                 arrays = pad_rows(panel.characteristics), pad_rows(panel.returns)
             _on_device[panel] = jax.device_put(arrays)
-        squares = panel.returns[train.rows].astype(np.float64) ** 2
-        if not (scale := float(np.sqrt(np.nanmean(squares)))):
+        if not (scale := float(np.sqrt(train.squares / train.moments.count.sum()))):
             raise FitError("the training months have no variation in returns to explain")
         return cls(*_on_device[panel], scale=scale)
 
@@ -105,7 +104,8 @@ def map_rows(
 ) -> Float[np.ndarray, "N outputs"]:
     """Apply a compiled `function(network, rows, *shared)` to any number of rows, in one shape."""
     count = len(characteristics)
-    chunks = max(-(-count // PREDICTION_ROWS), 1)
-    padded = np.pad(characteristics, ((0, chunks * PREDICTION_ROWS - count), (0, 0)))
-    outputs = [function(network, chunk, *shared) for chunk in np.split(padded, chunks)]
+    *whole, rest = np.split(characteristics, range(PREDICTION_ROWS, count, PREDICTION_ROWS))
+    padded = np.zeros((PREDICTION_ROWS, rest.shape[1]), rest.dtype)
+    padded[: len(rest)] = rest
+    outputs = [function(network, chunk, *shared) for chunk in (*whole, padded)]
     return np.concatenate(outputs, dtype=float)[:count]

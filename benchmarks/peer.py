@@ -59,7 +59,9 @@ def gan(name: str, k: int, settings: dict, batches: list) -> tuple[np.ndarray, n
     config = models.StochasticDiscountFactorConfig(**settings)
     model = models.StochasticDiscountFactorModel(config)
     model.fit(train, validation_batch=validation, patience=patience)
-    trained, tested = (model.extract(each, checkpoint=("conditional", -1)) for each in (train, test))
+    trained, tested = (
+        model.extract(each, checkpoint=("conditional", -1)) for each in (train, test)
+    )
     head = models.StochasticDiscountFactorBetaNetworkHead(config)
     head.fit(trained, train)
     fitted = np.nan_to_num(head.predict(train).signal_values) * (1 - trained.sdf_values[:, None])

@@ -17,6 +17,10 @@ class FolderError(CavbError):
     """A study folder cannot be read or written."""
 
 
+class WriteError(CavbError, OSError):
+    """A file cannot be written, most often because its disk is full."""
+
+
 class FitError(CavbError):
     """A fit ended without a usable model."""
 

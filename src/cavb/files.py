@@ -5,7 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cavb.errors import WriteError
+
 PARTIAL = ".cavb-partial-"
+
+
+@contextmanager
+def writing(what: Path | str) -> Iterator[None]:
+    """Turn a disk's refusal into a message."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {what}: {error.strerror or error}\nCheck that the disk has room and "
+            "that you may write there, and run again. What was already written is kept."
+        ) from error
 
 
 @contextmanager
@@ -13,9 +29,10 @@ def write_atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only if the block finishes."""
     partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with writing(path):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ import cavb
 from cavb.api import request
 from cavb.cli.app import app
 from cavb.study.settings import make_plan
+from cavb.study.workers import choice
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,7 +57,7 @@ def folder(tmp_path, monkeypatch, simulation):
         )
 
     monkeypatch.setattr(request, "make_plan", brief_plan)
-    monkeypatch.setattr(request, "cpu_count", lambda: 1)
+    monkeypatch.setattr(choice, "cpu_count", lambda: 1)
     monkeypatch.chdir(tmp_path)
     simulation.save("panel.parquet")
 

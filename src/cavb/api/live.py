@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from cavb.api.progress import progress
-from cavb.api.request import Request, count_jobs
+from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.holdings import read_holdings
 from cavb.data.simulate import Simulation
@@ -24,6 +24,7 @@ from cavb.study.race import count_fits
 from cavb.study.schedule import whole_split
 from cavb.study.settings import StudySettings
 from cavb.study.spreadsheets import unguarded
+from cavb.study.workers import Compute
 
 Place = str | os.PathLike[str]
 
@@ -93,6 +94,7 @@ def fit(
     refit: bool | None = None,
     config: str | Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     quiet: bool = False,
     options: dict[str, Any] | None = None,
     **settings: Any,
@@ -102,14 +104,14 @@ def fit(
     The last `val_months` (a third of the months, and at most 120) stop and tune the fit. Unless
     `refit` is false, a final fit learns from those too. The default `model` is cavb-plus.
     `train_months` limits how far back it reaches.
-    `options` are the model's own settings, and `settings` and `config` are those of `run`.
+    `options` are the model's own settings, and the other arguments are those of `run`.
     """
     for option in _STUDY_ONLY:
         require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
     given = {"models": model, "train_months": train_months, "val_months": val_months}
     settings |= {key: value for key, value in given.items() if value is not None}
     defaults = {"models": "cavb-plus", "model": {"all": {"refit": True}}}
-    jobs, request = count_jobs(jobs), Request.of(panel, settings, config, **defaults)
+    compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, **defaults)
     require(
         len(request.plan.contenders) == 1,
         "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
@@ -123,9 +125,8 @@ def fit(
     loaded, study = request.load(), request.plan.study
     held_out = min(120, len(loaded.panel) // 3) if val_months is None else study.val_months
     split = whole_split(loaded.panel, study, held_out, train_months and study.train_months)
-    count = count_fits(request.plan, [split])
-    with progress(count, quiet) as on_fit:
-        fitted = Model(**vars(fit_live(loaded, request.plan, split, min(jobs, count), on_fit)))
+    with progress(count_fits(request.plan, [split]), quiet) as on_fit:
+        fitted = Model(**vars(fit_live(loaded, request.plan, split, compute, on_fit)))
     if out is not None:
         fitted.save(out)
     return fitted

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from loky import cpu_count
-
 from cavb.data import LoadedPanel, Source, load_panel
 from cavb.data.simulate import Simulation
-from cavb.errors import require
 from cavb.study.settings import Plan, make_plan
 
 
@@ -41,9 +38,3 @@ class Request:
 
     def load(self) -> LoadedPanel:
         return load_panel(self.source, self.plan.data, **self.series)
-
-
-def count_jobs(jobs: int | None) -> int:
-    jobs = cpu_count() if jobs is None else jobs
-    require(isinstance(jobs, int) and jobs >= 1, f"jobs cannot be {jobs!r}. Make it 1 or more.")
-    return jobs

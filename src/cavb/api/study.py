@@ -11,7 +11,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from cavb.api.progress import progress
-from cavb.api.request import Request, count_jobs
+from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.simulate import Simulation
 from cavb.errors import require
@@ -24,6 +24,7 @@ from cavb.study.analysis import Analysis
 from cavb.study.folder import REPORT, read_manifest
 from cavb.study.results import source_name
 from cavb.study.run import RollingStudy
+from cavb.study.workers import Compute
 
 
 class Study(Analysis):
@@ -66,6 +67,7 @@ def run(
     *,
     config: str | Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     quiet: bool = False,
     forecasts: Source | list[Source] | Mapping[str, Source] | None = None,
     factor_file: Source | None = None,
@@ -82,8 +84,10 @@ def run(
     `forecasts` enters your own in the race: a table of `month`, `id` and `forecast`, a list of
     such tables, or a dictionary that names them. `factor_file` is a monthly table of factor
     returns to measure alphas against.
+
+    `jobs` fits run at once, on this machine or on the Dask cluster whose address is `scheduler`.
     """
-    jobs = count_jobs(jobs)
+    compute = Compute(jobs, scheduler)
     simulation = panel if isinstance(panel, Simulation) else None
     own = _named(forecasts)
     if own:
@@ -102,7 +106,7 @@ def run(
         if not quiet:
             print(*describe(rolling.manifest), sep="\n", flush=True)
         with progress(rolling.fit_count, quiet) as on_fit:
-            stack.enter_context(rolling.run(folder, jobs, on_fit))
+            stack.enter_context(rolling.run(folder, compute, on_fit))
         study = Study.read(folder)
         if out is not None:
             study.save_report(folder / REPORT)

@@ -33,6 +33,7 @@ def fit(
     premium_months: options.PremiumMonths = None,
     cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     **data: object,
 ) -> None:
     """Fit one model on all the history, and save it."""

@@ -48,6 +48,9 @@ Characteristics = Annotated[
 ]
 Exclude = Annotated[str | None, option("Columns that are not characteristics.", "A,B")]
 Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]
+Scheduler = Annotated[
+    str | None, option("Run the fits on this Dask cluster.", "ADDRESS", "this machine")
+]
 Trust = Annotated[
     str | None, option("Columns that you vouch for, which the check for leaks then skips.", "A,B")
 ]

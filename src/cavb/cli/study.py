@@ -44,6 +44,7 @@ def run(
         bool | None, flag("--placebo", "Shuffle each month's returns among its stocks first.")
     ] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     **data: Any,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""

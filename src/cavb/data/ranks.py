@@ -55,7 +55,7 @@ def rank_rows(
     ordered, places = _sort(values)
     present = np.array([row.searchsorted(_GAP) for row in ordered])
     # Twice the rank, less n + 1: whole numbers, so that only the division rounds.
-    scaled = np.arange(1, 2 * stocks, 2, np.float32) - present[:, None].astype(np.float32)
+    scaled = np.arange(1, 2 * stocks, 2, dtype=np.float32) - present[:, None].astype(np.float32)
     _average_ties(scaled, ordered)
     scaled /= (present[:, None] + 1).astype(np.float32)
 

@@ -69,9 +69,9 @@ def _as_arrays(characteristics: Characteristics, rows: pl.Series, ledger: Ledger
         values = np.concatenate([chunk.to_numpy() for chunk in chunks])
         if not (in_order and len(rows) == len(values)):
             values = values[rows.to_numpy()]
-        return values, np.count_nonzero(np.isinf(values))
+        return values, int(np.count_nonzero(np.isinf(values)))
 
     names, rows, in_order = list(characteristics), rows.rechunk(), rows.is_sorted()
     arrays, infinite = zip(*in_threads(move, names), strict=True)
-    ledger.recoded["infinite characteristics, read as missing"] += int(sum(infinite))
+    ledger.recoded["infinite characteristics, read as missing"] += sum(infinite)
     return pl.DataFrame(dict(zip(names, arrays, strict=True)))

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Float64, Int
 
 from cavb.panel import Window
-from cavb.panel.moments import pseudo_inverse, thick_months, with_constant
+from cavb.panel.moments import thick_months, with_constant
 
 
 def r2(realized: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, " rows"]) -> float:
@@ -55,12 +55,10 @@ def managed_returns(
         columns, section = months[t]
         observed = ~np.isnan(section.returns)
         rows = slice(ends[t] - len(observed), ends[t])
-        moments, used = section.moments.select(columns), np.append(columns, True)
+        used, inverse = np.append(columns, True), section.moments.inverse(columns)
         z = with_constant(section.formation.characteristics)
-        inverse = pseudo_inverse(moments.zz)
-        sums = [(np.where(observed, each[rows], 0) @ z)[used] for each in predictions]
-        # One at a time, so that a model's last digits do not depend on who else is in the race.
-        managed[:, t, used] = [inverse @ each for each in (moments.zr, *sums)]
+        sums = [np.where(observed, each[rows], 0) @ z for each in predictions]
+        managed[:, t, used] = [inverse @ each[used] for each in (section.moments.zr, *sums)]
     return managed
 
 

@@ -15,14 +15,14 @@ from cavb.models import Ensemble
 from cavb.panel import Panel, month_label
 from cavb.study.contenders import Usage
 from cavb.study.forecasts import Forecaster
-from cavb.study.race import Outcome, Race
+from cavb.study.race import Outcome, Race, count_fits
 from cavb.study.risk import ResidualSpread, Risk
 from cavb.study.rules import UNTUNED, Rule, Trial
 from cavb.study.schedule import Split
 from cavb.study.settings import Plan, StudySettings
 from cavb.study.tasks import Refits
 from cavb.study.widths import WARM_UP, Widths
-from cavb.study.workers import local_workers
+from cavb.study.workers import Compute
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,11 @@ class LiveModel:
 
 
 def fit_live(
-    loaded: LoadedPanel, plan: Plan, split: Split, jobs: int, on_fit: Callable[[Outcome], None]
+    loaded: LoadedPanel,
+    plan: Plan,
+    split: Split,
+    compute: Compute,
+    on_fit: Callable[[Outcome], None],
 ) -> LiveModel:
     """The plan's one contender, tuned and fitted just as a study would in that window."""
     panel, (contender,) = loaded.panel, plan.contenders.values()
@@ -84,10 +88,13 @@ def fit_live(
             f"{before:,} a month earlier.\nComplete it, or pass --end {month_label(last - 1)}."
         )
     contender.check(*split.windows(panel)[:2])
-    with TemporaryDirectory() as scratch, local_workers(jobs, panel, Path(scratch)) as workers:
+    with (
+        TemporaryDirectory() as scratch,
+        compute.start(panel, Path(scratch), count_fits(plan, [split]), plan.is_light) as workers,
+    ):
         race = Race(plan, panel, workers, Path(scratch), on_fit)
         (entry,) = race.run([split])
-        results = race.apply(_review_task, [entry])
+        (results,) = race.apply([_review_task], [entry])
         failures = [each.failure for each in entry.outcomes.values() if each.failure]
         if not results:
             raise FitError(f"{contender.name} could not be fitted, because {failures[0]}.")

@@ -96,6 +96,8 @@ class Model(ABC):
 
     # Where a study's use of the model, such as its number of seeds, is not the usual one.
     usage: ClassVar[dict[str, Any]] = {}
+    # Whether it runs on JAX, and so in a worker process and perhaps on a GPU.
+    compiled: ClassVar[bool] = False
 
     k: int = 5
     refit: bool = False

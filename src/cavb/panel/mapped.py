@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from cavb.files import writing
 from cavb.panel.moments import Moments
 from cavb.panel.panel import Panel, Profile
 
 
 def write_mapped(panel: Panel, folder: Path) -> None:
     """NumPy pads each header to 64 bytes, the alignment at which JAX shares a buffer."""
-    for record in (panel, panel.profile, panel.moments):
-        for field in fields(record):
-            if isinstance(array := getattr(record, field.name), np.ndarray):
-                np.save(folder / f"{field.name}.npy", array, allow_pickle=False)
-    (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
+    with writing(f"the workers' copy of the panel in {folder}"):
+        for record in (panel, panel.profile, panel.moments):
+            for field in fields(record):
+                if isinstance(array := getattr(record, field.name), np.ndarray):
+                    np.save(folder / f"{field.name}.npy", array, allow_pickle=False)
+        (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
 
 
 def read_mapped(folder: Path) -> Panel:

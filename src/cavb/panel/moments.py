@@ -1,6 +1,8 @@
 """A month's cross-products, which are all that the linear parts of any model need."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Float64, Int
@@ -36,6 +38,17 @@ class Moments:
         keep = np.flatnonzero(np.append(columns, constant))
         zz = self.zz.take(keep, axis=-1).take(keep, axis=-2)
         return Moments(zz, self.zr.take(keep, axis=-1), self.count)
+
+    def inverse(self, columns: Bool[np.ndarray, " P"]) -> Float64[np.ndarray, "used+1 used+1"]:
+        """(Z'Z)⁻¹, for those characteristics and the constant."""
+        if (key := columns.tobytes()) not in self.known:
+            self.known[key] = pseudo_inverse(self.select(columns).zz)
+        return self.known[key]
+
+    @cached_property
+    def known(self) -> dict[Hashable, np.ndarray]:
+        """What has been worked out from these moments. Every model, K and seed asks the same."""
+        return {}
 
 
 def with_constant(characteristics: Float[np.ndarray, "N P"]) -> Float64[np.ndarray, "N P+1"]:

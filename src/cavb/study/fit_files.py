@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from cavb.files import write_atomically
 from cavb.models import Fitted, Model, Stage
@@ -28,13 +28,13 @@ def versions() -> dict[str, str]:
 
 def fit_key(model: Model, train: Window, validation: Window, seed: int) -> str:
     """Changes whenever the fit could: with its months' data, its settings, its seed or its code."""
-    parts = [_code_digest(), type(model).__name__, asdict(model), seed]
+    parts = [code_digest(), type(model).__name__, asdict(model), seed]
     parts += [train.fingerprint, validation.fingerprint]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     root = Path(str(files("cavb")))
     sources = sorted(path for part in ("models", "panel") for path in (root / part).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
@@ -60,7 +60,7 @@ def write_fit(path: Path, fitted: Fitted, key: str, about: dict[str, Any]) -> No
     text = json.dumps(record | fit_record(fitted))
     arrays = {name: np.array(array, order="C") for name, array in fitted.arrays.items()}
     with write_atomically(path) as partial:
-        save_file(arrays, partial, metadata={"cavb": text, "checksum": _checksum(text, arrays)})
+        partial.write_bytes(save(arrays, {"cavb": text, "checksum": _checksum(text, arrays)}))
 
 
 def read_fit(path: Path, model: Model, key: str) -> Fitted | None:

@@ -69,8 +69,7 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
     with lock:
         manifest = read_manifest(folder)
         if manifest is None:
-            with write_atomically(folder / MANIFEST) as partial:
-                _write_manifest(partial, opening | {"finished": False})
+            _write_manifest(folder, opening, finished=False)
         elif set(manifest["data"]["characteristics"]).isdisjoint(characteristics):
             raise FolderError(
                 f"{folder} holds a study of another panel, {manifest['data']['source']}, which "
@@ -94,18 +93,22 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
 
 
 def write_results(folder: Path, manifest: dict[str, Any], tables: dict[str, pl.LazyFrame]) -> None:
-    """Nothing replaces an older result until every file has been written in full."""
+    """Nothing replaces an older result until every table has been written in full.
+
+    While they are swapped, the study counts as unfinished, so old and new are never read together.
+    """
     with ExitStack() as stack:
-        partial = stack.enter_context(write_atomically(folder / MANIFEST))
-        _write_manifest(partial, manifest | {"finished": True})
         for name, table in tables.items():
             partial = stack.enter_context(write_atomically(folder / name))
             if name.endswith(".csv"):
                 guarded(table).sink_csv(partial.absolute())
             else:
                 table.sink_parquet(partial.absolute())
+        _write_manifest(folder, manifest, finished=False)
         (folder / REPORT).unlink(missing_ok=True)
+    _write_manifest(folder, manifest, finished=True)
 
 
-def _write_manifest(path: Path, manifest: dict[str, Any]) -> None:
-    path.write_text(json.dumps(_FORMAT | manifest, indent=1) + "\n")
+def _write_manifest(folder: Path, manifest: dict[str, Any], finished: bool) -> None:
+    with write_atomically(folder / MANIFEST) as partial:
+        partial.write_text(json.dumps(_FORMAT | manifest | {"finished": finished}, indent=1) + "\n")

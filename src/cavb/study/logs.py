@@ -9,10 +9,10 @@ import polars as pl
 
 from cavb.study.race import Entry
 from cavb.study.schemas import SCHEMAS, Key, from_rows
-from cavb.study.scores import Contestants
+from cavb.study.scores import Scored
 
 
-def logs(entries: list[Entry], contestants: Contestants) -> dict[str, pl.DataFrame]:
+def logs(entries: list[Entry], contestants: dict[Key, Scored]) -> dict[str, pl.DataFrame]:
     fits, curves = [], []
     for entry in entries:
         for seed, outcome in sorted(entry.outcomes.items()):
@@ -42,10 +42,10 @@ def _checks(fit: dict[str, Any], stage: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _trials(entries: list[Entry], contestants: Contestants) -> list[dict[str, Any]]:
+def _trials(entries: list[Entry], contestants: dict[Key, Scored]) -> list[dict[str, Any]]:
     rows = [_labels(entry.key) | row for entry in entries for row in entry.trial_rows()]
-    for key, predictions in contestants.items():
-        rows += [_labels(key) | choice for choice in (predictions.choices if predictions else ())]
+    for key, scored in contestants.items():
+        rows += [_labels(key) | choice for choice in scored.choices]
     return [row | {"settings": json.dumps(row["settings"])} for row in rows]
 
 

@@ -1,22 +1,23 @@
 """Tune each contender in each window, and run every fit that is not already stored."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cavb.errors import FitError, FolderError
 from cavb.models import Ensemble, Fitted, Model, Stage
 from cavb.panel import Panel, month_label
-from cavb.study.contenders import Contender, Usage
+from cavb.study.contenders import Contender
 from cavb.study.fit_files import fit_key, read_fit, write_fit
 from cavb.study.schedule import Split
-from cavb.study.settings import Plan, StudySettings
-from cavb.study.tasks import Refits, fit_task, validate_task
+from cavb.study.settings import Plan
+from cavb.study.tasks import fit_task, validate_task
 from cavb.study.workers import Task, Workers
 
-Result = TypeVar("Result")
+# Fits in one call on a GPU: room for the 13 windows of the paper's study.
+GPU_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -91,16 +92,17 @@ class Race:
         return entries
 
     def apply(
-        self, task: Callable[[Panel, Refits, Usage, StudySettings], Result], entries: list[Entry]
-    ) -> dict[tuple[str, int], Result]:
-        """Run a task on all the windows of each contender that has a fit in every one.
+        self, tasks: Sequence[Callable[..., Any]], entries: list[Entry]
+    ) -> list[dict[tuple[str, int], Any]]:
+        """Run each task on all the windows of each contender that has a fit in every one.
 
         A model that failed in any window is not scored: the others had to face those months.
         """
         groups: dict[tuple[str, int], list[Entry]] = {}
         for entry in entries:
             groups.setdefault(entry.key, []).append(entry)
-        return {group[0].key: result for group, result in self._each(task, groups.values())}
+        found = {group[0].key: results for group, results in self._each(tasks, groups.values())}
+        return [{key: own[place] for key, own in found.items()} for place in range(len(tasks))]
 
     def ensemble(self, entry: Entry) -> Ensemble:
         members = [self._read(entry, seed) for seed in entry.fitted_seeds]
@@ -125,7 +127,8 @@ class Race:
         }
         flat = [trial for group in trials.values() for trial in group]
         self._fit(flat)
-        scores = {one[0]: score for one, score in self._each(validate_task, ([t] for t in flat))}
+        scored = self._each([validate_task], ([trial] for trial in flat))
+        scores = {trial: score for (trial,), (score,) in scored}
         for entry, group in trials.items():
             entry.trials = list(
                 zip(entry.contender.candidates, map(scores.get, group), strict=True)
@@ -136,49 +139,68 @@ class Race:
             entry.model = entry.contender.variant(entry.chosen)
 
     def _each(
-        self, task: Callable[..., Result], groups: Iterable[list[Entry]]
-    ) -> Iterator[tuple[list[Entry], Result]]:
-        def bind(group: list[Entry]) -> Task:
-            refits = [(entry.split, self.ensemble(entry)) for entry in group]
-            usage = group[0].contender.usage
-            return partial(task, refits=refits, usage=usage, settings=self.plan.study)
+        self, tasks: Sequence[Callable[..., Any]], groups: Iterable[list[Entry]]
+    ) -> Iterator[tuple[list[Entry], list[Any]]]:
+        """Each group with its result from every task. If any task fails, the group has failed."""
 
-        whole = (group for group in groups if all(entry.fitted_seeds for entry in group))
-        for group, result in self.workers.map((group, bind(group)) for group in whole):
-            if isinstance(result, FitError):
+        def bound() -> Iterator[tuple[tuple[int, int], Task]]:
+            for index, group in enumerate(whole):
+                refits = [(entry.split, self.ensemble(entry)) for entry in group]
+                shared = {"usage": group[0].contender.usage, "settings": self.plan.study}
+                for place, task in enumerate(tasks):
+                    yield (index, place), partial(task, refits=refits, **shared)
+
+        whole = [group for group in groups if all(entry.fitted_seeds for entry in group)]
+        found = dict(self.workers.map(bound()))
+        for index, group in enumerate(whole):
+            results = [found[index, place] for place in range(len(tasks))]
+            if failure := next((each for each in results if isinstance(each, FitError)), None):
                 for entry in group:
-                    entry.outcomes = dict.fromkeys(entry.seeds, Outcome(failure=str(result)))
+                    entry.outcomes = dict.fromkeys(entry.seeds, Outcome(failure=str(failure)))
             else:
-                yield group, result
+                yield group, results
 
     def _fit(self, entries: list[Entry]) -> None:
-        for (entry, seed), result in self.workers.map(self._missing(entries)):
-            if not isinstance(result, FitError):
-                train, validation, _ = entry.split.windows(self.panel)
-                about = {
-                    "model": entry.contender.name,
-                    "seed": seed,
-                    "months": str(train.through(validation)),
-                    "characteristics": self.panel.names,
-                    "dropped": entry.split.dropped,
-                }
-                path, key = self._place(entry, seed)
-                write_fit(path, result, key, about)
-            self._settle(entry, seed, result, reused=False)
+        for batch, results in self.workers.map(self._batches(entries)):
+            results = [results] * len(batch) if isinstance(results, FitError) else results
+            for (entry, seed), result in zip(batch, results, strict=True):
+                if not isinstance(result, FitError):
+                    self._write(entry, seed, result)
+                self._settle(entry, seed, result, reused=False)
 
-    def _missing(self, entries: list[Entry]) -> Iterator[tuple[tuple[Entry, int], Task]]:
+    def _batches(self, entries: list[Entry]) -> Iterator[tuple[list[tuple[Entry, int]], Task]]:
+        """The fits that are not stored: one to a task or, for a GPU, a model's windows together."""
+        lanes = GPU_LANES if self.workers.card else 1
+        filling: dict[Model, list[tuple[Entry, int]]] = {}
         for entry in entries:
             for seed in entry.seeds:
                 if fitted := self._read(entry, seed):
                     self._settle(entry, seed, fitted, reused=True)
-                else:
-                    first = self._read(
-                        replace(entry, model=replace(entry.model, refit=False)), seed
-                    )
-                    task = partial(
-                        fit_task, model=entry.model, split=entry.split, seed=seed, first=first
-                    )
-                    yield (entry, seed), task
+                    continue
+                filling.setdefault(entry.model, []).append((entry, seed))
+                if len(filling[entry.model]) == lanes or not entry.model.compiled:
+                    yield self._task(filling.pop(entry.model), lanes)
+        yield from (self._task(batch, lanes) for batch in filling.values())
+
+    def _task(
+        self, batch: list[tuple[Entry, int]], lanes: int
+    ) -> tuple[list[tuple[Entry, int]], Task]:
+        model = batch[0][0].model
+        first = replace(model, refit=False)
+        fits = [(e.split, seed, self._read(replace(e, model=first), seed)) for e, seed in batch]
+        return batch, partial(fit_task, model=model, fits=fits, lanes=lanes)
+
+    def _write(self, entry: Entry, seed: int, fitted: Fitted) -> None:
+        train, validation, _ = entry.split.windows(self.panel)
+        about = {
+            "model": entry.contender.name,
+            "seed": seed,
+            "months": str(train.through(validation)),
+            "characteristics": self.panel.names,
+            "dropped": entry.split.dropped,
+        }
+        path, key = self._place(entry, seed)
+        write_fit(path, fitted, key, about)
 
     def _settle(self, entry: Entry, seed: int, result: Fitted | FitError, reused: bool) -> None:
         entry.outcomes[seed] = (

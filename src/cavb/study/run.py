@@ -28,10 +28,10 @@ from cavb.study.results import require_caps
 from cavb.study.sample import Sample
 from cavb.study.schedule import Split, rolling_splits
 from cavb.study.schemas import NO_K, TRUTH, Key, Part, stack
-from cavb.study.scores import Contestants, Scorer
+from cavb.study.scores import Scored, Scorer, keyed
 from cavb.study.settings import Plan
-from cavb.study.tasks import predict_task
-from cavb.study.workers import local_workers
+from cavb.study.tasks import score_task
+from cavb.study.workers import Compute
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,37 +122,46 @@ class RollingStudy:
         }
 
     @contextmanager
-    def run(self, folder: Path, jobs: int, on_fit: Callable[[Outcome], None]) -> Iterator[None]:
+    def run(
+        self, folder: Path, compute: Compute, on_fit: Callable[[Outcome], None]
+    ) -> Iterator[None]:
         """Write the results, and keep the folder locked for the block that follows."""
-        panel, jobs = self.loaded.panel, min(jobs, self.fit_count)
+        panel = self.loaded.panel
         with claim(folder, panel.names, self.manifest) as scratch:
-            with local_workers(jobs, panel, scratch) as workers:
+            with compute.start(panel, scratch, self.fit_count, self.plan.is_light) as workers:
                 race = Race(self.plan, panel, workers, folder / FITS, on_fit)
                 entries = race.run(self.splits)
-                predictions = race.apply(predict_task, entries)
-                insights = race.apply(insight_task, entries)
-            contestants: Contestants = {key: predictions.get(key) for key in self.plan.contenders}
-            contestants |= {(each.name, NO_K): each.predictions for each in self.own}
-            # Shuffled returns have no true model but the market.
-            if self.simulation and not self.plan.study.placebo:
-                truth = true_predictions(self.sample, self.simulation.truth)
-                contestants[TRUTH, self.simulation.k] = truth
+                scores, insights = race.apply([score_task, insight_task], entries)
             with threadpool_limits(1):
-                tables = self._tables(contestants, entries, insights)
+                tables = self._tables(self._contestants(scores), entries, insights)
             write_results(folder, self.manifest, tables)
             yield
 
+    def _contestants(self, scores: dict[Key, Scored]) -> dict[Key, Scored]:
+        """The models, failed or not, then a user's forecasts and a simulation's true model."""
+        score = Scorer(self.sample, self.plan.study).score
+        contestants = {key: scores.get(key) or score(None) for key in self.plan.contenders}
+        contestants |= {(own.name, NO_K): score(own.predictions, own.scaled) for own in self.own}
+        # Shuffled returns have no true model but the market.
+        if self.simulation and not self.plan.study.placebo:
+            truth = true_predictions(self.sample, self.simulation.truth)
+            contestants[TRUTH, self.simulation.k] = score(truth)
+        return contestants
+
     def _tables(
-        self, contestants: Contestants, entries: list[Entry], insights: dict[Key, list[Part]]
+        self, contestants: dict[Key, Scored], entries: list[Entry], insights: dict[Key, list[Part]]
     ) -> dict[str, pl.LazyFrame]:
-        id_type, unscaled = self.loaded.id_type, {(e.name, NO_K) for e in self.own if not e.scaled}
-        scorer = Scorer(self.sample, self.sample.keys(id_type), self.plan.study, unscaled)
+        id_type = self.loaded.id_type
+        rows = self.sample.keys(id_type).with_columns(realized=self.sample.realized)
+        scored = (
+            (key, part) for key, own in contestants.items() for part in keyed(own.parts, rows)
+        )
         learned = (
             (key, part)
             for key in contestants
             for part in _with_seeds(insights.get(key, []), [e for e in entries if e.key == key])
         )
-        tables = stack(chain(scorer.score(contestants), learned), id_type)
+        tables = stack(chain(scored, learned), id_type)
         metrics, backtests = (tables[n].collect() for n in ("metrics.csv", "backtests.parquet"))
         others = traded(metrics, backtests, self.manifest["settings"]) | logs(entries, contestants)
         if self.observed is not None:

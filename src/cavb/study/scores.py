@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,55 +13,57 @@ from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pric
 from cavb.evaluation.sorts import beyond_microcaps, decile_returns, rank_correlation
 from cavb.study.forecasts import Predictions, past_market_mean
 from cavb.study.sample import Sample
-from cavb.study.schemas import Key, Part
+from cavb.study.schemas import Part
 from cavb.study.settings import StudySettings
-
-Contestants = dict[Key, Predictions | None]
 
 CONSTANT = "(constant)"
 
 
+class Scored(NamedTuple):
+    """A contestant's rows of the tables, before `keyed`, and its `choices` for tuning.csv."""
+
+    parts: list[Part]
+    choices: list[dict[str, Any]]
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """`unscaled` are the contestants whose forecasts rank stocks but are not returns."""
-
     sample: Sample
-    keys: pl.DataFrame
     settings: StudySettings
-    unscaled: set[Key]
 
-    def score(self, contestants: Contestants) -> Iterator[tuple[Key, Part]]:
-        """A contestant with no predictions keeps its row in the metrics, with its scores blank."""
+    def score(self, found: Predictions | None, scaled: bool = True) -> Scored:
+        """A contestant with no predictions keeps its row in the metrics, with its scores blank.
+
+        Forecasts that are not `scaled` rank stocks, but are not returns.
+        """
+        return Scored(list(self._parts(found, scaled)), found.choices if found else [])
+
+    def _parts(self, found: Predictions | None, scaled: bool) -> Iterator[Part]:
         sample = self.sample
-        scored = [each for each in contestants.values() if each]
-        columns = [values for each in scored for values in (each.fitted, each.forecast)]
-        realized, *managed = managed_returns(sample.windows, columns)
-        benchmark = sample.squares(past_market_mean(sample.whole))
-        counts = {
+        losses = {"predictive_r2_market_mean": sample.squares(past_market_mean(sample.whole))}
+        metrics: dict[str, Any] = {
             "months": len(sample.whole),
             "stock_months": len(sample.realized),
             "missing_returns": int(np.isnan(sample.realized).sum()),
         }
-        for key, predictions in contestants.items():
-            losses, metrics = {"predictive_r2_market_mean": benchmark}, dict[str, float](counts)
-            if predictions:
-                fitted, forecast, *managed = managed
-                losses |= self._losses(key, predictions, realized, fitted, forecast)
-                ranks = sample.each_month(rank_correlation, predictions.forecast, sample.realized)
-                metrics["rank_correlation"] = pl.Series(ranks).fill_nan(None).mean()  # type: ignore[assignment]
-                yield key, ("rank_correlations.csv", {"month": sample.dates, "correlation": ranks})
-                yield from ((key, part) for part in self._records(predictions))
-                yield from ((key, part) for part in self._portfolios(predictions))
-                if "total_r2" in losses:
-                    yield key, self._pricing(realized, fitted)
-            for score, (errors, squares) in losses.items():
-                metrics[score] = pooled_r2(errors, squares)
-                monthly = {"month": sample.dates, "errors": errors, "squares": squares}
-                yield key, ("losses.parquet", {"score": score, **monthly})
-            yield key, ("metrics.csv", metrics)
+        if found:
+            managed = managed_returns(sample.windows, [found.fitted, found.forecast])
+            losses |= self._losses(found, scaled, *managed)
+            ranks = sample.each_month(rank_correlation, found.forecast, sample.realized)
+            metrics["rank_correlation"] = pl.Series(ranks).fill_nan(None).mean()
+            yield "rank_correlations.csv", {"month": sample.dates, "correlation": ranks}
+            yield from self._records(found)
+            yield from self._portfolios(found)
+            if "total_r2" in losses:
+                yield self._pricing(*managed[:2])
+        for score, (errors, squares) in losses.items():
+            metrics[score] = pooled_r2(errors, squares)
+            monthly = {"month": sample.dates, "errors": errors, "squares": squares}
+            yield "losses.parquet", {"score": score, **monthly}
+        yield "metrics.csv", metrics
 
     def _losses(
-        self, key: Key, found: Predictions, realized: np.ndarray, *managed: np.ndarray
+        self, found: Predictions, scaled: bool, realized: np.ndarray, *managed: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Each R² that the contestant has the predictions for."""
         squares, losses = self.sample.squares, {}
@@ -69,7 +72,7 @@ class Scorer:
             losses["total_r2_managed"] = managed_squares(realized, managed[0])
         if not np.isnan(found.cross_fitted).all():
             losses["total_r2_cross_fitted"] = squares(found.cross_fitted)
-        if key not in self.unscaled:
+        if scaled:
             losses["predictive_r2"] = squares(found.forecast)
             losses["predictive_r2_managed"] = managed_squares(realized, managed[1])
             losses["predictive_r2_demeaned"] = squares(found.forecast, demean=True)
@@ -82,10 +85,8 @@ class Scorer:
         return "pricing_errors.csv", {"characteristic": names, "mean": mean, "alpha": alpha, "t": t}
 
     def _records(self, found: Predictions) -> Iterator[Part]:
-        realized = self.sample.realized
-        values = {"realized": realized, "fitted": found.fitted, "forecast": found.forecast}
-        yield "forecasts.parquet", self.keys.to_dict() | values
-        coverage = found.below / max((~np.isnan(realized)).sum(), 1)
+        yield "forecasts.parquet", {"fitted": found.fitted, "forecast": found.forecast}
+        coverage = found.below / max((~np.isnan(self.sample.realized)).sum(), 1)
         yield "calibration.csv", {"level": found.levels, "coverage": coverage}
 
     def _portfolios(self, found: Predictions) -> Iterator[Part]:
@@ -110,8 +111,8 @@ class Scorer:
         for name, weights in found.weights.items():
             yield record(sample, name, weights)
         for name, weights in kept.items():
-            held = self.keys.filter(weights != 0).to_dict()
-            yield "weights.parquet", held | {"portfolio": name, "weight": weights[weights != 0]}
+            held = weights != 0
+            yield "weights.parquet", {"held": held, "portfolio": name, "weight": weights[held]}
 
     @cached_property
     def _sizes(self) -> dict[tuple[str, bool], np.ndarray]:
@@ -123,6 +124,17 @@ class Scorer:
             sizes["value"] = caps
             universes[False] = np.concatenate([beyond_microcaps(each, share) for each in months])
         return {(w, m): sizes[w] * universes[m] for w, m in product(sizes, universes)}
+
+
+def keyed(parts: list[Part], rows: pl.DataFrame) -> Iterator[Part]:
+    """With the month, id and return of the test `rows`, which all contestants share."""
+    for file, columns in parts:
+        if file == "forecasts.parquet":
+            columns = {**rows.to_dict(), **columns}
+        elif file == "weights.parquet":
+            columns = {**rows.drop("realized").filter(columns["held"]).to_dict(), **columns}
+            del columns["held"]
+        yield file, columns
 
 
 def record(sample: Sample, portfolio: str, weights: np.ndarray, **variant: object) -> Part:

@@ -73,6 +73,11 @@ class Plan:
     study: StudySettings
     contenders: dict[tuple[str, int], Contender]
 
+    @property
+    def is_light(self) -> bool:
+        """Whether its tasks are all brief, and need only NumPy."""
+        return not any(each.model.compiled or each.usage.rules for each in self.contenders.values())
+
     def refuse_unread_series(self) -> None:
         read = set().union(*(each.series for each in self.contenders.values()))
         for kind, readers in (("macro", "gan or agdl"), ("portfolios", "cae, cqvae or cavb")):

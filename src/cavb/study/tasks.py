@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from cavb.errors import FitError
 from cavb.evaluation import r2
 from cavb.models import Ensemble, Fitted, Model
 from cavb.panel import Panel, month_label
@@ -12,8 +14,11 @@ from cavb.study.contenders import Usage
 from cavb.study.forecasts import Forecaster, Predictions, predict, predict_month
 from cavb.study.risk import ResidualSpread, Risk
 from cavb.study.rules import Book, Trial
+from cavb.study.sample import Sample
 from cavb.study.schedule import Split
+from cavb.study.scores import Scored, Scorer
 from cavb.study.settings import StudySettings
+from cavb.study.workers.inside import attempt
 
 # A contender's fits: each window, with the ensemble that is tested in it.
 Refits = Sequence[tuple[Split, Ensemble]]
@@ -21,7 +26,19 @@ Refits = Sequence[tuple[Split, Ensemble]]
 _RULED = ("buffered", "mean_variance", "chosen")
 
 
-def fit_task(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
+def fit_task(
+    panel: Panel, model: Model, fits: Sequence[tuple[Split, int, Fitted | None]], lanes: int
+) -> list[Fitted | FitError]:
+    """For each window and seed, with its fit without the refit if that has been made already."""
+    attempts = [partial(attempt, _fit, panel, model, *each) for each in fits]
+    if lanes == 1 or not model.compiled:
+        return [each() for each in attempts]
+    from cavb.models.networks.lanes import side_by_side
+
+    return side_by_side(attempts, lanes)
+
+
+def _fit(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
     train, validation, _ = split.windows(panel)
     fitted = model.fit(train, validation, seed, first)
     if "factors" not in fitted.arrays:
@@ -39,9 +56,12 @@ def validate_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySet
     return r2(panel.returns[validation.rows], predicted)
 
 
-def predict_task(
-    panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
-) -> Predictions:
+def score_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> Scored:
+    sample = Sample([split.windows(panel)[2] for split, _ in refits])
+    return Scorer(sample, settings).score(_predict(panel, refits, usage, settings))
+
+
+def _predict(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> Predictions:
     books = {name: Book(panel, settings) for name in _RULED if usage.rules}
     parts, choices = [], []
     for split, model in refits:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from jaxtyping import Bool, Float32, Float64, Shaped
@@ -15,15 +14,12 @@ InputKind = Literal["orthonormal", "managed", "returns", "portfolios"]
 # Added to Z'Z/N, whose diagonal is a third, so that thin months and collinear columns are tame.
 RIDGE = 1e-3
 
-# Every model, K, seed and overlapping window asks for the same months.
-_computed: WeakKeyDictionary[Moments, dict[tuple[float, bytes], np.ndarray]] = WeakKeyDictionary()
-
 
 def characteristic_portfolios(
     moments: Moments, columns: Bool[np.ndarray, " P"], power: float
 ) -> Float64[np.ndarray, " used+1"]:
     """(Z'Z/N)^power Z'r/N: managed portfolios at power −1, orthonormal ones at −½."""
-    known, key = _computed.setdefault(moments, {}), (power, columns.tobytes())
+    known, key = moments.known, (power, columns.tobytes())
     if key not in known:
         used, count = moments.select(columns), max(int(moments.count), 1)
         values, vectors = np.linalg.eigh(used.zz / count)

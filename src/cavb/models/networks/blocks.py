@@ -1,6 +1,7 @@
 """Rows packed into blocks of one size, each within a month, so that no shape ever changes."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -23,6 +24,7 @@ MONTH, FIRST_ROW, SIZE = range(3)
 Blocks: TypeAlias = Int[Array, "blocks 3"]
 
 _on_device: WeakKeyDictionary[Panel, tuple[Array, Array]] = WeakKeyDictionary()
+_copying = Lock()
 
 
 def pad_rows(array: np.ndarray, fewest: int = 2**14) -> np.ndarray:
@@ -70,11 +72,12 @@ class Rows(eqx.Module):
     @classmethod
     def of(cls, train: Window) -> "Rows":
         panel = train.panel
-        if panel not in _on_device:
-            arrays = panel.characteristics, panel.returns
-            if panel.characteristics.nbytes < _WORTH_COPYING:
-                arrays = pad_rows(panel.characteristics), pad_rows(panel.returns)
-            _on_device[panel] = jax.device_put(arrays)
+        with _copying:
+            if panel not in _on_device:
+                arrays = panel.characteristics, panel.returns
+                if panel.characteristics.nbytes < _WORTH_COPYING:
+                    arrays = pad_rows(panel.characteristics), pad_rows(panel.returns)
+                _on_device[panel] = jax.device_put(arrays)
         if not (scale := float(np.sqrt(train.squares / train.moments.count.sum()))):
             raise FitError("the training months have no variation in returns to explain")
         return cls(*_on_device[panel], scale=scale)

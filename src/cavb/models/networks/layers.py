@@ -130,7 +130,10 @@ class Trunk(eqx.Module):
         return last(hidden)
 
     def dot(
-        self, z: Float[Array, "blocks rows P"], factors: Float[Array, "blocks O"], shift: Array | float = 0,
+        self,
+        z: Float[Array, "blocks rows P"],
+        factors: Float[Array, "blocks O"],
+        shift: Array | float = 0,
     ) -> Float[Array, "blocks rows"]:
         """Each row's output times its block's factors, which are folded into the last layer."""
         hidden, last = self._before_last(z, shift)

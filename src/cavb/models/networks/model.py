@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class NetworkModel(Model):
 
     `l1` penalises the first layer over the characteristics.
     """
+
+    compiled: ClassVar[bool] = True
 
     learning_rate: float = 6e-3
     l1: float = 3e-4

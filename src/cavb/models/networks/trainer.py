@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, Int32
 
 from cavb.errors import FitError
 from cavb.models.base import Ending, Stage
+from cavb.models.networks import lanes
 from cavb.models.networks.blocks import SIZE, Blocks
 from cavb.models.networks.weights import Layout, flatten, unflatten
 
@@ -100,6 +101,7 @@ class Trainer:
         incumbent: Players | None = None,
     ) -> Players:
         """An `incumbent` is returned instead, unless the stage beats it in validation."""
+        lanes.begin_stage()
         if incumbent and self.fixed_epochs and not self.fixed_epochs.get(name):
             return incumbent
         began = time.perf_counter()
@@ -119,7 +121,9 @@ class Trainer:
             bar = _validate(objective, layouts, best, held)
         for batches in _shuffled(train, pace, order):
             noise = objective.noise(draws, *batches.shape[:2])
-            state, losses = _advance(layouts, objective, state, rate, batches, noise)
+            state, losses = lanes.call(
+                _advance, layouts, objective, state, rate, batches, noise, trains=True
+            )
             steps += len(batches)
             watch.record(
                 np.asarray(losses).tolist(), _validate(objective, layouts, state.averages, held)
@@ -206,7 +210,7 @@ def _held_out(
 def _validate(
     objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
 ) -> float:
-    sums = [_score(layouts, objective, weights, *chunk) for chunk in held]
+    sums = [lanes.call(_score, layouts, objective, weights, *each, trains=False) for each in held]
     return objective.summarise(np.array(sums, np.float64).sum(axis=0)) if held else 0.0
 
 

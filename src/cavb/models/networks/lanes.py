@@ -1,0 +1,101 @@
+"""Several fits side by side in one compiled call, since one alone leaves a GPU nearly idle.
+
+Each fit runs its usual code in a thread of its own. When all are waiting on a compiled function,
+those that wait on the same one are stacked and mapped with `vmap`. Spare lanes repeat the first,
+so there is one shape to compile, and a fit's numbers do not depend on its neighbours.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+Result = TypeVar("Result")
+
+_lane = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class _Call:
+    """Lanes that are behind go first, by `turn`, so that all stay in step."""
+
+    turn: tuple[int, bool]
+    function: Callable[..., Any]
+    static: Hashable
+    leaves: list[Any]
+    structure: Any
+    answer: Future = field(default_factory=Future)
+
+    @property
+    def kind(self) -> tuple:
+        """Arrays on the device are the panel's, which all lanes share."""
+        shapes = (id(x) if isinstance(x, jax.Array) else np.shape(x) for x in self.leaves)
+        return self.function, self.static, self.structure, *shapes
+
+
+def begin_stage() -> None:
+    _lane.stage = getattr(_lane, "stage", 0) + 1
+
+
+def call(function: Callable[..., Any], static: Hashable, *arguments: Any, trains: bool) -> Any:
+    """`function(static, *arguments)`, together with the other lanes if this thread is one."""
+    if not hasattr(_lane, "calls"):
+        return function(static, *arguments)
+    waiting = _Call((_lane.stage, trains), function, static, *jax.tree.flatten(arguments))
+    _lane.calls.put(waiting)
+    return waiting.answer.result()
+
+
+def side_by_side(fits: Sequence[Callable[[], Result]], width: int) -> list[Result]:
+    """The results of up to `width` fits."""
+    calls: SimpleQueue[_Call | None] = SimpleQueue()
+
+    def run(fit: Callable[[], Result]) -> Result:
+        _lane.calls, _lane.stage = calls, 0
+        try:
+            return fit()
+        finally:
+            calls.put(None)
+
+    with ThreadPoolExecutor(len(fits)) as threads:
+        results = [threads.submit(run, fit) for fit in fits]
+        busy, waiting = len(fits), list[_Call]()
+        while waiting := waiting + [each for _ in range(busy) if (each := calls.get())]:
+            kind = min(waiting, key=lambda each: each.turn).kind
+            group = [each for each in waiting if each.kind == kind]
+            busy, waiting = len(group), [each for each in waiting if each not in group]
+            _answer(group, width)
+    return [result.result() for result in results]
+
+
+def _answer(group: list[_Call], width: int) -> None:
+    first = group[0]
+    lanes = zip(*(each.leaves for each in group + [first] * (width - len(group))), strict=True)
+    axes = tuple(None if isinstance(leaf, jax.Array) else 0 for leaf in first.leaves)
+    try:
+        stacked = [
+            each[0] if axis is None else np.stack(each)
+            for each, axis in zip(lanes, axes, strict=True)
+        ]
+        outputs = jax.device_get(
+            _mapped(first.function, first.static, first.structure, axes)(*stacked)
+        )
+    except Exception as error:
+        for each in group:
+            each.answer.set_exception(error)
+        return
+    for lane, each in enumerate(group):
+        each.answer.set_result(jax.tree.map(partial(np.take, indices=lane, axis=0), outputs))
+
+
+@cache
+def _mapped(
+    function: Callable[..., Any], static: Hashable, structure: Any, axes: tuple[int | None, ...]
+) -> Callable[..., Any]:
+    return jax.jit(jax.vmap(lambda *leaves: function(static, *structure.unflatten(leaves)), axes))

@@ -1,0 +1,84 @@
+"""What all workers do alike: take a few tasks at a time, and try again those that were lost."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from enum import Enum, auto
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from cavb.errors import FitError
+from cavb.panel import Panel
+from cavb.study.workers.inside import Card, find_card
+
+Task = Callable[[Panel], Any]
+Label = TypeVar("Label")
+
+DIED = "its worker died each time that it was tried, most often for lack of memory"
+
+
+class Unfinished(Enum):
+    NOT_STARTED = auto()
+    LOST = auto()  # Its worker died, perhaps through no fault of this task's.
+
+
+class Workers(ABC):
+    """`card` is the GPU that they compute on, if there is one."""
+
+    card: Card | None = None
+
+    def map(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Any]]:
+        """Each task's label and its result, or its `FitError`, in the order that they finish.
+
+        A lost task is tried once more among the others, and then alone, before it is blamed.
+        """
+        for alone in (False, False, True):
+            lost: list[tuple[Label, Task]] = []
+            yield from self._attempt(iter(tasks), lost, alone)
+            tasks = lost
+        yield from ((label, FitError(DIED)) for label, _ in tasks)
+
+    def look_for_card(self) -> None:
+        ((_, found),) = self.map([(None, find_card)])
+        if isinstance(found, FitError):
+            raise FitError(
+                f"JAX cannot start, because {found}.\n"
+                "Check its installation, or set JAX_PLATFORMS=cpu to do without a GPU."
+            )
+        self.card = found
+
+    def _attempt(
+        self, tasks: Iterator[tuple[Label, Task]], lost: list[tuple[Label, Task]], alone: bool
+    ) -> Iterator[tuple[Label, Any]]:
+        running: dict[Future, tuple[Label, Task]] = {}
+        waiting: list[tuple[Label, Task]] = []
+        while True:
+            # Few tasks are queued at a time, so few are ever held in memory.
+            room = (1 if alone else self._capacity()) - len(running) - len(waiting)
+            for label, task in chain(waiting, islice(tasks, max(room, 0))):
+                running[self._submit(task)] = label, task
+            if not running:
+                return
+            waiting = []
+            # Results come first, so that one task's error cannot cost another its finished work.
+            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=_went_wrong):
+                (label, task), result = running.pop(future), self._collect(future)
+                if isinstance(result, Unfinished):
+                    (lost if result is Unfinished.LOST else waiting).append((label, task))
+                else:
+                    yield label, result
+
+    @abstractmethod
+    def _capacity(self) -> int:
+        """How many tasks may be running or queued."""
+
+    @abstractmethod
+    def _submit(self, task: Task) -> Future: ...
+
+    def _collect(self, future: Future) -> Any:
+        """The result of a future that is done, or why it is `Unfinished`."""
+        return future.result()
+
+
+def _went_wrong(future: Future) -> bool:
+    return future.cancelled() or future.exception() is not None

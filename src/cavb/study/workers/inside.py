@@ -1,0 +1,59 @@
+"""What happens inside a worker, wherever it runs."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from platformdirs import user_cache_path
+
+from cavb.errors import CavbError, FitError
+from cavb.panel import Panel
+
+# A second thread barely speeds up a fit, and the number of threads changes its last bits. These
+# must be set before NumPy and JAX load, which is why even a single job runs in a worker.
+FIXED = {
+    "PJRT_NPROC": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "JAX_ENABLE_X64": "0",
+    "JAX_DEFAULT_MATMUL_PRECISION": "float32",
+}
+
+
+class Card(NamedTuple):
+    name: str
+    memory: int
+
+
+def environment() -> dict[str, str]:
+    defaults = {
+        "JAX_COMPILATION_CACHE_DIR": str(user_cache_path("cavb") / "jax"),
+        "JAX_COMPILATION_CACHE_MAX_SIZE": str(2**30),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Workers share a GPU.
+    }
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | FIXED
+
+
+def attempt(task: Callable[..., Any], *arguments: Any) -> Any:
+    """The task's result, or a `FitError`: one fit's trouble must not end the other fits."""
+    try:
+        return task(*arguments)
+    except FitError as error:
+        return error
+    except CavbError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        return FitError(f"it met an unexpected {type(error).__name__} ({reason})")
+
+
+def find_card(panel: Panel) -> Card | None:
+    import jax
+
+    device = jax.devices()[0]
+    if device.platform != "gpu":
+        return None
+    return Card(device.device_kind, device.memory_stats()["bytes_limit"])

@@ -34,8 +34,7 @@ def _describe(
 
 
 def main() -> None:
-    # With huge pages, Polars reads a large panel in two thirds of the time.
-    os.environ.setdefault("POLARS_THP", "1")
+    os.environ.setdefault("POLARS_THP", "1")  # Huge pages save a third of the time to read a file.
     try:
         app(prog_name="cavb")
     except (cavb.CavbError, OSError) as error:

@@ -14,7 +14,7 @@ _PLACE = 2**29 - 1
 _GAP = 2.0**200  # Above every float32.
 _ZERO = 2.0**-300  # Zero with a place in it would be subnormal, which a processor may flush.
 # Values ranked at a time: few enough to stay in the processor's cache.
-_CHUNK = 2**16
+_CHUNK = 2**17
 
 
 def rank_months(
@@ -74,8 +74,10 @@ def rank_rows(
 
 def _sort(values: Float32[np.ndarray, "P N"]) -> tuple[np.ndarray, np.ndarray]:
     """Each row in order, with its gaps last, and where in the flattened array each value was."""
-    ordered = np.add(values, _ZERO, dtype=np.float64, order="C")
-    np.copyto(ordered, _GAP, where=~np.isfinite(values))
+    ordered = values.astype(np.float64, order="C")
+    ordered += _ZERO
+    np.fmin(ordered, _GAP, out=ordered)
+    ordered[values == -np.inf] = _GAP
     bits = ordered.view(np.int64)
     bits |= np.arange(values.size).reshape(values.shape)
     ordered.sort(axis=1)

@@ -1,18 +1,16 @@
 """Read a plain panel from a table."""
 
-import numpy as np
 import polars as pl
 
 from cavb.data.columns import plain_layout
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
-from cavb.data.rows import Characteristics, read_rows
+from cavb.data.rows import read_rows, take
 from cavb.data.settings import DataSettings
 from cavb.data.stocks import id_text, id_type, one_row_each
 from cavb.data.tables import Table
 from cavb.errors import DataError
 from cavb.panel import month_label
-from cavb.panel.threads import in_threads
 
 _YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
 
@@ -35,7 +33,9 @@ def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPan
         )
     if "eligible" in rows:
         rows = rows.with_columns(eligible=_eligible(rows, ledger))
-    arrays = _as_arrays(characteristics, rows["row"], ledger)
+    arrays = pl.DataFrame(take(characteristics, rows["row"]))
+    infinite = arrays.select(pl.all().is_infinite().sum()).row(0)
+    ledger.recoded["infinite characteristics, read as missing"] += sum(infinite)
     return PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
 
 
@@ -56,22 +56,3 @@ def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:
         )
     ledger.recoded["blank eligibility, read as false"] += words.null_count()
     return yes.fill_null(False)
-
-
-def _as_arrays(characteristics: Characteristics, rows: pl.Series, ledger: Ledger) -> pl.DataFrame:
-    """These `rows` of each column as one array without nulls, which NumPy can read in place.
-
-    Each old column is freed at once.
-    """
-
-    def move(name: str) -> tuple[np.ndarray, int]:
-        chunks = characteristics.pop(name).get_chunks()
-        values = np.concatenate([chunk.to_numpy() for chunk in chunks])
-        if not (in_order and len(rows) == len(values)):
-            values = values[rows.to_numpy()]
-        return values, int(np.count_nonzero(np.isinf(values)))
-
-    names, rows, in_order = list(characteristics), rows.rechunk(), rows.is_sorted()
-    arrays, infinite = zip(*in_threads(move, names), strict=True)
-    ledger.recoded["infinite characteristics, read as missing"] += sum(infinite)
-    return pl.DataFrame(dict(zip(names, arrays, strict=True)))

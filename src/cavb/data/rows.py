@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
 from cavb.data.ledger import Ledger
@@ -31,7 +32,8 @@ class Layout:
     """The positions of the columns to read, under the names that they are to have.
 
     `numbers` and `returns` become Float64, and vendors' codes in `returns` become null.
-    `characteristics` become Float32. An `optional` column is left out if it holds text.
+    `characteristics` become Float32, with NaN for a gap. An `optional` column is left out if it
+    holds text.
     """
 
     date: int
@@ -86,12 +88,14 @@ def read_rows(
 
 
 def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
-    """Move these `rows` of each column into one array, freeing the old column at once."""
+    """These `rows` of each column, freeing the old column at once."""
 
     def move(name: str) -> pl.Series:
-        return characteristics.pop(name).rechunk().gather(rows)
+        column = characteristics.pop(name).rechunk()
+        return column if leading and len(rows) == len(column) else column.gather(rows)
 
     names, rows = list(characteristics), rows.rechunk()
+    leading = np.array_equal(rows.to_numpy(), np.arange(len(rows)))
     return dict(zip(names, in_threads(move, names), strict=True))
 
 
@@ -107,26 +111,36 @@ def _collect(
         position: pl.Float64 for key, position in numeric.items() if key not in narrow
     }
     batches, done = [], 0
+    # Each batch is copied into place and let go, so the table is never held twice.
+    wide = {key: np.empty(table.height, np.float32) for key in numeric if key in narrow}
     strays: dict[str, list[pl.DataFrame]] = {}
     for batch in table.batches(wanted, {i: floats[i] for i in floats.keys() - untouched}):
         columns = {key: batch[slot(position)] for key, position in keys.items()}
         columns |= {key: to_text(batch[slot(i)]) for key, i in layout.labels.items()}
         for key, position in numeric.items():
             cells = batch[slot(position)]
-            if key in narrow and cells.dtype == pl.Float32:
-                columns[key] = cells
-                continue
-            cells, stray = to_numbers(cells, table.decimal_comma)
-            if stray is not None:
-                strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
-            columns[key] = cells.cast(pl.Float32) if key in narrow else cells.fill_nan(None)
+            if not (key in wide and cells.dtype == pl.Float32):
+                cells, stray = to_numbers(cells, table.decimal_comma)
+                if stray is not None:
+                    strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
+            if key in wide:
+                _write_at(done, cells.cast(pl.Float32).to_numpy(), wide[key])
+            else:
+                columns[key] = cells.fill_nan(None)
         batches.append(pl.DataFrame(columns))
         done += len(batch)
         refuse_large_table(table.name, done, len(wanted))
     if not done:
         raise EmptyError(table.name)
     rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
+    rows = rows.hstack([pl.Series(key, values[:done]) for key, values in wide.items()])
     return rows.with_row_index("row"), {key: pl.concat(parts) for key, parts in strays.items()}
+
+
+def _write_at(start: int, values: np.ndarray, column: np.ndarray) -> None:
+    if (stop := start + len(values)) > len(column):
+        column.resize(stop + stop // 8, refcheck=False)
+    column[start:stop] = values
 
 
 def _with_keys(

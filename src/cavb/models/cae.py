@@ -91,6 +91,6 @@ class CAE(EncoderModel):
             ),
             (self.build(trainer.rng, inputs),),
             (row_blocks(train), row_blocks(validation)),
-            self.pace,
+            self.pace_on(train),
         )
         return self._package(network, inputs, trainer, return_scale=rows.scale)

@@ -69,7 +69,7 @@ class CAVB(EncoderModel, QuantileModel):
             stocks = seen.table([len(month.ids) for month in seen])
             joint = Joint(inference, table, quantile_loss, stocks, penalty)
             players: Players = (JointNetwork(encoder, beta), *adversary)
-            encoder, beta = trainer.train("joint", joint, players, blocks, self.pace)[0]
+            encoder, beta = trainer.train("joint", joint, players, blocks, self.pace_on(train))[0]
         else:
             sizes = inputs.width, self.k, self.factor_units
             decoder = Decoder(for_decoder, *sizes, float(inputs.residual), bias=centred)
@@ -84,7 +84,7 @@ class CAVB(EncoderModel, QuantileModel):
             mean = jax.device_put(encoder.mean)
             factors = seen.table([infer_factors(mean, table[t]) for t in seen.months])
             given = GivenFactors(quantile_loss, factors)
-            (beta,) = trainer.train("beta network", given, (beta,), blocks, self.pace)
+            (beta,) = trainer.train("beta network", given, (beta,), blocks, self.pace_on(train))
 
         active = count_active(encoder, table, train)
         networks = Networks(encoder, beta.quantiles)

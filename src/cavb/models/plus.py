@@ -122,7 +122,7 @@ class CAVBPlus(QuantileModel):
             mean_rows=float(blocks[0][:, SIZE].clip(max=self.month_rows).mean()),
             rows=self.month_rows,
         )
-        pace = replace(self.pace, batch_blocks=-(-self.batch_rows // self.month_rows))
+        pace = replace(self.pace_on(train), batch_blocks=-(-self.batch_rows // self.month_rows))
         players: Players = JointNetwork(encoder, beta), *adversary
         players = trainer.train("joint", objective, players, blocks, pace)
         rows, earlier = float(train.moments.count.sum()), trainer.fixed_epochs

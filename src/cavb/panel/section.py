@@ -51,4 +51,7 @@ class CrossSection:
     @cached_property
     def _halves(self) -> list[tuple[Bool[np.ndarray, " N"], Moments]]:
         even = np.arange(len(self.ids)) % 2 == 0
-        return [(stocks, self.subset(stocks).moments) for stocks in (even, ~even)]
+        first, whole = self.subset(even).moments, self.moments
+        # A difference is cheaper, but of two equal sums it would be only their rounding errors.
+        rest = Moments(whole.zz - first.zz, whole.zr - first.zr, whole.count - first.count)
+        return [(even, first), (~even, rest if rest.count else self.subset(~even).moments)]

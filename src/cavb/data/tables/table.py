@@ -94,4 +94,7 @@ def _column(position: int, stored: pl.DataType, floats: Floats) -> pl.Expr:
         # pandas stores a monthly period as the months since 1970.
         monthly = stored.ext_name() == "pandas.period" and '"M"' in (stored.ext_metadata() or "")
         return last_day_of(column + 12 * 1970) if monthly else column
-    return column.cast(floats[position]) if position in floats and stored.is_numeric() else column
+    if position not in floats or not stored.is_numeric():
+        return column
+    # NumPy needs NaN for null, and here that is done in parallel.
+    return column.cast(floats[position]).fill_null(float("nan"))

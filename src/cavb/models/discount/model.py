@@ -169,7 +169,7 @@ class DiscountModel(NetworkModel):
         factors = returns @ whitening.T
         loss = BetaLoss(market, seen.table(factors), self.l1_on(train))
         blocks = row_blocks(train), row_blocks(validation)
-        (beta,) = trainer.train("beta network", loss, (beta,), blocks, self.pace)
+        (beta,) = trainer.train("beta network", loss, (beta,), blocks, self.pace_on(train))
         arrays = named_arrays(Networks(weights, beta)) | {
             "columns": train.columns,
             "macro_mean": macro.mean,

@@ -16,6 +16,7 @@ from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
 
 AMPLE_ROWS = 100_000
+LARGE_ROWS = 400_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +42,11 @@ class NetworkModel(Model):
         )
         self._require_positive("l1", or_zero=True)
 
-    @property
-    def pace(self) -> Pace:
+    def pace_on(self, train: Window) -> Pace:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
         every = min(self.check_every, self.max_steps)
-        return Pace(self.learning_rate, blocks, every, self.patience, self.max_steps)
+        pace = Pace(self.learning_rate, blocks, every, self.patience, self.max_steps)
+        return pace.brisk() if train.moments.count.sum() >= LARGE_ROWS else pace
 
     def l1_on(self, train: Window) -> float:
         """As in a lasso, a small sample needs a penalty that grows with its standard errors."""
@@ -53,7 +54,7 @@ class NetworkModel(Model):
 
     def month_pace(self, batch_blocks: int) -> Pace:
         """A step that sees many of the few hundred months is smaller, and is checked sooner."""
-        every = -(-self.pace.check_every // 4)
+        every = -(-min(self.check_every, self.max_steps) // 4)
         return Pace(self.learning_rate / 4, batch_blocks, every, self.patience, self.max_steps)
 
     def check(self, train: Window, validation: Window) -> None:

@@ -4,7 +4,7 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -26,7 +26,6 @@ Players = tuple[Any, ...]
 
 _ADAM = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam())
 _AVERAGING = 0.98
-_REAL_IMPROVEMENT = 1e-4
 
 
 class Objective(eqx.Module):
@@ -59,10 +58,11 @@ class Objective(eqx.Module):
 
 @dataclass(frozen=True)
 class Pace:
-    """Training stops once `patience` checks in a row fail to improve the validation loss.
+    """Training stops once `patience` checks in a row fail to cut the validation loss by the share
+    `least_gain`.
 
-    Every third such check cuts the learning rate to a third. The first `warm_up` checks do not
-    count, and cannot be the best.
+    Every `cut_every` such checks cut the learning rate to a third. The first `warm_up` checks do
+    not count, and cannot be the best.
     """
 
     learning_rate: float
@@ -71,6 +71,12 @@ class Pace:
     patience: int
     max_steps: int
     warm_up: int = 0
+    least_gain: float = 1e-4
+    cut_every: int = 3
+
+    def brisk(self) -> "Pace":
+        """For a sample too large to overfit soon, whose loss creeps down long after it matters."""
+        return replace(self, patience=-(-5 * self.patience // 8), least_gain=2e-4, cut_every=2)
 
 
 class _State(NamedTuple):
@@ -112,7 +118,7 @@ class Trainer:
         steps_per_epoch = len(train) / pace.batch_blocks
         fixed = name in self.fixed_epochs or not held
         limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or pace.max_steps
-        watch = _Watch(name, pace.warm_up, opening=_validate(objective, layouts, weights, held))
+        watch = _Watch(name, pace, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
         rate, steps = pace.learning_rate, 0
         best, best_step, bar = weights, 0, np.inf
@@ -135,7 +141,7 @@ class Trainer:
                 break
             if steps >= limit:
                 break
-            if not fixed and watch.stale and watch.stale % 3 == 0:
+            if not fixed and watch.stale and watch.stale % pace.cut_every == 0:
                 rate /= 3
         watch.reject_divergence()
         seconds, epochs = time.perf_counter() - began, steps / steps_per_epoch
@@ -149,7 +155,7 @@ class _Watch:
     """Follows a stage's losses. `stale` counts the checks since the last real improvement."""
 
     name: str
-    warm_up: int
+    pace: Pace
     opening: float
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
@@ -163,13 +169,13 @@ class _Watch:
         self.losses += losses[:1]
         self.adversary_losses += losses[1:]
         self.scores.append(score)
-        settled = len(self.scores) > self.warm_up + 1
-        improved = not settled or score + _REAL_IMPROVEMENT * abs(score) < self.mark
+        settled = len(self.scores) > self.pace.warm_up + 1
+        improved = not settled or score + self.pace.least_gain * abs(score) < self.mark
         self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
 
     @property
     def at_best(self) -> bool:
-        return self.scores[-1] <= min(self.scores[self.warm_up :], default=np.inf)
+        return self.scores[-1] <= min(self.scores[self.pace.warm_up :], default=np.inf)
 
     def reject_divergence(self) -> None:
         if min(self.scores) > self.opening + max(1, abs(self.opening)):

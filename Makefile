@@ -20,9 +20,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/window.py
+	$(BIN)/python benchmarks/speed.py $(BENCH)
 
-reproduce: $(VENV)/.installed
+reproduce: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/reproduce.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt

@@ -1,16 +1,19 @@
 """What the benchmarks share."""
 
 import argparse
+import json
 import os
-import resource
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Event, Thread
+from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike
 
 import cavb
@@ -60,17 +63,48 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[objec
     print(f"\n{title}\n", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n")
 
 
-def gigabytes(usage: resource.struct_rusage) -> float:
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+class Measured(NamedTuple):
+    """`gigabytes` is the peak of all its processes together, with shared memory counted once."""
+
+    seconds: float
+    gigabytes: float
+    output: str
+
+    @property
+    def cells(self) -> list[str]:
+        return [f"{self.seconds:.1f}", f"{self.gigabytes:.1f}"]
+
+    @property
+    def printed(self) -> Any:
+        """The JSON on its last line."""
+        return json.loads(self.output.splitlines()[-1])
 
 
-def measure(label: str, *arguments: object) -> float:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    wall = time.perf_counter() - start
-    if status:
-        sys.exit(f"{label} failed")
-    cpu, peak = usage.ru_utime + usage.ru_stime, gigabytes(usage)
-    print(f"{label:<24}{wall:7.1f} s wall {cpu:7.1f} s CPU {peak:6.1f} GB", flush=True)
-    return wall
+def measure(label: str, *arguments: object, python: Path | str = sys.executable) -> Measured:
+    """Run Python with these arguments, and with an empty compilation cache."""
+    with TemporaryDirectory() as cache, TemporaryFile("w+") as output:
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        began, peak, ended = time.perf_counter(), [0], Event()
+        child = psutil.Popen([python, *map(str, arguments)], stdout=output, env=environment)
+        Thread(target=_watch, args=(child, peak, ended), daemon=True).start()
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - began
+        ended.set()
+        if status:
+            sys.exit(f"{label} failed")
+        output.seek(0)
+        # Samples can miss a brief peak, which the kernel knows for the largest single process.
+        found = Measured(seconds, max(peak[0], 1024 * usage.ru_maxrss) / 1e9, output.read())
+    cpu = usage.ru_utime + usage.ru_stime
+    print(f"{label:<40}{seconds:7.1f} s {cpu:7.1f} s CPU {found.gigabytes:6.2f} GB", flush=True)
+    return found
+
+
+def _watch(parent: psutil.Process, peak: list[int], ended: Event) -> None:
+    pause = 0.5
+    while not ended.wait(pause):
+        began = time.perf_counter()
+        with suppress(psutil.Error):
+            family = [parent, *parent.children(recursive=True)]
+            peak[0] = max(peak[0], sum(each.memory_full_info().pss for each in family))
+        pause = max(0.5, 50 * (time.perf_counter() - began))  # It must not slow what it measures.

@@ -14,11 +14,12 @@ from ml4t import models
 
 TRAIN, VALIDATION, TEST, PREMIUM = 240, 120, 12, 60
 
-# The fastest that we found at its best validation R²; docs/speed.md says what was tried.
+# The fastest that we found among its most accurate, on other panels; see docs/speed.md.
 BEST = {
-    "ipca": {"dtype": "float32", "tol": 1e-3},
-    "cae": {"dtype": "float32", "lr": 5e-3, "patience": 3},
-    "gan": {"dtype": "float32", "lr": 1e-3, "dropout": 0.0, "patience": 20},
+    "ipca": {"dtype": "float64", "tol": 1e-3},
+    "cae": {"dtype": "float32", "lr": 1e-2, "lambda_l1": 1e-6, "patience": 3},
+    "gan": {"dtype": "float32", "lr": 5e-3, "dropout": 0.0, "patience": 10}
+    | {"n_epochs_moment": 16, "beta_n_epochs": 48, "beta_lr": 5e-3},
 }
 
 

@@ -88,11 +88,11 @@ def main() -> None:
     print(f"{signals.name}: {asked.rows:,} rows, {signals.stat().st_size / 1e9:.1f} GB")
     typed = f", schema_overrides=[pl.Float64] * {SIGNALS + 2}" if asked.format == "csv" else ""
     code = f"import sys, polars as pl; pl.read_{asked.format}(sys.argv[1]{typed})"
-    read = measure("read it with Polars", "-c", code, signals)
+    read = measure("read it with Polars", "-c", code, signals).seconds
     files = ["--crsp", folder / "crsp.csv", "--risk-free", folder / "rf.csv"]
     command = ["-m", "cavb", "prepare", "osap", signals, *files, "--out", folder / "panel.parquet"]
-    whole = measure("prepare, everything", *command)
-    paper = measure("prepare --paper", *command, "--paper")
+    whole = measure("prepare, everything", *command).seconds
+    paper = measure("prepare --paper", *command, "--paper").seconds
     print(f"{whole / read:.1f} and {paper / read:.1f} times the read")
 
 

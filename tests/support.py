@@ -2,17 +2,20 @@
 
 import subprocess
 import sys
+import time
 from dataclasses import fields, replace
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 from cavb.data import DataSettings, load_panel
 from cavb.data.simulate import simulate_equity
 from cavb.models import default_model
 from cavb.panel import Window, month_end
+from cavb.study.schemas import SCHEMAS
 
 # Three windows, of 8, 8 and 4 test months, over `small_simulation`.
 WINDOW = {"train_months": 40, "val_months": 12, "test_months": 8}
@@ -80,3 +83,17 @@ def cavb_command(*arguments, **options):
 
 def as_options(settings):
     return [part for n, v in settings.items() for part in (f"--{n.replace('_', '-')}", v)]
+
+
+def assert_same_tables(study, other):
+    """To the last digit, but for how long each fit took."""
+    for name in SCHEMAS:
+        left, right = (s._table(name).drop("seconds", strict=False) for s in (study, other))
+        assert_frame_equal(left, right, check_exact=True)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)

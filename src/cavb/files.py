@@ -17,9 +17,12 @@ def writing(what: Path | str) -> Iterator[None]:
         yield
     except WriteError:
         raise
-    except OSError as error:
+    except Exception as error:
+        if not isinstance(error, OSError) and "(os error" not in str(error):  # As Polars has it.
+            raise
+        reason = getattr(error, "strerror", None) or str(error).rpartition(": ")[2]
         raise WriteError(
-            f"Cannot write {what}: {error.strerror or error}\nCheck that the disk has room and "
+            f"Cannot write {what}: {reason}\nCheck that the disk has room and "
             "that you may write there, and run again. What was already written is kept."
         ) from error
 

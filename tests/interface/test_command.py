@@ -68,7 +68,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
     script = f"""
 import cavb
 print("started")
-study = cavb.run(cavb.simulate(stocks=50, months=72).panel.to_pandas(), models="ipca", **{WINDOW})
+frame = cavb.simulate(stocks=50, months=72).panel.to_pandas()
+study = cavb.run(frame, models="ipca", rules=True, **{WINDOW})  # With rules, it starts processes.
 print(study.metrics.height, "row")
 """
     (tmp_path / "script.py").write_text(script)

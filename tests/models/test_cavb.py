@@ -175,3 +175,14 @@ def test_a_collapsed_posterior_is_a_failure(name):
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(SettingsError, match=next(iter(settings))):
         CAVB(**settings)
+
+
+def test_a_large_sample_stops_sooner_and_explains_as_much(monkeypatch):
+    train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
+    model = brief_model("cae", max_steps=5000, patience=24)
+    patient = model.fit(train, validation, 0)
+    monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
+    brisk = model.fit(train, validation, 0)
+    assert brisk.stages[0].steps < patient.stages[0].steps
+    losses = [min(fit.stages[0].validation_loss) for fit in (brisk, patient)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.005)

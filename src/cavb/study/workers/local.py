@@ -66,7 +66,7 @@ class Processes(Workers):
         try:
             return self.pool.submit(_run, task, self.mapped)
         except BrokenProcessPool as error:
-            if self.restarts == MOST_RESTARTS:
+            if self.restarts >= MOST_RESTARTS:
                 raise CavbError(
                     "Worker processes keep dying, most often for lack of memory.\n"
                     "The finished fits are kept: run the same command again, with fewer --jobs."

@@ -1,0 +1,114 @@
+"""A real Dask scheduler and workers, on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+from support import BRIEF, WINDOW, assert_same_tables, small_simulation, wait_for
+
+import cavb
+from cavb.errors import CavbError
+from cavb.study.workers import cluster
+
+RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 6, "model": {"cae": BRIEF}}
+LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+
+def run(out=None, **settings):
+    return cavb.run(small_simulation().panel, out, **RACE | {"quiet": True} | settings)
+
+
+class Dask:
+    def __init__(self, folder):
+        self.folder, self.processes, file = folder, {}, folder / "scheduler.json"
+        self.start("scheduler", "scheduler", "--port", 0, "--scheduler-file", file)
+        wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def start(self, name, *arguments):
+        command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
+        with (self.folder / f"{name}.log").open("w") as log:
+            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def add_workers(self, *names):
+        for name in names:
+            options = "--nthreads", 1, "--no-nanny", "--local-directory", self.folder / name
+            self.start(name, "worker", self.address, *options)
+        wait_for(lambda: all("Registered to" in self.log(name) for name in names))
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+
+@pytest.fixture
+def dask(tmp_path_factory, monkeypatch):
+    with monkeypatch.context() as plain:  # As in a user's shell.
+        for name in ("PJRT_NPROC", "OPENBLAS_NUM_THREADS", "JAX_DEFAULT_MATMUL_PRECISION"):
+            plain.delenv(name)
+        started = Dask(tmp_path_factory.mktemp("dask"))
+        yield started
+    for process in started.processes.values():
+        process.kill()
+        process.wait()
+
+
+def once_fits_are_stored(folder, count, action):
+    def watch():
+        wait_for(lambda: len(list(folder.glob("fits/[!.]*"))) >= count)
+        action()
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    return thread
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_tables_of_a_local_run(dask, tmp_path):
+    dask.add_workers("doomed", "survivor")
+    left = []
+
+    def kill():
+        dask.processes["doomed"].kill()
+        left.append(21 - len(list(tmp_path.glob("fits/[!.]*"))))
+
+    killer = once_fits_are_stored(tmp_path, 3, kill)
+    study = run(tmp_path, scheduler=dask.address)
+    killer.join()
+    assert left[0] > 0
+    assert_same_tables(study, run(jobs=1))
+    assert [dask.log(name).count("Received the panel") for name in ("doomed", "survivor")] == [1, 1]
+    assert not list((dask.folder / "survivor").rglob("cavb-*"))
+
+
+def test_a_late_worker_is_waited_for_and_a_lost_scheduler_is_reported(
+    dask, tmp_path, caplog, monkeypatch
+):
+    def join_late():
+        wait_for(lambda: "Waiting for" in caplog.text)
+        dask.add_workers("late")
+
+    threading.Thread(target=join_late).start()
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(cluster, "_PIECE_BYTES", 50_000)
+    once_fits_are_stored(tmp_path, 1, dask.processes["scheduler"].kill)
+    with pytest.raises(CavbError, match="scheduler was lost"):
+        run(tmp_path, scheduler=dask.address)
+    assert run(tmp_path, models="ipca").fits["reused"].any()
+
+
+@pytest.mark.slow
+def test_a_worker_with_other_code_is_refused(dask, monkeypatch):
+    dask.add_workers("stale")
+    monkeypatch.setattr(cluster, "code_digest", lambda: "another")
+    with pytest.raises(CavbError, match="of cavb's code, and this machine has another"):
+        run(scheduler=dask.address)
+
+
+def test_an_address_with_no_scheduler_gets_a_message(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        with pytest.raises(CavbError, match="No Dask scheduler answers"):
+            run(scheduler=f"tcp://127.0.0.1:{own.getsockname()[1]}")

@@ -1,0 +1,172 @@
+"""Every way of running gives the same tables, and no accident loses a finished fit."""
+
+import os
+import resource
+import signal
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from support import (
+    BRIEF,
+    WINDOW,
+    as_options,
+    assert_same_tables,
+    cavb_command,
+    small_panel,
+    small_simulation,
+    wait_for,
+)
+
+import cavb
+from cavb.errors import CavbError, FitError, SettingsError
+from cavb.models.ipca import IPCA
+from cavb.study.workers import Compute, local
+from cavb.study.workers.inside import Card
+
+FRAME = small_simulation().panel
+RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 3, "model": {"cae": BRIEF}}
+
+
+def run(out=None, **settings):
+    return cavb.run(FRAME, out, **RACE | {"quiet": True} | settings)
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return run(jobs=1)
+
+
+def test_threads_give_the_numbers_of_processes(alone):
+    threaded = run(models="ipca", jobs=3)
+    assert threaded.metrics.equals(alone.metrics.filter(model="ipca"))
+    assert threaded.forecasts.equals(alone.forecasts.filter(model="ipca"))
+
+
+def test_a_killed_worker_is_replaced_and_no_port_is_opened(alone, tmp_path, caplog):
+    sockets = []
+
+    def kill_one():
+        wait_for(lambda: len(list(tmp_path.glob("fits/[!.]*"))) >= 2)
+        workers = [c for c in psutil.Process().children() if "LokyProcess" in str(c.cmdline())]
+        sockets.extend(each.net_connections("inet") for each in workers)
+        workers[0].kill()
+
+    killer = threading.Thread(target=kill_one)
+    killer.start()
+    study = run(tmp_path, jobs=2)
+    killer.join()
+    assert "A worker died" in caplog.text
+    assert sockets == [[], []]
+    assert_same_tables(study, alone)
+
+
+def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path, monkeypatch):
+    def die(panel):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with Compute(1).start(small_panel(), tmp_path, 3, light=False) as workers:
+        found = dict(workers.map([("before", len), ("deadly", die), ("after", len)]))
+        assert (found["before"], found["after"]) == (72, 72)
+        assert isinstance(found["deadly"], FitError) and "worker died" in str(found["deadly"])
+        monkeypatch.setattr(local, "MOST_RESTARTS", 0)
+        with pytest.raises(CavbError, match="fewer --jobs"):
+            list(workers.map([("again", die)]))
+
+
+def test_an_unexpected_error_fails_one_fit_and_the_others_go_on(tmp_path, monkeypatch):
+    fit_once = IPCA._fit_once
+
+    def faulty(self, train, *others, **named):
+        if self.k == 3 and train.months.start == 8:
+            raise np.linalg.LinAlgError("planted")
+        return fit_once(self, train, *others, **named)
+
+    monkeypatch.setattr(IPCA, "_fit_once", faulty)
+    study = run(tmp_path, models="ipca", factors="2-3")
+    ((k, failure),) = study.failed["k", "failure"].rows()
+    assert k == 3 and "LinAlgError (planted)" in failure
+    assert study.metrics["total_r2"].is_null().to_list() == [False, True]
+    assert len(list((tmp_path / "fits").iterdir())) == 5
+
+
+@pytest.mark.parametrize(("room", "stopped_at"), [(1000, "safetensors"), (20_000, "forecasts")])
+def test_a_full_disk_gets_a_message_and_loses_nothing(tmp_path, room, stopped_at):
+    """A limit on the size of files fails a write partway, as a full disk does."""
+    FRAME.write_parquet(tmp_path / "panel.parquet")
+    folder = tmp_path / "study"
+    before = cavb.run(tmp_path / "panel.parquet", folder, models="ipca", factors=2, **WINDOW)
+    files = {path: path.read_bytes() for path in folder.rglob("*.*") if path.is_file()}
+    options = "run", "panel.parquet", "--out", "study", "--models", "ipca", "--factors", "2-3"
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    result = cavb_command(*options, *as_options(WINDOW), cwd=tmp_path, preexec_fn=limit)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert stopped_at in result.stderr and "disk has room" in result.stderr
+    assert {path: path.read_bytes() for path in files} == files
+    assert not list(folder.rglob(".cavb-partial*"))
+    assert_same_tables(cavb.load(folder), before)
+    resumed = run(folder, models="ipca", factors="2-3")
+    assert resumed.fits["reused"].sum() == (3 if room == 1000 else 6)
+
+
+def test_an_interruption_while_results_are_swapped_never_mixes_them(tmp_path, monkeypatch):
+    run(tmp_path, models="ipca")
+    replace = Path.replace
+
+    def interrupted(self, target):
+        if target.name == "forecasts.parquet":
+            raise KeyboardInterrupt
+        return replace(self, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupted)
+        run(tmp_path, models="ipca", factors=3)
+    with pytest.raises(CavbError, match="has not finished"):
+        cavb.load(tmp_path)
+    assert run(tmp_path, models="ipca", factors="2-3").fits["reused"].all()
+
+
+def test_a_finished_task_is_delivered_before_anothers_refusal(tmp_path):
+    def refuse(panel):
+        raise SettingsError("planted")
+
+    def tasks():
+        yield from enumerate([refuse, len, len])
+        time.sleep(0.2)  # So that all are done when the first wait ends.
+
+    found = []
+    with (
+        Compute(2).start(small_panel(), tmp_path, 3, light=True) as workers,
+        pytest.raises(SettingsError),
+    ):
+        for label, _ in workers.map(tasks()):
+            found.append(label)
+    assert sorted(found) == [1, 2]
+
+
+def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, monkeypatch):
+    def pretend(workers):
+        workers.card = Card("pretended", 3 * 2**30)
+
+    monkeypatch.setattr(local.Processes, "look_for_card", pretend)
+    batched = run(jobs=2)
+    assert batched.fits["steps"].equals(alone.fits["steps"])
+    # Fits that shared a call end together.
+    assert batched.fits.filter(model="cae")["seconds"].min() > 0.2
+    np.testing.assert_allclose(batched.forecasts["fitted"], alone.forecasts["fitted"], atol=1e-4)
+
+
+def test_a_card_limits_the_workers_and_refuses_a_panel_that_cannot_fit():
+    assert [local.jobs_on(Card("card", gb * 2**30), small_panel()) for gb in (7, 80)] == [3, 8]
+    with pytest.raises(SettingsError, match="JAX_PLATFORMS=cpu"):
+        local.jobs_on(Card("card", 2**30), small_panel())
+
+
+@pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": 1.5}, {"scheduler": " "}])
+def test_senseless_options_are_refused(options):
+    with pytest.raises(SettingsError, match="cannot be"):
+        run(**options)

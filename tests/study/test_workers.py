@@ -170,3 +170,13 @@ def test_a_card_limits_the_workers_and_refuses_a_panel_that_cannot_fit():
 def test_senseless_options_are_refused(options):
     with pytest.raises(SettingsError, match="cannot be"):
         run(**options)
+
+
+def test_a_worker_that_grows_is_not_restarted(tmp_path):
+    def grow(panel):
+        vars(panel).setdefault("ballast", []).append(np.ones(50_000_000))
+        time.sleep(1.1)  # Loky looks once a second.
+        return os.getpid()
+
+    with Compute(1).start(small_panel(), tmp_path, 2, light=False) as workers:
+        assert len({pid for _, pid in workers.map(enumerate([grow, grow]))}) == 1

@@ -17,7 +17,7 @@ from cavb.panel.panel import monthly_moments
 def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
     """The panel of the `pairs` and `months` that `pair_rows` found."""
     ids = _ordered_ids(pairs["id"])
-    pairs = pairs.join(ids.with_row_index("stock"), on="id").sort("month", "stock")
+    pairs = pairs.join(ids.with_row_index("stock"), on="id").drop("id").sort("month", "stock")
     offsets = np.searchsorted(pairs["month"].to_numpy(), np.arange(months.start, months.stop + 1))
     columns = [column.to_numpy() for column in plain.characteristics]
     characteristics, profile = rank_months(columns, pairs["row"].to_numpy(), offsets)
@@ -30,7 +30,7 @@ def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
     return Panel(
         first_month=months.start,
         names=tuple(plain.characteristics.columns),
-        ids=ids["id"].to_numpy().astype(str),
+        ids=ids["id"].cast(pl.String).to_numpy().astype(str),
         offsets=offsets,
         stocks=pairs["stock"].cast(pl.Int32).to_numpy(),
         characteristics=characteristics,
@@ -99,5 +99,5 @@ def _excess_returns(earned: pl.DataFrame, plain: PlainPanel) -> pl.DataFrame:
 
 def _ordered_ids(ids: pl.Series) -> pl.DataFrame:
     """Two ids keep their order whatever other ids there are, and however numbers are padded."""
-    bare = pl.col("id").str.strip_chars_start("0")
+    bare = pl.col("id").cast(pl.String).str.strip_chars_start("0")
     return ids.unique().to_frame().sort(bare.str.len_bytes(), bare, "id")

@@ -10,9 +10,10 @@ import polars as pl
 class PlainPanel:
     """One row for each stock and month, in any order, before any lag or rank.
 
-    `keys` has `month` (Int32, see `cavb.panel.months`), `id` (String), `ret`, `mktcap` and `rf`
-    (Float32, null where missing or not supplied) and `eligible` (Boolean). `characteristics` has
-    the same rows and one float column each, in which null, NaN and infinity are all gaps.
+    `keys` has `month` (Int32, see `cavb.panel.months`), `id` (an Enum of texts, sorted), `ret`,
+    `mktcap` and `rf` (Float32, null where missing or not supplied) and `eligible` (Boolean).
+    `characteristics` has the same rows and one float column each, in which null, NaN and infinity
+    are all gaps.
     `name` is what messages call the source, and `id_type` is the type that outputs give ids.
     """
 
@@ -31,7 +32,10 @@ class PlainPanel:
             for key in ("ret", "mktcap", "rf")
         )
         eligible = pl.col("eligible") if "eligible" in rows else True
-        keys = rows.select("month", pl.col("id").cast(pl.String), *numbers, eligible=eligible)
+        ids = rows["id"].cast(pl.String)
+        # Codes join several times faster than text, in a quarter of the memory.
+        ids = ids.cast(pl.Enum(ids.unique().sort()))
+        keys = rows.select("month", ids, *numbers, eligible=eligible)
         return cls(name, keys, characteristics, id_type)
 
     @cached_property

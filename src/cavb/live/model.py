@@ -89,7 +89,7 @@ def fit_live(
         )
     contender.check(*split.windows(panel)[:2])
     with (
-        TemporaryDirectory() as scratch,
+        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         compute.start(panel, Path(scratch), count_fits(plan, [split]), plan.is_light) as workers,
     ):
         race = Race(plan, panel, workers, Path(scratch), on_fit)

@@ -64,6 +64,11 @@ class Panel:
         """The rows of the months from `start` up to, but not including, `stop`."""
         return slice(int(self.offsets[start]), int(self.offsets[stop]))
 
+    def share(self, twin: "Panel") -> None:
+        """Free its characteristics, and read those of an equal panel from now on."""
+        vars(self).update(characteristics=twin.characteristics)
+        vars(self).pop("sections", None)
+
     @cached_property
     def sections(self) -> tuple[CrossSection, ...]:
         return tuple(self._section(t) for t in range(len(self)))

@@ -85,7 +85,7 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
             leftover.unlink()
         scratch = folder / _SCRATCH
         shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
+        scratch.mkdir(exist_ok=True)
         try:
             yield scratch
         finally:

@@ -19,6 +19,7 @@ from cavb.data.tables import Source
 from cavb.data.tables.dates import last_day_of
 from cavb.data.words import listed
 from cavb.errors import DataError, require
+from cavb.panel.threads import in_threads
 
 NAME = "the prepared panel"
 _RESERVED = {"date", "id", "ret", "mktcap", "rf", "eligible"}
@@ -119,11 +120,13 @@ def _rates(source: Source) -> pl.DataFrame:
 
 
 def _gaps_as_null(characteristics: Characteristics, ledger: Ledger) -> pl.DataFrame:
-    for name, column in characteristics.items():
-        if infinite := int(column.is_infinite().sum()):
-            ledger.recoded["infinite characteristics, read as missing"] += infinite
-        if infinite or column.is_nan().any():
-            characteristics[name] = pl.select(pl.when(column.is_finite()).then(column)).to_series()
+    def blank(name: str) -> int:
+        column = characteristics[name]
+        characteristics[name] = pl.select(pl.when(column.is_finite()).then(column)).to_series()
+        return int(column.is_infinite().sum())
+
+    infinite = sum(in_threads(blank, list(characteristics)))
+    ledger.recoded["infinite characteristics, read as missing"] += infinite
     return pl.DataFrame(characteristics)
 
 

@@ -46,6 +46,8 @@ def to_text(cells: pl.Series) -> pl.Series:
     """The cells as trimmed text, null where empty. A whole number is written without a point."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.select(pl.when(cells.is_not_null()).then(pl.lit(f"<{cells.dtype}>"))).to_series()
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
     if cells.dtype.is_float():
         cells = cells.cast(pl.Float64).fill_nan(None)
         return cells.cast(pl.String).str.strip_suffix(".0")

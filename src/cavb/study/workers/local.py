@@ -51,8 +51,10 @@ class Processes(Workers):
 
     def start(self, jobs: int) -> None:
         self.jobs = jobs
+        # Loky would take the mapped panel for a leak, and restart a worker after every fit.
+        settings = environment() | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
         self.pool = ProcessPoolExecutor(
-            jobs, initializer=_serve, initargs=(os.getpid(),), env=environment()
+            jobs, initializer=_serve, initargs=(os.getpid(),), env=settings
         )
         self.pool.submit(int)  # Only a task starts them.
 
@@ -97,6 +99,7 @@ def processes(jobs: int, panel: Panel, scratch: Path) -> Iterator[Workers]:
     workers = Processes(jobs, scratch.absolute())
     try:
         write_mapped(panel, scratch)
+        panel.share(read_mapped(scratch))
         workers.look_for_card()
         if workers.card and (most := jobs_on(workers.card, panel)) < jobs:
             workers.stop()

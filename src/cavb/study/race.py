@@ -13,7 +13,7 @@ from cavb.study.contenders import Contender
 from cavb.study.fit_files import fit_key, read_fit, write_fit
 from cavb.study.schedule import Split
 from cavb.study.settings import Plan
-from cavb.study.tasks import fit_task, validate_task
+from cavb.study.tasks import KEPT_COMPILED, fit_task, validate_task
 from cavb.study.workers import Task, Workers
 
 # Fits in one call on a GPU: room for the 13 windows of the paper's study.
@@ -70,6 +70,16 @@ def count_fits(plan: Plan, splits: list[Split]) -> int:
     )
 
 
+def _in_turn(entries: list[Entry]) -> list[Entry]:
+    """As many models at a time as a worker keeps compiled, window by window.
+
+    Workers then compile different models at once, and the pace so far tells the time left.
+    """
+    models = sorted(dict.fromkeys(entry.model for entry in entries), key=lambda model: model.k)
+    turn = {model: place // KEPT_COMPILED for place, model in enumerate(models)}
+    return sorted(entries, key=lambda entry: turn[entry.model])
+
+
 @dataclass
 class Race:
     """`store` is the folder of fits. They are read from it when needed, and not held."""
@@ -81,7 +91,6 @@ class Race:
     on_fit: Callable[[Outcome], None]
 
     def run(self, splits: list[Split]) -> list[Entry]:
-        # Window by window, so that the pace so far is a fair guide to the time left.
         entries = [
             Entry(each, each.model, split, self._label(split), each.seeds(self.plan.study.seed))
             for split in splits
@@ -172,7 +181,7 @@ class Race:
         """The fits that are not stored: one to a task or, for a GPU, a model's windows together."""
         lanes = GPU_LANES if self.workers.card else 1
         filling: dict[Model, list[tuple[Entry, int]]] = {}
-        for entry in entries:
+        for entry in _in_turn(entries):
             for seed in entry.seeds:
                 if fitted := self._read(entry, seed):
                     self._settle(entry, seed, fitted, reused=True)

@@ -25,17 +25,32 @@ Refits = Sequence[tuple[Split, Ensemble]]
 
 _RULED = ("buffered", "mean_variance", "chosen")
 
+# A model's compiled code takes about 30 MB and 600 memory maps, of which Linux allows 65,000.
+KEPT_COMPILED = 10
+_compiled: set[Model] = set()
+
 
 def fit_task(
     panel: Panel, model: Model, fits: Sequence[tuple[Split, int, Fitted | None]], lanes: int
 ) -> list[Fitted | FitError]:
     """For each window and seed, with its fit without the refit if that has been made already."""
     attempts = [partial(attempt, _fit, panel, model, *each) for each in fits]
+    if model.compiled:
+        _make_room_for(model)
     if lanes == 1 or not model.compiled:
         return [each() for each in attempts]
     from cavb.models.networks.lanes import side_by_side
 
     return side_by_side(attempts, lanes)
+
+
+def _make_room_for(model: Model) -> None:
+    import jax
+
+    if model not in _compiled and len(_compiled) >= KEPT_COMPILED:
+        jax.clear_caches()
+        _compiled.clear()
+    _compiled.add(model)
 
 
 def _fit(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:

@@ -101,7 +101,7 @@ def test_a_late_worker_is_waited_for_and_a_lost_scheduler_is_reported(
 @pytest.mark.slow
 def test_a_worker_with_other_code_is_refused(dask, monkeypatch):
     dask.add_workers("stale")
-    monkeypatch.setattr(cluster, "code_digest", lambda: "another")
+    monkeypatch.setattr(cluster, "code_digest", lambda *_: "another")
     with pytest.raises(CavbError, match="of cavb's code, and this machine has another"):
         run(scheduler=dask.address)
 
@@ -112,3 +112,9 @@ def test_an_address_with_no_scheduler_gets_a_message(monkeypatch):
         own.bind(("127.0.0.1", 0))
         with pytest.raises(CavbError, match="No Dask scheduler answers"):
             run(scheduler=f"tcp://127.0.0.1:{own.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("address", ["http://127.0.0.1:1", "127.0.0.1:abc", "tls://127.0.0.1:1"])
+def test_an_address_that_cannot_work_is_refused_at_once(address):
+    with pytest.raises(CavbError, match=r"not a scheduler's address|needs certificates"):
+        run(scheduler=address)

@@ -84,7 +84,7 @@ def test_changed_settings_refit(tmp_path, change):
 
 def test_changed_code_refits(tmp_path, monkeypatch):
     run(tmp_path)
-    monkeypatch.setattr(fit_files, "code_digest", lambda: "another release")
+    monkeypatch.setattr(fit_files, "code_digest", lambda *_: "another release")
     assert not any(reused(run(tmp_path)))
 
 

@@ -1,11 +1,11 @@
 """Every way of running gives the same tables, and no accident loses a finished fit."""
 
 import os
-import resource
 import signal
+import subprocess
+import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from support import (
     WINDOW,
     as_options,
     assert_same_tables,
-    cavb_command,
     small_panel,
     small_simulation,
     wait_for,
@@ -102,8 +101,10 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(tmp_path, room, stopped_at
     before = cavb.run(tmp_path / "panel.parquet", folder, models="ipca", factors=2, **WINDOW)
     files = {path: path.read_bytes() for path in folder.rglob("*.*") if path.is_file()}
     options = "run", "panel.parquet", "--out", "study", "--models", "ipca", "--factors", "2-3"
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
-    result = cavb_command(*options, *as_options(WINDOW), cwd=tmp_path, preexec_fn=limit)
+    main = f"import resource as r, cavb.cli; r.setrlimit(r.RLIMIT_FSIZE, [{room}] * 2)"
+    main += "; cavb.cli.main()"
+    command = [sys.executable, "-c", main, *map(str, [*options, *as_options(WINDOW)])]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert stopped_at in result.stderr and "disk has room" in result.stderr
     assert {path: path.read_bytes() for path in files} == files
@@ -180,3 +181,22 @@ def test_a_worker_that_grows_is_not_restarted(tmp_path):
 
     with Compute(1).start(small_panel(), tmp_path, 2, light=False) as workers:
         assert len({pid for _, pid in workers.map(enumerate([grow, grow]))}) == 1
+
+
+def test_ctrl_c_does_not_wait_for_a_long_task(tmp_path):
+    script = """
+import os, pathlib, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from support import small_panel
+from cavb.study.workers import Compute
+
+def endless(panel):
+    os.kill(os.getppid(), signal.SIGINT)
+    time.sleep(600)
+
+with Compute(1).start(small_panel(), pathlib.Path(), 1, light=False) as workers:
+    list(workers.map([(None, endless)]))
+"""
+    found = {"PYTHONPATH": str(Path(__file__).parents[1])}
+    options = {"cwd": tmp_path, "env": os.environ | found, "capture_output": True, "timeout": 60}
+    assert b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", script], **options).stderr

@@ -1,6 +1,7 @@
 """Fit a model on all the history, save it, and ask it about next month."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from cavb.study.schedule import whole_split
 from cavb.study.settings import StudySettings
 from cavb.study.spreadsheets import unguarded
 from cavb.study.workers import Compute
+from cavb.study.workers.inside import as_a_worker
 
 Place = str | os.PathLike[str]
 
@@ -175,8 +177,9 @@ def predict(
         refuse_output(path, table, [panel, holdings, *series.values(), *others])
     held = None if holdings is None else unguarded(read_holdings(holdings, data.id_column))
 
-    month = NextMonth.of(model, panel, data, series)
-    stocks = month.stocks(record.rules[rule], held, cost_bps)
+    with as_a_worker() if model.ensemble.members[0].model.compiled else nullcontext():
+        month = NextMonth.of(model, panel, data, series)
+        stocks = month.stocks(record.rules[rule], held, cost_bps)
     long, short = (stocks["weight"].clip(*bounds).sum() for bounds in ((0, None), (None, 0)))
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "

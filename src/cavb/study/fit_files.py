@@ -28,15 +28,15 @@ def versions() -> dict[str, str]:
 
 def fit_key(model: Model, train: Window, validation: Window, seed: int) -> str:
     """Changes whenever the fit could: with its months' data, its settings, its seed or its code."""
-    parts = [code_digest(), type(model).__name__, asdict(model), seed]
+    parts = [code_digest("models", "panel"), type(model).__name__, asdict(model), seed]
     parts += [train.fingerprint, validation.fingerprint]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 @cache
-def code_digest() -> str:
+def code_digest(*packages: str) -> str:
     root = Path(str(files("cavb")))
-    sources = sorted(path for part in ("models", "panel") for path in (root / part).rglob("*.py"))
+    sources = sorted(path for part in packages for path in (root / part).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

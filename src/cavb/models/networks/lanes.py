@@ -66,7 +66,10 @@ def side_by_side(fits: Sequence[Callable[[], Result]], width: int) -> list[Resul
     with ThreadPoolExecutor(len(fits)) as threads:
         results = [threads.submit(run, fit) for fit in fits]
         busy, waiting = len(fits), list[_Call]()
-        while waiting := waiting + [each for _ in range(busy) if (each := calls.get())]:
+        while True:
+            waiting += filter(None, [calls.get() for _ in range(busy)])
+            if not waiting:
+                break
             kind = min(waiting, key=lambda each: each.turn).kind
             group = [each for each in waiting if each.kind == kind]
             busy, waiting = len(group), [each for each in waiting if each not in group]

@@ -1,10 +1,10 @@
 """What all workers do alike: take a few tasks at a time, and try again those that were lost."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from enum import Enum, auto
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeVar
 
 from cavb.errors import FitError
@@ -51,20 +51,19 @@ class Workers(ABC):
         self, tasks: Iterator[tuple[Label, Task]], lost: list[tuple[Label, Task]], alone: bool
     ) -> Iterator[tuple[Label, Any]]:
         running: dict[Future, tuple[Label, Task]] = {}
-        waiting: list[tuple[Label, Task]] = []
         while True:
             # Few tasks are queued at a time, so few are ever held in memory.
-            room = (1 if alone else self._capacity()) - len(running) - len(waiting)
-            for label, task in chain(waiting, islice(tasks, max(room, 0))):
+            room = (1 if alone else self._capacity()) - len(running)
+            for label, task in islice(tasks, max(room, 0)):
                 running[self._submit(task)] = label, task
             if not running:
                 return
-            waiting = []
-            # Results come first, so that one task's error cannot cost another its finished work.
-            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=_went_wrong):
+            for future in _next_done(running):
                 (label, task), result = running.pop(future), self._collect(future)
-                if isinstance(result, Unfinished):
-                    (lost if result is Unfinished.LOST else waiting).append((label, task))
+                if result is Unfinished.NOT_STARTED:
+                    running[self._submit(task)] = label, task
+                elif result is Unfinished.LOST:
+                    lost.append((label, task))
                 else:
                     yield label, result
 
@@ -80,5 +79,9 @@ class Workers(ABC):
         return future.result()
 
 
-def _went_wrong(future: Future) -> bool:
-    return future.cancelled() or future.exception() is not None
+def _next_done(futures: Collection[Future]) -> list[Future]:
+    """Results come first, so that one task's error cannot cost another its finished work."""
+    done: set[Future] = set()
+    while not done:  # Once Polars is loaded, Ctrl-C does not end a wait that has no time limit.
+        done = wait(futures, timeout=0.2, return_when=FIRST_COMPLETED).done
+    return sorted(done, key=lambda future: future.cancelled() or future.exception() is not None)

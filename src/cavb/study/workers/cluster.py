@@ -7,6 +7,7 @@ Dask drop the copies that it thinks idle, and lose the last one with its worker.
 import logging
 import os
 import pickle
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -17,10 +18,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security
 from threadpoolctl import threadpool_limits
 
-from cavb.errors import CavbError, FitError
+from cavb.errors import CavbError, FitError, require
 from cavb.panel import Panel
 from cavb.panel.mapped import read_mapped, write_mapped
 from cavb.study.fit_files import code_digest, versions
@@ -61,7 +62,7 @@ class Cluster(Workers):
             return []
         with self._connected():
             answers = self.client.run(
-                function, self.study, *arguments, workers=workers, on_error="return"
+                _answer, function, self.study, *arguments, workers=workers, on_error="return"
             )
         for worker, answer in answers.items():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):
@@ -107,14 +108,7 @@ class Cluster(Workers):
 
 @contextmanager
 def cluster(address: str, jobs: int | None, panel: Panel, scratch: Path) -> Iterator[Workers]:
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise CavbError(
-            f"No Dask scheduler answers at {address}: {error}\n"
-            "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
-        ) from None
-    with client:
+    with _hushed(), _connect(address) as client:
         workers = Cluster(client, jobs, scratch)
         try:
             write_mapped(panel, scratch)
@@ -127,8 +121,45 @@ def cluster(address: str, jobs: int | None, panel: Panel, scratch: Path) -> Iter
             workers.release()
 
 
+def _connect(address: str) -> Client:
+    remedy = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+    # Dask takes 20 seconds and a traceback to refuse these two.
+    require(
+        re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d{1,5}", address),
+        f"{address!r} is not a scheduler's address.\n{remedy}",
+    )
+    require(
+        not address.startswith("tls") or Security().tls_ca_file,
+        f"{address} needs certificates.\nName them in Dask's configuration, distributed.comm.tls.",
+    )
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise CavbError(f"No Dask scheduler answers at {address}.\n{remedy}") from error
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Dask logs tracebacks for troubles that are reported here in words."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 def _build() -> dict[str, str]:
-    return versions() | {"cavb's code": code_digest()[:12]}
+    return versions() | {"cavb's code": code_digest(".")[:12]}
+
+
+def _answer(function: Callable[..., Any], *arguments: Any, dask_worker: Any) -> Any:
+    """The caller takes an `OSError` for a worker's death, so its disk's troubles go in words."""
+    try:
+        return function(*arguments, dask_worker)
+    except OSError as error:
+        return f"cannot store the panel: {error}\nGive it a --local-directory with more room."
 
 
 def _admit(study: str, build: dict[str, str], dask_worker: Any) -> bool | str:
@@ -149,14 +180,11 @@ def _admit(study: str, build: dict[str, str], dask_worker: Any) -> bool | str:
     return True
 
 
-def _receive(study: str, name: str, piece: bytes, dask_worker: Any) -> bool | str:
+def _receive(study: str, name: str, piece: bytes, dask_worker: Any) -> bool:
     folder = Path(dask_worker.local_directory, study)
-    try:
-        folder.mkdir(exist_ok=True)
-        with (folder / name).open("ab") as file:
-            file.write(piece)
-    except OSError as error:
-        return f"cannot store the panel: {error}\nGive it a --local-directory with more room."
+    folder.mkdir(exist_ok=True)
+    with (folder / name).open("ab") as file:
+        file.write(piece)
     return True
 
 

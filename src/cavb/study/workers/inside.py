@@ -1,7 +1,8 @@
 """What happens inside a worker, wherever it runs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from platformdirs import user_cache_path
@@ -35,6 +36,16 @@ def environment() -> dict[str, str]:
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Workers share a GPU.
     }
     return {name: os.environ.get(name, value) for name, value in defaults.items()} | FIXED
+
+
+@contextmanager
+def as_a_worker() -> Iterator[None]:
+    """For JAX in the caller's own process: on a GPU, full precision and only the memory needed."""
+    import jax
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    with jax.default_matmul_precision(FIXED["JAX_DEFAULT_MATMUL_PRECISION"]):
+        yield
 
 
 def attempt(task: Callable[..., Any], *arguments: Any) -> Any:

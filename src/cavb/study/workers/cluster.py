@@ -129,7 +129,7 @@ def _connect(address: str) -> Client:
         f"{address!r} is not a scheduler's address.\n{remedy}",
     )
     require(
-        not address.startswith("tls") or Security().tls_ca_file,
+        not address.startswith("tls") or Security().get_connection_args("client")["ssl_context"],
         f"{address} needs certificates.\nName them in Dask's configuration, distributed.comm.tls.",
     )
     try:

@@ -1,6 +1,7 @@
 """The parts of speed.py that need a panel in memory. Each runs as a process of its own."""
 
 import json
+import os
 import sys
 import time
 from dataclasses import replace
@@ -99,9 +100,7 @@ def time_model(panel: Panel, name: str) -> list[str]:
     import jax
 
     model, compiling = replace(default_model(name), k=6), []
-    if model.compiled:
-        jax.clear_caches()
-        jax.config.update("jax_enable_compilation_cache", False)
+    jax.clear_caches()
     jax.monitoring.register_event_duration_secs_listener(
         lambda event, seconds, **_: compiling.append(seconds * ("/compile/" in event))
     )
@@ -132,6 +131,7 @@ def time_step(panel: Panel, name: str) -> list[str]:
 
 def models(path: str) -> None:
     panel, names = load(path), GROUPS["all"]
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # Or one model would compile for another.
     with (
         TemporaryDirectory() as scratch,
         Compute().start(panel, Path(scratch), len(names), light=False) as workers,

@@ -141,13 +141,15 @@ def _connect(address: str) -> Client:
 @contextmanager
 def _hushed() -> Iterator[None]:
     """Dask logs tracebacks for troubles that are reported here in words."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    loggers = map(logging.getLogger, ("distributed", "distributed.client"))
+    levels = {logger: logger.level for logger in loggers}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _build() -> dict[str, str]:

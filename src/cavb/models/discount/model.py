@@ -88,7 +88,7 @@ class DiscountModel(NetworkModel):
     """
 
     hidden: tuple[int, ...] = (64, 64)
-    beta_hidden: tuple[int, ...] = (32, 16, 8)
+    beta_hidden: tuple[int, ...] = (32,)
     sampled_stocks: int = 16
     reconstruction: float = 10.0
     macro_units: int = 4
@@ -134,10 +134,7 @@ class DiscountModel(NetworkModel):
         sparsity: float = 0.0,
     ) -> StockNetwork:
         """Train the weights against the instruments; without any, against a constant."""
-        rows, pace = fitting.train.rows, self.month_pace(1)
-        if instruments is None and self.k > 1:
-            # F's Sharpe ratio can peak at once, before the other portfolios have learned anything.
-            pace = replace(pace, warm_up=8)
+        rows = fitting.train.rows
         instruments = np.ones((rows.stop - rows.start, 1)) if instruments is None else instruments
         matrix = pricing_matrix(fitting.train, instruments)
         loss = PricingLoss(
@@ -150,6 +147,8 @@ class DiscountModel(NetworkModel):
         )
         # Every step sees every training month, so one block stands for them all.
         blocks = np.zeros((1, 3), np.int32), row_blocks(fitting.validation)
+        # A Sharpe ratio wavers while the weights still improve, so the rate is cut late.
+        pace = replace(self.month_pace(1), cut_every=5)
         (weights,) = fitting.trainer.train(name, loss, (weights,), blocks, pace)
         return jax.device_put(weights)
 

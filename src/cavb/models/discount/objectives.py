@@ -83,7 +83,8 @@ class Market(eqx.Module):
 class PricingLoss(Objective):
     """Trains K portfolios. The first is F; the others are there to rebuild the month's returns.
 
-    The best check is the one at which F has the highest validation Sharpe ratio.
+    A check is judged by F's validation Sharpe ratio and, with the weight `reconstruction`, by the
+    share of the returns that all K rebuild. F alone can peak before the others have learned.
     """
 
     market: Market
@@ -124,16 +125,24 @@ class PricingLoss(Objective):
         return loss
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
+        """By month: the summed products among the weights and the return, and the stocks."""
         batch, history = self.market.gather(blocks)
-        weights = players[0](batch.characteristics, history)
-        by_month = jnp.zeros(len(self.market.macro)).at[blocks[:, MONTH]]
-        earned = (weights[..., 0] * batch.returns).sum(axis=1)
-        return by_month.add(earned), by_month.add(blocks[:, SIZE])
+        weights = players[0](batch.characteristics, history) * batch.observed[..., None]
+        columns = jnp.concatenate([weights, batch.returns[..., None]], axis=-1)
+        products = (columns[..., None] * columns[..., None, :]).sum(axis=1)
+        by_month = jnp.zeros((len(self.market.macro), *products.shape[1:])).at[blocks[:, MONTH]]
+        return by_month.add(products), by_month.add(blocks[:, SIZE, None, None])
 
-    def summarise(self, sums: Float[np.ndarray, "2 panel_months"]) -> float:
-        returns = sums[0, sums[1] > 0] / sums[1, sums[1] > 0]
+    def summarise(self, sums: Float[np.ndarray, "2 panel_months K+1 K+1"]) -> float:
+        products, counts = sums[:, sums[1, :, 0, 0] > 0]
+        earned, counts, pooled = products[:, -1, :-1], counts[:, 0, :1], products.sum(axis=0)
+        returns = earned / counts
         # Against the root mean square it ranks checks as the Sharpe ratio does, and is bounded.
-        return float(-returns.mean() / np.sqrt((returns**2).mean() + 1e-30))
+        loss = -returns[:, 0].mean() / np.sqrt((returns[:, 0] ** 2).mean() + 1e-30)
+        if returns.shape[1] > 1 and np.isfinite(pooled).all():
+            factors = returns @ np.linalg.pinv(pooled[:-1, :-1] / counts.sum())
+            loss -= self.reconstruction * (factors * earned).sum() / (pooled[-1, -1] + 1e-30)
+        return float(loss)
 
 
 def _explained(

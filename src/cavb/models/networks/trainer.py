@@ -61,8 +61,7 @@ class Pace:
     """Training stops once `patience` checks in a row fail to cut the validation loss by the share
     `least_gain`.
 
-    Every `cut_every` such checks cut the learning rate to a third. The first `warm_up` checks do
-    not count, and cannot be the best.
+    Every `cut_every` such checks cut the learning rate to a third.
     """
 
     learning_rate: float
@@ -70,7 +69,6 @@ class Pace:
     check_every: int
     patience: int
     max_steps: int
-    warm_up: int = 0
     least_gain: float = 1e-4
     cut_every: int = 3
 
@@ -169,13 +167,12 @@ class _Watch:
         self.losses += losses[:1]
         self.adversary_losses += losses[1:]
         self.scores.append(score)
-        settled = len(self.scores) > self.pace.warm_up + 1
-        improved = not settled or score + self.pace.least_gain * abs(score) < self.mark
+        improved = score + self.pace.least_gain * abs(score) < self.mark
         self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
 
     @property
     def at_best(self) -> bool:
-        return self.scores[-1] <= min(self.scores[self.pace.warm_up :], default=np.inf)
+        return self.scores[-1] <= min(self.scores)
 
     def reject_divergence(self) -> None:
         if min(self.scores) > self.opening + max(1, abs(self.opening)):

@@ -34,9 +34,13 @@ def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPan
     if "eligible" in rows:
         rows = rows.with_columns(eligible=_eligible(rows, ledger))
     arrays = pl.DataFrame(take(characteristics, rows["row"]))
-    infinite = arrays.select(pl.all().is_infinite().sum()).row(0)
-    ledger.recoded["infinite characteristics, read as missing"] += sum(infinite)
+    note_infinities(arrays, ledger)
     return PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
+
+
+def note_infinities(characteristics: pl.DataFrame, ledger: Ledger) -> None:
+    counts = characteristics.select(pl.all().is_infinite().sum()).row(0)
+    ledger.recoded["infinite characteristics, read as missing"] += sum(counts)
 
 
 def positive_caps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

@@ -106,13 +106,12 @@ def _collect(
     untouched = {*keys.values(), *layout.labels.values()}
     wanted = sorted(untouched | set(numeric.values()))
     refuse_large_table(table.name, table.height, len(wanted))
-    narrow = {slot(position) for position in layout.characteristics}
+    # Each batch is copied into place and let go, so the table is never held twice.
+    wide = {slot(i): np.empty(table.height, np.float32) for i in layout.characteristics}
     floats = dict.fromkeys(layout.characteristics, pl.Float32) | {
-        position: pl.Float64 for key, position in numeric.items() if key not in narrow
+        position: pl.Float64 for key, position in numeric.items() if key not in wide
     }
     batches, done = [], 0
-    # Each batch is copied into place and let go, so the table is never held twice.
-    wide = {key: np.empty(table.height, np.float32) for key in numeric if key in narrow}
     strays: dict[str, list[pl.DataFrame]] = {}
     for batch in table.batches(wanted, {i: floats[i] for i in floats.keys() - untouched}):
         columns = {key: batch[slot(position)] for key, position in keys.items()}

@@ -55,7 +55,7 @@ class FactorModel(Protocol):
 class Fitted(FactorModel):
     """A fitted model is its settings, named arrays and JSON data, and nothing else.
 
-    The array `factors`, if there is one, has those of its training and validation months.
+    The array `factors` has those of its training and validation months.
     """
 
     model: "Model"
@@ -130,10 +130,16 @@ class Model(ABC):
 
         `first` is this fit without its refit, if that has been made already.
         """
-        first = first or self._fit_once(train, validation, seed, earlier=())
-        if not self.refit:
-            return first
-        final = self._fit_once(train.through(validation), validation, seed, first.stages)
+        seen = train.through(validation)
+        fitted = first or self._fit_once(train, validation, seed, earlier=())
+        if self.refit:
+            fitted = self._fit_again(fitted, seen, validation, seed)
+        if "factors" not in fitted.arrays:  # Some models have them as a by-product.
+            fitted.arrays["factors"] = np.array([fitted.factors(month) for month in seen])
+        return fitted
+
+    def _fit_again(self, first: Fitted, seen: Window, validation: Window, seed: int) -> Fitted:
+        final = self._fit_once(seen, validation, seed, first.stages)
         again = (replace(stage, name=f"{stage.name} refit") for stage in final.stages)
         arrays = final.arrays | {_EARLIER + name: array for name, array in first.arrays.items()}
         info = final.info | {_EARLIER: first.info}

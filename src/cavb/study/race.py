@@ -195,9 +195,12 @@ class Race:
         self, batch: list[tuple[Entry, int]], lanes: int
     ) -> tuple[list[tuple[Entry, int]], Task]:
         model = batch[0][0].model
-        first = replace(model, refit=False)
-        fits = [(e.split, seed, self._read(replace(e, model=first), seed)) for e, seed in batch]
+        fits = [(entry.split, seed, self._before_refit(entry, seed)) for entry, seed in batch]
         return batch, partial(fit_task, model=model, fits=fits, lanes=lanes)
+
+    def _before_refit(self, entry: Entry, seed: int) -> Fitted | None:
+        first = replace(entry, model=replace(entry.model, refit=False))
+        return self._read(first, seed) if entry.model.refit else None
 
     def _write(self, entry: Entry, seed: int, fitted: Fitted) -> None:
         train, validation, _ = entry.split.windows(self.panel)

@@ -16,14 +16,13 @@ from cavb.study.risk import ResidualSpread, Risk
 from cavb.study.rules import Book, Trial
 from cavb.study.sample import Sample
 from cavb.study.schedule import Split
+from cavb.study.schemas import RULES
 from cavb.study.scores import Scored, Scorer
 from cavb.study.settings import StudySettings
 from cavb.study.workers.inside import attempt
 
 # A contender's fits: each window, with the ensemble that is tested in it.
 Refits = Sequence[tuple[Split, Ensemble]]
-
-_RULED = ("buffered", "mean_variance", "chosen")
 
 # A model's compiled code takes about 30 MB and 600 memory maps, of which Linux allows 65,000.
 KEPT_COMPILED = 10
@@ -55,11 +54,7 @@ def _make_room_for(model: Model) -> None:
 
 def _fit(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
     train, validation, _ = split.windows(panel)
-    fitted = model.fit(train, validation, seed, first)
-    if "factors" not in fitted.arrays:
-        months = train.through(validation)
-        fitted.arrays["factors"] = np.array([fitted.factors(month) for month in months])
-    return fitted
+    return model.fit(train, validation, seed, first)
 
 
 def validate_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> float:
@@ -77,7 +72,7 @@ def score_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettin
 
 
 def _predict(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> Predictions:
-    books = {name: Book(panel, settings) for name in _RULED if usage.rules}
+    books = {name: Book(panel, settings) for name in RULES if usage.rules}
     parts, choices = [], []
     for split, model in refits:
         train, validation, test = split.windows(panel)

@@ -126,7 +126,8 @@ def _rank_correlations(
 ) -> Float64[np.ndarray, "2 A B"]:
     """Correlations over the stocks that both rows have, and their weights."""
     has_x, has_y = np.isfinite(left).astype(float), np.isfinite(right).astype(float)
-    x, y = (rank_rows(each.astype(np.float32))[0] * np.isfinite(each) for each in (left, right))
+    x, y = (rank_rows(each.astype(np.float32))[0] for each in (left, right))
+    x, y = x * has_x, y * has_y
     count, sum_x, sum_y = has_x @ has_y.T, x @ has_y.T, has_x @ y.T
     covariance = count * (x @ y.T) - sum_x * sum_y
     variances = (count * (x**2 @ has_y.T) - sum_x**2) * (count * (has_x @ y.T**2) - sum_y**2)

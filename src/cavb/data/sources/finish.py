@@ -10,7 +10,7 @@ from cavb.data.align import pair_rows
 from cavb.data.audit import audit_leaks, audit_returns
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
-from cavb.data.reading import positive_caps
+from cavb.data.reading import note_infinities, positive_caps
 from cavb.data.rows import Characteristics, take
 from cavb.data.series import read_series
 from cavb.data.sources.draft import KEYS, Draft, Inputs
@@ -120,13 +120,12 @@ def _rates(source: Source) -> pl.DataFrame:
 
 
 def _gaps_as_null(characteristics: Characteristics, ledger: Ledger) -> pl.DataFrame:
-    def blank(name: str) -> int:
+    def blank(name: str) -> None:
         column = characteristics[name]
         characteristics[name] = pl.select(pl.when(column.is_finite()).then(column)).to_series()
-        return int(column.is_infinite().sum())
 
-    infinite = sum(in_threads(blank, list(characteristics)))
-    ledger.recoded["infinite characteristics, read as missing"] += infinite
+    note_infinities(pl.DataFrame(characteristics), ledger)
+    in_threads(blank, list(characteristics))
     return pl.DataFrame(characteristics)
 
 

@@ -44,8 +44,7 @@ class NetworkModel(Model):
 
     def pace_on(self, train: Window) -> Pace:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
-        every = min(self.check_every, self.max_steps)
-        pace = Pace(self.learning_rate, blocks, every, self.patience, self.max_steps)
+        pace = self._pace(blocks, shrink=1)
         return pace.brisk() if train.moments.count.sum() >= LARGE_ROWS else pace
 
     def l1_on(self, train: Window) -> float:
@@ -54,8 +53,11 @@ class NetworkModel(Model):
 
     def month_pace(self, batch_blocks: int) -> Pace:
         """A step that sees many of the few hundred months is smaller, and is checked sooner."""
-        every = -(-min(self.check_every, self.max_steps) // 4)
-        return Pace(self.learning_rate / 4, batch_blocks, every, self.patience, self.max_steps)
+        return self._pace(batch_blocks, shrink=4)
+
+    def _pace(self, batch_blocks: int, shrink: int) -> Pace:
+        every = -(-min(self.check_every, self.max_steps) // shrink)
+        return Pace(self.learning_rate / shrink, batch_blocks, every, self.patience, self.max_steps)
 
     def check(self, train: Window, validation: Window) -> None:
         require(

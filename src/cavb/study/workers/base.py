@@ -25,6 +25,7 @@ class Unfinished(Enum):
 class Workers(ABC):
     """`card` is the GPU that they compute on, if there is one."""
 
+    jobs: int
     card: Card | None = None
 
     def map(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Any]]:
@@ -67,9 +68,9 @@ class Workers(ABC):
                 else:
                     yield label, result
 
-    @abstractmethod
     def _capacity(self) -> int:
         """How many tasks may be running or queued."""
+        return 2 * self.jobs
 
     @abstractmethod
     def _submit(self, task: Task) -> Future: ...

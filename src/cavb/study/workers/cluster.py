@@ -37,7 +37,7 @@ _panels: dict[str, Panel] = {}
 
 class Cluster(Workers):
     def __init__(self, client: Client, jobs: int | None, mapped: Path) -> None:
-        self.client, self.jobs, self.mapped = client, jobs, mapped
+        self.client, self.limit, self.mapped = client, jobs, mapped
         self.executor, self.study = client.get_executor(pure=False), f"cavb-{uuid4().hex}"
 
     def supply(self) -> None:
@@ -76,7 +76,7 @@ class Cluster(Workers):
             return self.client.nthreads()
 
     def _capacity(self) -> int:
-        return self.jobs or 2 * max(sum(self._threads().values()), 1)
+        return self.limit or 2 * max(sum(self._threads().values()), 1)
 
     def _submit(self, task: Task) -> Future:
         # As bytes, so that nothing imports JAX before `_admit` has set its environment.
@@ -129,7 +129,7 @@ def _connect(address: str) -> Client:
         f"{address!r} is not a scheduler's address.\n{remedy}",
     )
     require(
-        not address.startswith("tls") or Security().get_connection_args("client")["ssl_context"],
+        not address.startswith("tls://") or Security().get_connection_args("client")["ssl_context"],
         f"{address} needs certificates.\nName them in Dask's configuration, distributed.comm.tls.",
     )
     try:

@@ -32,9 +32,6 @@ class Threads(Workers):
     def __init__(self, jobs: int, panel: Panel) -> None:
         self.jobs, self.panel, self.pool = jobs, panel, ThreadPoolExecutor(jobs)
 
-    def _capacity(self) -> int:
-        return 2 * self.jobs
-
     def _submit(self, task: Task) -> Future:
         return self.pool.submit(attempt, task, self.panel)
 
@@ -60,9 +57,6 @@ class Processes(Workers):
 
     def stop(self) -> None:
         self.pool.shutdown(kill_workers=True)
-
-    def _capacity(self) -> int:
-        return 2 * self.jobs
 
     def _submit(self, task: Task) -> Future:
         try:

@@ -21,7 +21,7 @@ from cavb.models.discount.objectives import (
     pricing_matrix,
     whole_months,
 )
-from cavb.models.networks.blocks import Rows
+from cavb.models.networks.blocks import Rows, row_blocks
 from cavb.models.networks.model import NetworkModel
 from cavb.panel import month_end
 
@@ -81,6 +81,23 @@ def test_sampling_stocks_does_not_bias_the_loss(train, market):
     error = losses.std() / np.sqrt(len(losses))
     assert losses.mean() == pytest.approx(discount @ matrix @ discount, abs=3 * error)
     assert error < 0.03 * losses.mean()
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_check_is_judged_by_the_sharpe_ratio_and_by_what_the_portfolios_rebuild(train, market, k):
+    network = linear_network(train, k)
+    loss = PricingLoss(market, np.zeros((1, 1)), 0.0, 10.0, 0.0, sampled=2)
+    found = loss.summarise(np.array(loss.score((network,), row_blocks(train), None), float))
+
+    weights = [outputs(network, month) * ~np.isnan(month.returns)[:, None] for month in train]
+    returns = [np.nan_to_num(month.returns) for month in train]
+    portfolios = np.array([r @ w / len(r) for r, w in zip(returns, weights, strict=True)])
+    sharpe = portfolios[:, 0].mean() / np.sqrt(np.mean(portfolios[:, 0] ** 2))
+    inverse = np.linalg.inv(np.vstack(weights).T @ np.vstack(weights) / sum(map(len, returns)))
+    rebuilt = [w @ inverse @ f for w, f in zip(weights, portfolios, strict=True)]
+    pooled = np.concatenate(returns)
+    explained = pooled @ np.concatenate(rebuilt) / (pooled @ pooled)
+    assert found == pytest.approx(-sharpe - 10 * explained * (k > 1), rel=1e-4)
 
 
 def test_the_adversary_maximises_the_same_loss(train, market):

@@ -106,6 +106,11 @@ def test_a_worker_with_other_code_is_refused(dask, monkeypatch):
         run(scheduler=dask.address)
 
 
+def test_a_host_whose_name_begins_with_tls_needs_no_certificates(monkeypatch):
+    monkeypatch.setattr(cluster, "Client", lambda address, **_: address)
+    assert cluster._connect("tls-node:8786") == "tls-node:8786"
+
+
 def test_an_address_with_no_scheduler_gets_a_message(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as own:

@@ -1,6 +1,7 @@
 """Fit a model on all the history, save it, and ask it about next month."""
 
 import os
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -180,22 +181,26 @@ def predict(
     with as_a_worker() if model.ensemble.members[0].model.compiled else nullcontext():
         month = NextMonth.of(model, panel, data, series)
         stocks = month.stocks(record.rules[rule], held, cost_bps)
-    long, short = (stocks["weight"].clip(*bounds).sum() for bounds in ((0, None), (None, 0)))
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
         f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
         *month.notes,
-        f"Portfolio: {record.rules[rule].kind}, {long:.2f} long and {-short:z.2f} short.",
+        *_portfolio_notes(stocks, record.rules[rule].kind, traded=held is not None),
     ]
-    if long < 0.01:
-        notes.append("The rule sees too little to gain after costs. --rule deciles always holds.")
-    if held is not None:
-        notes.append(
-            f"Trades: {stocks['trade'].abs().sum():.3f} of capital, costing "
-            f"{10_000 * stocks['cost'].sum():.1f} bps of it. Holdings that have no forecast, and "
-            f"so are closed: {stocks['forecast'].null_count():,}."
-        )
     forecast = Forecast(stocks, month.factor_returns(), month.factor_risk(), tuple(notes))
     for table, path in paths.items():
         write_table(getattr(forecast, table), path)
     return forecast
+
+
+def _portfolio_notes(stocks: pl.DataFrame, kind: str, traded: bool) -> Iterator[str]:
+    long, short = (stocks["weight"].clip(*bounds).sum() for bounds in ((0, None), (None, 0)))
+    yield f"Portfolio: {kind}, {long:.2f} long and {-short:z.2f} short."
+    if long < 0.01:
+        yield "The rule sees too little to gain after costs. --rule deciles always holds."
+    if traded:
+        yield (
+            f"Trades: {stocks['trade'].abs().sum():.3f} of capital, costing "
+            f"{10_000 * stocks['cost'].sum():.1f} bps of it. Holdings that have no forecast, and "
+            f"so are closed: {stocks['forecast'].null_count():,}."
+        )

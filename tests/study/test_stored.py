@@ -1,0 +1,33 @@
+"""A study and models as the first release of their format wrote them. Never write them again.
+
+Beside each model are the forecasts that the same release made with it from panel.parquet.
+"""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import cavb
+from cavb.study.schemas import SCHEMAS
+
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
+
+
+@pytest.mark.parametrize("name", ["ipca", "agdl", "cavb-plus"])
+def test_a_stored_model_gives_the_forecasts_that_it_gave(name):
+    found = cavb.predict(STORED / name, STORED / "panel.parquet").stocks
+    assert_frame_equal(found, pl.read_parquet(STORED / f"{name}.parquet"), abs_tol=1e-5)
+
+
+def test_a_stored_study_opens_whole_and_makes_its_report(tmp_path):
+    study = cavb.load(STORED / "study")
+    for name in SCHEMAS:
+        read = pl.read_csv if name.endswith(".csv") else pl.read_parquet
+        assert study._table(name).shape == read(STORED / "study" / name).shape
+    written = pl.read_csv(STORED / "study" / "metrics.csv")
+    assert_frame_equal(study.metrics["model", "total_r2"], written["model", "total_r2"])
+    study.save_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(f">{100 * score:.2f}" in page for score in written["total_r2"])

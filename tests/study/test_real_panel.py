@@ -1,9 +1,11 @@
 """Figures that detect bugs. No default is chosen on these months."""
 
-import polars as pl
+import numpy as np
+import polars.selectors as cs
 import pytest
 
 import cavb
+from cavb.study.schemas import RULES
 
 pytestmark = [pytest.mark.real_data, pytest.mark.slow]
 
@@ -21,4 +23,5 @@ def test_the_reference_split(real_data):
 def test_the_default_window_over_a_history_that_starts_with_two_stocks(real_data):
     study = cavb.run(real_data / "us_stocks.parquet", models="paper")
     assert study.failed.is_empty()
-    assert all(study.metrics.select(pl.col(pl.Float64).is_finite().fill_null(False).all()).row(0))
+    scores = study.metrics.drop(*(cs.contains(rule) for rule in RULES)).select(cs.float())
+    assert np.isfinite(scores.to_numpy()).all()

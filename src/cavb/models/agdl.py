@@ -4,7 +4,7 @@ This is a reconstruction from the description in Liu, Huang and Ruf (2025): the 
 `gan`, with sparse attention over the characteristics and no adversary.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -15,7 +15,9 @@ from cavb.models.base import Fitted
 from cavb.models.discount.model import DiscountModel, FittedDiscount, Fitting
 from cavb.models.discount.networks import Attention, StockNetwork
 from cavb.models.networks.blocks import map_rows
-from cavb.panel import Formation
+from cavb.models.networks.model import is_large
+from cavb.models.networks.trainer import Pace
+from cavb.panel import Formation, Window
 
 _attend = jax.jit(Attention.__call__)
 
@@ -45,6 +47,15 @@ class AGDL(DiscountModel):
 
     def _attention(self, rng: np.random.Generator, columns: Bool[np.ndarray, " P"]) -> Attention:
         return Attention(rng, columns, self.attention_units)
+
+    def _pricing_pace(self, train: Window) -> Pace:
+        """Attention can rest for hundreds of steps before it finds a factor.
+
+        Only a large sample repays the wait: a small one overfits meanwhile.
+        """
+        pace = super()._pricing_pace(train)
+        patient = replace(pace, patience=5 * pace.patience // 2, cut_every=14)
+        return patient if is_large(train) else pace
 
     def _train_weights(
         self, weights: StockNetwork, fitting: Fitting

@@ -21,7 +21,7 @@ from cavb.models.discount.objectives import (
 )
 from cavb.models.networks.blocks import Rows, map_rows, row_blocks
 from cavb.models.networks.model import FittedNetwork, NetworkModel
-from cavb.models.networks.trainer import Trainer
+from cavb.models.networks.trainer import Pace, Trainer
 from cavb.models.networks.weights import named_arrays
 from cavb.panel import CrossSection, Formation, Window
 
@@ -125,6 +125,10 @@ class DiscountModel(NetworkModel):
     ) -> tuple[StockNetwork, dict[str, Any]]:
         """The trained network, and any JSON data about it."""
 
+    def _pricing_pace(self, train: Window) -> Pace:
+        """A Sharpe ratio wavers while the weights still improve, so the rate is cut late."""
+        return replace(self.month_pace(1), cut_every=5)
+
     def _price(
         self,
         name: str,
@@ -147,8 +151,7 @@ class DiscountModel(NetworkModel):
         )
         # Every step sees every training month, so one block stands for them all.
         blocks = np.zeros((1, 3), np.int32), row_blocks(fitting.validation)
-        # A Sharpe ratio wavers while the weights still improve, so the rate is cut late.
-        pace = replace(self.month_pace(1), cut_every=5)
+        pace = self._pricing_pace(fitting.train)
         (weights,) = fitting.trainer.train(name, loss, (weights,), blocks, pace)
         return jax.device_put(weights)
 

@@ -19,6 +19,10 @@ AMPLE_ROWS = 100_000
 LARGE_ROWS = 400_000
 
 
+def is_large(train: Window) -> bool:
+    return bool(train.moments.count.sum() >= LARGE_ROWS)
+
+
 @dataclass(frozen=True, kw_only=True)
 class NetworkModel(Model):
     """The validation loss is checked every `check_every` steps of `batch_rows` rows.
@@ -45,7 +49,7 @@ class NetworkModel(Model):
     def pace_on(self, train: Window) -> Pace:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
         pace = self._pace(blocks, shrink=1)
-        return pace.brisk() if train.moments.count.sum() >= LARGE_ROWS else pace
+        return pace.brisk() if is_large(train) else pace
 
     def l1_on(self, train: Window) -> float:
         """As in a lasso, a small sample needs a penalty that grows with its standard errors."""

@@ -137,6 +137,17 @@ def test_agdl_attends_to_the_useful_characteristics():
     assert weights.min() == 0
 
 
+def test_agdl_waits_longer_only_on_a_large_sample(monkeypatch):
+    def waited():
+        train, validation = windows(small_panel(), 0, 40, 52)
+        stage = brief_model("agdl", max_steps=5000, patience=2).fit(train, validation, 0).stages[0]
+        return stage.steps - stage.best_step
+
+    usual = waited()
+    monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
+    assert waited() > usual
+
+
 @pytest.mark.slow
 def test_macro_series_reveal_a_loading_that_flips_with_the_economy():
     rng = np.random.default_rng(0)

@@ -66,6 +66,9 @@ Premium = Annotated[
     option("How λ is estimated.", "rolling|expanding|shrunk", "rolling; shrunk for cavb-plus"),
 ]
 PremiumMonths = Annotated[int | None, option("Months in the rolling premium.", "N", 60)]
+Encoding = Annotated[
+    str | None, option("The encoding of text files, such as cp1252 or gbk.", "NAME", "utf-8")
+]
 Config = Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")]
 
 # How to read a panel, for every command that takes one.
@@ -86,6 +89,7 @@ _DATA_OPTIONS = {
     "macro": Macro,
     "portfolios": Portfolios,
     "check_returns": CheckReturns,
+    "encoding": Encoding,
 }
 
 

@@ -40,7 +40,9 @@ def load_panel(
     portfolios: Source | None = None,
 ) -> LoadedPanel:
     """Read, audit, align and rank. `macro` and `portfolios` stand in for the settings' paths."""
-    with open_table(source, [settings.date_column, settings.id_column]) as table:
+    with open_table(
+        source, [settings.date_column, settings.id_column], encoding=settings.encoding
+    ) as table:
         ledger = Ledger(table.name)
         plain = read_plain(table, settings, ledger)
 
@@ -89,7 +91,7 @@ def with_series(
         source = getattr(settings, kind) if given.get(kind) is None else given[kind]
         if source is None:
             continue
-        table = read_series(source, what)
+        table = read_series(source, what, settings.encoding)
         names[kind] = table.columns[1:]
         if kind == "macro":
             panel = replace(panel, macro=macro_rows(table, months, ledger))

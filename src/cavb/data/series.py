@@ -29,16 +29,16 @@ _FRENCH_BLOCK = re.compile(
 _FRENCH_MISSING = [-99.99, -999.0]
 
 
-def read_series(source: Source, what: str) -> pl.DataFrame:
+def read_series(source: Source, what: str, encoding: str = "utf-8") -> pl.DataFrame:
     """`month` (Int32, ascending) and a Float64 column for each series, null where it is missing.
 
     `what` is what messages call a frame. Kenneth French's files are converted from percent.
     """
     if is_frame(source):
-        return _read(source, what, french=False)
+        return _read(source, what, encoding, french=False)
     with open_file(source) as file:
-        block = _french_block(file)
-        return _read(block or file, what, french=block is not None)
+        block = _french_block(file, encoding)
+        return _read(block or file, what, encoding, french=block is not None)
 
 
 def macro_rows(
@@ -85,20 +85,20 @@ def _refuse_gaps(gaps: np.ndarray, table: pl.DataFrame, months: np.ndarray, what
         )
 
 
-def _french_block(file: File) -> File | None:
+def _french_block(file: File, encoding: str) -> File | None:
     if file.suffix not in TEXT:
         return None
-    with blaming(file.name), decoded(file.opener) as stream:
+    with blaming(file.name), decoded(file.opener, encoding) as stream:
         text = stream.read(20_000_000) + "\n"
     block = _FRENCH_BLOCK.search(text) if _FRENCH_SIGNATURE.search(text) else None
     if block is None:
         return None
-    content = block[0].encode()
+    content = block[0].encode(encoding)
     return replace(file, opener=lambda: io.BytesIO(content), size=len(content), path=None)
 
 
-def _read(source: Source, what: str, french: bool) -> pl.DataFrame:
-    with open_table(source, DATES, what) as table:
+def _read(source: Source, what: str, encoding: str, french: bool) -> pl.DataFrame:
+    with open_table(source, DATES, what, encoding) as table:
         date = table.find(*DATES) or 0
         calendar = {date, table.find("year"), table.find("month")}
         series = {

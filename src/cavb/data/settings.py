@@ -21,6 +21,7 @@ class DataSettings:
     An empty name for the cap, rate or eligibility column goes without that column.
     `trust` names columns that the user vouches for, which the checks on leaks and timing skip.
     `macro` and `portfolios` are the paths of monthly tables of series.
+    `encoding` is that of every text file that is read.
     """
 
     timing: Timing = "lag"
@@ -36,6 +37,7 @@ class DataSettings:
     exclude: tuple[str, ...] = ()
     trust: tuple[str, ...] = ()
     check_returns: bool = True
+    encoding: str = "utf-8"
     macro: str | None = None
     portfolios: str | None = None
 

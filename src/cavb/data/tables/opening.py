@@ -66,7 +66,9 @@ Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Panda
 
 
 @contextmanager
-def open_table(source: Source, keys: Collection[str], name: str = "the frame") -> Iterator[Table]:
+def open_table(
+    source: Source, keys: Collection[str], name: str = "the frame", encoding: str = "utf-8"
+) -> Iterator[Table]:
     """`keys` are names to look for in a header, and `name` is what messages call a frame."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         yield lazy_table(name, source.lazy())
@@ -75,7 +77,7 @@ def open_table(source: Source, keys: Collection[str], name: str = "the frame") -
     else:
         with open_file(source) as file, ExitStack() as cleanup:
             with blaming(file.name):
-                table = _file_table(file, keys, cleanup)
+                table = _file_table(file, keys, encoding, cleanup)
 
             def batches(*columns: Any) -> Iterator[pl.DataFrame]:
                 with blaming(file.name):
@@ -163,12 +165,12 @@ def _zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> File:
     return File(path.name, path.suffix.lower(), lambda: archive.open(member), member.file_size)
 
 
-def _file_table(file: File, keys: Collection[str], cleanup: ExitStack) -> Table:
+def _file_table(file: File, keys: Collection[str], encoding: str, cleanup: ExitStack) -> Table:
     if file.suffix not in ENDINGS:
         raise DataError(f"{file.name} is in a format that cavb does not read.\n{_FORMATS}")
     refuse_above(MAX_UNPACKED_BYTES, file.size, file.name, "bytes", "Export fewer stocks or years.")
     if file.suffix in TEXT:
-        return text_table(file.name, file.opener, file.size, keys)
+        return text_table(file.name, file.opener, file.size, keys, encoding)
     path = file.path
     if path is None:  # The binary formats need to seek.
         path = Path(cleanup.enter_context(TemporaryDirectory()), f"unpacked{file.suffix}")

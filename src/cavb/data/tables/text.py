@@ -22,14 +22,15 @@ HEAD_CHARACTERS = 2_000_000
 BLOCK_CHARACTERS = 24_000_000
 
 
-def decoded(opener: Opener) -> IO[str]:
+def decoded(opener: Opener, encoding: str) -> IO[str]:
     # Escapes keep apart two ids that differ in a byte that is not UTF-8.
-    return io.TextIOWrapper(opener(), encoding="utf-8-sig", errors="backslashreplace")
+    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+    return io.TextIOWrapper(opener(), encoding=encoding, errors="backslashreplace")
 
 
-def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> Table:
+def text_table(name: str, opener: Opener, size: int, keys: Collection[str], encoding: str) -> Table:
     """`size` is the number of bytes, or fewer if that is not known."""
-    with decoded(opener) as stream:
+    with decoded(opener, encoding) as stream:
         head = stream.read(HEAD_CHARACTERS)
     if "\0" in head:
         raise DataError(
@@ -50,7 +51,7 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str]) -> T
     def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         parser = _Parser(name, len(columns), separator, wanted, {} if decimal_comma else floats)
         line = skipped + 1
-        with decoded(opener) as stream, ThreadPoolExecutor(1) as reader:
+        with decoded(opener, encoding) as stream, ThreadPoolExecutor(1) as reader:
             for _ in range(skipped):
                 stream.readline()
             coming = reader.submit(_next_block, stream)

@@ -158,7 +158,7 @@ FAULTS = {
     "day or month": ("date,id,ret,x\n01/02/2000,1,0,1\n02/01/2000,1,0,1", "day first or month"),
     "thousands": (CSV + '2001-03-31,1,0.1,"1,234",1', "'1,234' in row 86.*thousands"),
     "both marks": (CSV.replace(",", ";").replace(".", ",") + "2001-03;1;0;1.234;1", "'1.234'"),
-    "percent sign": (CSV + "2001-03-31,1,5%,1,1", "percentages as decimals"),
+    "percent sign": (CSV + "2001-03-31,1,5%,1,1", "'5%' in row 86.*mixes percentages"),
     "totals": (CSV + "Total,,1,2,3", "Row 86 .* 'Total' in column 'date'"),
     "no id": (CSV + "2001-03-31,,1,2,3", "Row 86 .* nothing in column 'id'"),
     "cut short": (CSV + "2001-03-31,1,0.", "Row 86 .* 3 fields"),
@@ -192,7 +192,7 @@ def test_only_local_files_of_known_formats_are_opened(tmp_path):
 
 def test_a_table_past_the_limit_is_refused_before_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 300)
-    monkeypatch.setattr(rows, "to_numbers", None)
+    monkeypatch.setattr(rows, "plain_numbers", None)
     FRAME.write_parquet(tmp_path / "panel.parquet")
     for path in (tmp_path / "panel.parquet", saved(tmp_path, CSV)):
         with pytest.raises(DataError, match="cells to read, and the limit is 300"):

@@ -12,7 +12,7 @@ from cavb.data.limits import refuse_large_table
 from cavb.data.strays import is_text, refuse_strays
 from cavb.data.tables import EmptyError, Table
 from cavb.data.tables.dates import month_of, to_dates, why_not_a_date
-from cavb.data.tables.numbers import to_numbers, to_text
+from cavb.data.tables.numbers import is_formatted, plain_numbers, to_numbers, to_text
 from cavb.data.tables.table import slot
 from cavb.data.words import counted
 from cavb.errors import DataError
@@ -25,6 +25,8 @@ OUT_OF_BOUNDS = "outside --start and --end"
 
 # By the user's names, which never enter a frame that expressions are run on.
 Characteristics: TypeAlias = dict[str, pl.Series]
+# The cells of each column that are not numbers, as `plain_numbers` gives them.
+Strays: TypeAlias = dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,7 @@ def read_rows(
     numbers = {**layout.numbers, **layout.returns}
     wide = {slot(position): position for position in layout.characteristics}
     rows, strays = _collect(table, layout, numbers | wide)
+    rows, strays = _with_formatted(rows, strays, table, numbers | wide)
     characteristics = {table.columns[i]: rows.drop_in_place(key) for key, i in wide.items()}
     ledger.read += len(rows)
     rows = _with_keys(rows, characteristics, table, layout, ledger)
@@ -101,7 +104,7 @@ def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
 
 def _collect(
     table: Table, layout: Layout, numeric: Mapping[str, int]
-) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+) -> tuple[pl.DataFrame, Strays]:
     keys = {"date": layout.date} | ({} if layout.id is None else {"id": layout.id})
     untouched = {*keys.values(), *layout.labels.values()}
     wanted = sorted(untouched | set(numeric.values()))
@@ -119,7 +122,7 @@ def _collect(
         for key, position in numeric.items():
             cells = batch[slot(position)]
             if not (key in wide and cells.dtype == pl.Float32):
-                cells, stray = to_numbers(cells, table.decimal_comma)
+                cells, stray = plain_numbers(cells, table.decimal_comma)
                 if stray is not None:
                     strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
             if key in wide:
@@ -134,6 +137,26 @@ def _collect(
     rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
     rows = rows.hstack([pl.Series(key, values[:done]) for key, values in wide.items()])
     return rows.with_row_index("row"), {key: pl.concat(parts) for key, parts in strays.items()}
+
+
+def _with_formatted(
+    rows: pl.DataFrame, strays: Strays, table: Table, numeric: Mapping[str, int]
+) -> tuple[pl.DataFrame, Strays]:
+    """Read again, whole, the columns with cells such as 1,234, which a later cell may explain."""
+    keys = [key for key, stray in strays.items() if is_formatted(stray)]
+    if not keys:
+        return rows, strays
+    strays = {key: stray for key, stray in strays.items() if key not in keys}
+    cells = pl.concat(table.batches(sorted({numeric[key] for key in keys}), {}))
+    for key in keys:
+        numbers, stray = to_numbers(cells[slot(numeric[key])], table.decimal_comma)
+        gaps = (
+            numbers.fill_null(np.nan) if rows[key].dtype == pl.Float32 else numbers.fill_nan(None)
+        )
+        rows = rows.with_columns(gaps.cast(rows[key].dtype).alias(key))
+        if stray is not None:
+            strays[key] = stray
+    return rows, strays
 
 
 def _write_at(start: int, values: np.ndarray, column: np.ndarray) -> None:

@@ -4,19 +4,22 @@ import polars as pl
 
 from cavb.data.ledger import Ledger
 from cavb.data.tables import Table
+from cavb.data.tables.formatted import NUMBER_LIKE
 from cavb.data.words import counted
 from cavb.errors import DataError
 
 _LETTER_CODE = r"^[A-Z]$"
-_SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)$"
+# Excel's in any language, LibreOffice's, and those of Bloomberg, Datastream and Eikon.
+_SPREADSHEET_ERROR = (
+    r"(?i)^(#[¡¿]?[\pL/0]+[!?]|#N/A .+|#ERROR|Err:\d+|\$\$ER:.*|Unable to (collect|resolve) .+)$"
+)
 _DOTTED_DATE = r"^\d\d?\.\d\d?\.\d{4}$"
-_DRESSED_NUMBER = r"^[\s(+\-−$€£]*[\d.,'\s]*\d[\s)%€\-]*$"
 
 
 def is_text(numbers: pl.Series, stray: pl.DataFrame) -> bool:
     """Whether under a tenth of a column's filled cells look anything like numbers."""
     parsed = int(numbers.is_finite().sum())
-    dressed = stray["text"].str.contains(f"{_DRESSED_NUMBER}|{_SPREADSHEET_ERROR}")
+    dressed = stray["text"].str.contains(f"{NUMBER_LIKE}|{_SPREADSHEET_ERROR}")
     alike = int((dressed & ~stray["text"].str.contains(_DOTTED_DATE)).sum())
     return parsed + alike < (parsed + len(stray)) / 10
 
@@ -37,19 +40,10 @@ def refuse_strays(
 
 
 def _stray_error(table: Table, column: str, stray: pl.DataFrame, may_exclude: bool) -> DataError:
-    row, text = stray.row(0)
-    if text.endswith("%"):
-        remedy = "Write percentages as decimals, such as 0.05 for 5%"
-    elif stray["text"].str.contains(_DRESSED_NUMBER)[0]:
-        mark = "comma" if table.decimal_comma else "point"
-        remedy = (
-            f"Write plain numbers: a decimal {mark} as in the rest of the file, a minus sign in "
-            "front, and no thousands separators or currency signs"
-        )
-    else:
-        remedy = "Correct such cells or leave them empty"
+    row, text, remedy = stray.row(0)
     return DataError(
         f"{table.name} has {counted(len(stray), 'cell')} in column {column!r} that cannot be read "
         f"as a number (first: {text[:40]!r} in row {row + table.first_row}).\n"
-        f"{remedy}{', or drop the column with --exclude' if may_exclude else ''}."
+        f"{remedy or 'Correct such cells or leave them empty'}"
+        f"{', or drop the column with --exclude' if may_exclude else ''}."
     )

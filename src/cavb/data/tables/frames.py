@@ -1,11 +1,14 @@
 """pandas frames, converted a column at a time so that pyarrow is not needed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cavb.data.tables.formatted import uses_decimal_comma
+from cavb.data.tables.header import HEAD_ROWS
 from cavb.data.tables.table import BATCH_CELLS, Floats, Table, slot
 
 
@@ -36,7 +39,9 @@ def pandas_table(name: str, frame: Any) -> Table:
             rows = slice(start, start + step)
             yield pl.DataFrame({slot(i): _series(columns[i].iloc[rows]) for i in wanted})
 
-    return Table(name, tuple(names), len(frame), batches)
+    texts = (column.iloc[:HEAD_ROWS] for column in columns if column.dtype.kind in "OU")
+    comma = uses_decimal_comma(chain.from_iterable(texts))
+    return Table(name, tuple(names), len(frame), batches, decimal_comma=comma)
 
 
 def _series(column: Any) -> pl.Series:

@@ -1,9 +1,10 @@
 """Which of a sheet's first rows is its header, when titles and notes may stand above it."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from cavb.data.tables.numbers import BLANKS
+from cavb.data.tables.numbers import BLANK
 
 HEAD_ROWS = 60
 
@@ -28,7 +29,7 @@ def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> Header 
     for number, row in enumerate(rows[:HEAD_ROWS]):
         cells = [cell.strip().casefold() for cell in row]
         if any(cells):
-            words = sum(cell[:1].isalpha() and cell not in BLANKS for cell in cells)
+            words = sum(cell[:1].isalpha() and not re.match(BLANK, cell) for cell in cells)
             has_key = len(cells) > 1 and not keys.isdisjoint(cells)
             candidates.append(Header(has_key, words, len(cells) if has_key else 0, -number))
     return max(candidates, default=None)

@@ -1,25 +1,59 @@
 """Cells to numbers. A cell that is neither a number nor a known blank is handed back as stray."""
 
-import re
-from collections.abc import Iterable
-from string import ascii_lowercase
-
 import polars as pl
 
-# How R, pandas, SQL, SAS, Stata and people write a missing value, in lower case.
-BLANKS = frozenset(
-    {"", "na", "n/a", "n.a.", "<na>", "nan", "none", "null", r"\n", "#n/a", ".", "-", "._"}
-    | {f".{letter}" for letter in ascii_lowercase}
+from cavb.data.tables.formatted import ACCOUNTING_ZERO, NUMBER_LIKE, read_formatted
+
+_BLANKS = (
+    r"|na|n/a|<na>|nan|nat|none|null|\\n|missing",  # R, pandas, SQL and people
+    r"\.[a-z_]?|\.\.\.?|--?-?|[–—]",  # SAS, Stata and printed tables
+    r"n\.[adms]\.?|n/[dm]|n[dm]|@na|-?1\.#(ind|qnan)0*",  # Orbis, Capital IQ, the Fed, FactSet
+    r"#n/?a!?|#n/[bd]|#nv|#n/a (n/?a|n\.?a\.|n\.?ap\.?|field not applicable)",  # Excel, Bloomberg
 )
+BLANK = f"(?i)^({'|'.join(_BLANKS)})$"
 TRUTHS = {"true": 1.0, "false": 0.0}
+_ZERO_OR_GAP = (
+    "Beside negatives in brackets, a dash may be zero or a gap. Write 0 or leave it empty"
+)
 
 
-def to_numbers(cells: pl.Series, decimal_comma: bool) -> tuple[pl.Series, pl.DataFrame | None]:
-    """The cells as Float64, and the `row` and `text` of the stray ones, if there are any."""
+def to_numbers(
+    cells: pl.Series, decimal_comma: bool | None
+) -> tuple[pl.Series, pl.DataFrame | None]:
+    """A whole column as Float64, and its stray cells as in `plain_numbers`.
+
+    Formatted numbers such as 1.5% and $1,234 are read too. What 1,234 means is settled by the
+    column, or else by `decimal_comma`, which is None if the file does not show its decimal mark.
+    """
+    numbers, stray = plain_numbers(cells, decimal_comma)
+    if stray is None or not is_formatted(stray):
+        return numbers, stray
+    text = to_text(cells)
+    file_mark = None if decimal_comma is None else "," if decimal_comma else "."
+    column = read_formatted(text, file_mark).with_columns(text=text, plain=numbers)
+    numeric = pl.col("text").str.contains(f"{NUMBER_LIKE}|{ACCOUNTING_ZERO}")
+    accounting = text.str.contains(r"\(.*[0-9]").any() and not (column["number"] == 0).any()
+    dash = (pl.col("text") == "-") & accounting
+    column = column.with_row_index("row").with_columns(
+        number=pl.when(numeric).then("number").otherwise("plain"),
+        remedy=pl.when(dash).then(pl.lit(_ZERO_OR_GAP)).otherwise("remedy"),
+    )
+    unread = pl.col("number").is_null() & (numeric | pl.col("row").is_in(stray["row"].implode()))
+    stray = column.filter(unread | pl.col("remedy").is_not_null()).select("row", "text", "remedy")
+    return column["number"], stray if len(stray) else None
+
+
+def plain_numbers(
+    cells: pl.Series, decimal_comma: bool | None
+) -> tuple[pl.Series, pl.DataFrame | None]:
+    """Any part of a column as Float64, and its stray cells, if there are any.
+
+    Those have a `row`, a `text`, and a `remedy` that is null unless the cell is ambiguous.
+    """
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64), None
     text = to_text(cells)
-    # Swapped, not replaced: beside decimal commas, 1.234 must not pass as a number.
+    # Swapped, not replaced: beside decimal commas, 1.234 must not pass as a plain number.
     pointed = text.str.replace_many([",", "."], [".", ","]) if decimal_comma else text
     numbers = pointed.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
@@ -27,19 +61,17 @@ def to_numbers(cells: pl.Series, decimal_comma: bool) -> tuple[pl.Series, pl.Dat
 
     rows = (numbers.is_null() & text.is_not_null()).arg_true()
     word = pl.col("text").str.to_lowercase()
-    retried = pl.DataFrame(
-        {"row": rows, "text": text.gather(rows), "pointed": pointed.gather(rows)}
-    ).select(
-        "row",
-        "text",
-        blank=word.is_in(list(BLANKS)),
-        number=pl.coalesce(
-            pl.col("pointed").str.replace("−", "-", literal=True).cast(pl.Float64, strict=False),
-            word.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64),
-        ),
+    retried = pl.DataFrame({"row": rows, "text": text.gather(rows)}).with_columns(
+        number=word.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64),
+        remedy=pl.lit(None, pl.String),
     )
-    stray = retried.filter(pl.col("number").is_null(), ~pl.col("blank")).select("row", "text")
+    stray = retried.filter(pl.col("number").is_null(), ~word.str.contains(BLANK)).drop("number")
     return numbers.scatter(rows, retried["number"]), stray if len(stray) else None
+
+
+def is_formatted(stray: pl.DataFrame) -> bool:
+    """Whether any of a column's stray cells may be a formatted number."""
+    return stray["text"].str.contains(f"{NUMBER_LIKE}|{ACCOUNTING_ZERO}").any()
 
 
 def to_text(cells: pl.Series) -> pl.Series:
@@ -52,13 +84,3 @@ def to_text(cells: pl.Series) -> pl.Series:
         cells = cells.cast(pl.Float64).fill_nan(None)
         return cells.cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String).str.strip_chars().replace("", None)
-
-
-def uses_decimal_comma(cells: Iterable[str]) -> bool:
-    """Whether more of these cells have a decimal comma than a point. 1,234 is no evidence."""
-    votes = 0
-    for cell in map(str.strip, cells):
-        if not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell):
-            mark = re.fullmatch(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?", cell)
-            votes += 0 if mark is None else 1 if mark[1] == "," else -1
-    return votes > 0

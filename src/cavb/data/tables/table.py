@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from typing import TypeAlias
 
 import polars as pl
 
 from cavb.data.tables.dates import last_day_of
+from cavb.data.tables.formatted import uses_decimal_comma
+from cavb.data.tables.header import HEAD_ROWS
 from cavb.data.words import listed
 from cavb.errors import DataError
 
@@ -36,7 +39,8 @@ class Table:
     """`height` is the number of rows: a low estimate for text, and 0 where nothing tells it.
 
     `typed` says whether the format keeps types, so that text is text even if it looks like a
-    number. `first_row` is the number by which a user knows the first row under the header.
+    number. `decimal_comma` is None where the first rows show no decimal mark. `first_row` is the
+    number by which a user knows the first row under the header.
     """
 
     name: str
@@ -44,7 +48,7 @@ class Table:
     height: int
     batches: Batches
     typed: bool = True
-    decimal_comma: bool = False
+    decimal_comma: bool | None = None
     first_row: int = 1
     metadata: Mapping[str, str] = field(default_factory=dict)
 
@@ -84,7 +88,9 @@ def lazy_table(name: str, frame: pl.LazyFrame, metadata: Mapping[str, str] | Non
     schema = frame.collect_schema()
     columns, stored = tuple(column.strip() for column in schema), schema.dtypes()
     height = frame.select(pl.len()).collect().item()
-    return Table(name, columns, height, batches, metadata=metadata or {})
+    texts = frame.select(pl.col(pl.String)).head(HEAD_ROWS).collect()
+    comma = uses_decimal_comma(chain.from_iterable(texts.iter_rows()))
+    return Table(name, columns, height, batches, decimal_comma=comma, metadata=metadata or {})
 
 
 def _column(position: int, stored: pl.DataType, floats: Floats) -> pl.Expr:

@@ -4,14 +4,14 @@ import csv
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from cavb.data.tables.formatted import uses_decimal_comma
 from cavb.data.tables.header import HEAD_ROWS, find_header
-from cavb.data.tables.numbers import uses_decimal_comma
 from cavb.data.tables.table import EmptyError, Floats, Table, slot
 from cavb.errors import DataError
 
@@ -46,7 +46,7 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str], enco
     skipped = headers[separator].row + 1
     columns = tuple(cell.strip() for cell in splits[separator][skipped - 1])
     sample = chain.from_iterable(_cells(line, separator) for line in lines[skipped:])
-    decimal_comma = uses_decimal_comma(islice(sample, 5_000))
+    decimal_comma = uses_decimal_comma(sample)
 
     def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         parser = _Parser(name, len(columns), separator, wanted, {} if decimal_comma else floats)

@@ -2,13 +2,14 @@
 
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 from python_calamine import CalamineWorkbook
 
 from cavb.data.limits import MAX_WORKBOOK_BYTES, refuse_above
+from cavb.data.tables.formatted import uses_decimal_comma
 from cavb.data.tables.header import HEAD_ROWS, find_header
 from cavb.data.tables.table import BATCH_CELLS, EmptyError, Floats, Table, slot
 from cavb.data.words import listed
@@ -39,10 +40,16 @@ def workbook_table(name: str, path: Path, keys: Collection[str]) -> Table:
         )
     header, sheet, names = max(found, key=lambda candidate: candidate[0])
 
+    comma = uses_decimal_comma(chain.from_iterable(sheet.to_python(False, nrows=HEAD_ROWS)))
+
+    def written(cell: object) -> str:
+        """A cell that Excel holds as a number gets the decimal mark of those held as text."""
+        return str(cell).replace(".", ",") if comma and isinstance(cell, float) else str(cell)
+
     def batches(wanted: Sequence[int], floats: Floats) -> Iterator[pl.DataFrame]:
         rows = islice(sheet.to_python(skip_empty_area=False), header.row + 1, None)
         while batch := list(islice(rows, BATCH_CELLS // 8 // len(names))):
-            yield pl.DataFrame({slot(i): [str(row[i]) for row in batch] for i in wanted})
+            yield pl.DataFrame({slot(i): [written(row[i]) for row in batch] for i in wanted})
 
     columns = tuple(column.strip() for column in names)
-    return Table(name, columns, sheet.height, batches, typed=False, first_row=header.row + 2)
+    return Table(name, columns, sheet.height, batches, False, comma, first_row=header.row + 2)

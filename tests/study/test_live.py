@@ -239,9 +239,11 @@ def test_outputs_replace_only_an_earlier_forecast(model, tmp_path):
         forecast = model.predict(FRAME, tmp_path / "next.csv", **paths)
     assert_frame_equal(pl.read_parquet(tmp_path / "c.parquet"), forecast.covariance)
     assert_frame_equal(pl.read_csv(tmp_path / "f.csv", try_parse_dates=True), forecast.factors)
-    with pytest.raises(SettingsError, match="not an earlier forecast"):
+    with pytest.raises(SettingsError, match="not an earlier forecast, but"):
         model.predict(FRAME, tmp_path / "f.csv")
     with pytest.raises(SettingsError, match="two purposes"):
+        model.predict(FRAME, tmp_path / "new.csv", factors_out=tmp_path / "." / "new.csv")
+    with pytest.raises(SettingsError, match="would change the input"):
         model.predict(FRAME, tmp_path / "next.csv", holdings=tmp_path / "next.csv")
 
 

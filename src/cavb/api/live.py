@@ -9,23 +9,25 @@ from typing import Any
 
 import polars as pl
 
+from cavb.api.inputs import data_inputs, request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.holdings import read_holdings
 from cavb.data.simulate import Simulation
 from cavb.data.words import counted, listed
+from cavb.data.writing import is_csv, table_output, write_table
 from cavb.errors import require
+from cavb.files import check_outputs
 from cavb.live.forecast import NextMonth
 from cavb.live.model import LiveModel, fit_live
-from cavb.live.outputs import refuse_output, write_table
-from cavb.live.saved import read_model, refuse_foreign, write_model
+from cavb.live.saved import check_model_folder, read_model, write_model
 from cavb.panel import month_label
 from cavb.study.options import apply_options, reject_unknown
 from cavb.study.race import count_fits
 from cavb.study.schedule import whole_split
 from cavb.study.settings import StudySettings
-from cavb.study.spreadsheets import unguarded
+from cavb.study.spreadsheets import guarded, unguarded
 from cavb.study.workers import Compute
 from cavb.study.workers.inside import as_a_worker
 
@@ -124,7 +126,7 @@ def fit(
     request = Request.of(panel, settings | {"model": {name: own}}, config, **defaults)
     require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
-        refuse_foreign(Path(out).expanduser())
+        check_model_folder(Path(out).expanduser(), request_inputs(request, config))
     loaded, study = request.load(), request.plan.study
     held_out = min(120, len(loaded.panel) // 3) if val_months is None else study.val_months
     split = whole_split(loaded.panel, study, held_out, train_months and study.train_months)
@@ -171,11 +173,17 @@ def predict(
     data = apply_options(record.data, reading, "the data")
     if isinstance(panel, Simulation):
         panel, data = panel.panel, replace(data, check_returns=False)
-    targets = {"stocks": out, "factors": factors_out, "covariance": covariance_out}
-    paths = {table: Path(path).expanduser() for table, path in targets.items() if path is not None}
-    for table, path in paths.items():
-        others = [other for name, other in paths.items() if name != table]
-        refuse_output(path, table, [panel, holdings, *series.values(), *others])
+    inputs = data_inputs(data, panel, holdings, *series.values())
+    outputs = {
+        table: table_output(path, kind, inputs)
+        for table, kind, path in (
+            ("stocks", "forecast", out),
+            ("factors", "table of factors", factors_out),
+            ("covariance", "table of covariances", covariance_out),
+        )
+        if path is not None
+    }
+    check_outputs(outputs.values())
     held = None if holdings is None else unguarded(read_holdings(holdings, data.id_column))
 
     with as_a_worker() if model.ensemble.members[0].model.compiled else nullcontext():
@@ -188,8 +196,9 @@ def predict(
         *_portfolio_notes(stocks, record.rules[rule].kind, traded=held is not None),
     ]
     forecast = Forecast(stocks, month.factor_returns(), month.factor_risk(), tuple(notes))
-    for table, path in paths.items():
-        write_table(getattr(forecast, table), path)
+    for name, output in outputs.items():
+        table = getattr(forecast, name)
+        write_table(guarded(table) if is_csv(output) else table, output)
     return forecast
 
 

@@ -1,12 +1,14 @@
 """Build a plain panel from the files that vendors publish."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from cavb.data import Source
 from cavb.data.sources import SOURCES, Inputs, Prepared, prepare_panel, refuse_target
 from cavb.data.sources.settings import PAPER
 from cavb.errors import require
+from cavb.files import input_paths
 from cavb.study.options import apply_options, reject_unknown
 
 
@@ -33,9 +35,11 @@ def prepare(
         require(risk_free is not None, "The paper uses excess returns.\nGive --risk-free too.")
         options = PAPER | options
     selection = apply_options(SOURCES[source].defaults, options, f"the source {source}")
+    inputs = input_paths(*files, crsp, risk_free, signal_doc)
     if out is not None:
-        refuse_target(out, [*files, crsp, risk_free, signal_doc])
+        refuse_target(out, inputs)
     prepared = prepare_panel(source, Inputs(files, crsp, risk_free, signal_doc), selection)
+    prepared = replace(prepared, inputs=inputs)
     if out is not None:
         prepared.save(out)
     return prepared

@@ -27,7 +27,7 @@ def simulate(
     """
     reject_unknown([design], DESIGNS, "design")
     if out is not None:
-        Simulation.paths(out)  # Refuse a bad name before the work.
+        Simulation.outputs(out)  # Refuse a bad name before the work.
     draw, usual = DESIGNS[design]
     asked = stocks, months, characteristics
     sizes = [own if size is None else size for size, own in zip(asked, usual, strict=True)]

@@ -4,24 +4,27 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import plotly.graph_objects as go
 
+from cavb.api.inputs import request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.simulate import Simulation
 from cavb.errors import require
+from cavb.files import check_outputs
 from cavb.report.export import write_tables
 from cavb.report.notebook import notebook_figure
 from cavb.report.page import notebook_html, write_report
 from cavb.report.sentences import describe
 from cavb.report.terminal import as_text
 from cavb.study.analysis import Analysis
-from cavb.study.folder import REPORT, read_manifest
+from cavb.study.folder import REPORT, check_folder, report_output
 from cavb.study.results import source_name
 from cavb.study.run import RollingStudy
 from cavb.study.workers import Compute
@@ -47,14 +50,19 @@ class Study(Analysis):
         """
         return notebook_figure(self, name, model, k)
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
+    def save_report(
+        self, path: str | os.PathLike[str], tables: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Write the report as one HTML page and, if a folder of `tables` is named, those too."""
         path = Path(path).expanduser()
         require(
             path.suffix.lower() in (".html", ".htm"),
-            f"Cannot write the report to {path}. End its name in .html.",
+            f"Cannot write the report to {path}.\nEnd its name in .html.",
         )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_report(self, path)
+        check_outputs([output := report_output(path, self.inputs)])
+        if tables is not None:
+            self.save_tables(tables)
+        write_report(self, output)
 
     def save_tables(self, folder: str | os.PathLike[str]) -> None:
         """Write the report's tables as LaTeX, and the numbers behind them as CSV."""
@@ -97,17 +105,18 @@ def run(
     request = Request.of(panel, settings, config)
     own = own or _named(list(request.plan.study.forecasts))
     factor_file = request.plan.study.factor_file if factor_file is None else factor_file
+    inputs = request_inputs(request, config)
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(TemporaryDirectory()) if out is None else out
         ).expanduser()
-        read_manifest(folder)  # Refuse a wrong folder before the wait for a large file.
+        check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
         rolling = RollingStudy.schedule(request.load(), request.plan, simulation, own, factor_file)
         if not quiet:
             print(*describe(rolling.manifest), sep="\n", flush=True)
         with progress(rolling.fit_count, quiet) as on_fit:
             stack.enter_context(rolling.run(folder, compute, on_fit))
-        study = Study.read(folder)
+        study = replace(Study.read(folder), inputs=inputs)
         if out is not None:
             study.save_report(folder / REPORT)
     return study

@@ -39,3 +39,9 @@ def main() -> None:
         app(prog_name="cavb")
     except (cavb.CavbError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        sys.exit(
+            f"error: This machine ran out of memory{detail}.\nUse fewer characteristics "
+            "(--characteristics), months (--start) or --jobs, or a machine with more memory."
+        )

@@ -32,8 +32,6 @@ def report(
     study = cavb.load(folder).rescore(
         cost_bps=cost_bps, weighting=weighting, microcaps=microcaps, factor_file=factor_file
     )
-    if tables:
-        study.save_tables(tables)
-    study.save_report(out := out or folder / "report.html")
+    study.save_report(out := out or folder / "report.html", tables=tables)
     study.show()
     print(f"\nThe report is {out}" + (f", and the tables are in {tables}" if tables else ""))

@@ -12,35 +12,33 @@ from filelock import FileLock
 from safetensors.numpy import load, save
 
 from cavb.errors import FolderError
-from cavb.files import PARTIAL, write_atomically
+from cavb.files import Output, check_outputs, file_checksum, visible_names
 from cavb.live.model import History, LiveModel, Record
 from cavb.models import Ensemble, default_model
 from cavb.study.fit_files import fit_record, restore_fit, versions
+from cavb.study.manifest import is_sealed, sealed
 from cavb.study.options import apply_options
 from cavb.study.risk import ResidualSpread
 
 MANIFEST = "model.json"
 FORMAT, FORMAT_VERSION = "cavb-model", 1
-_ARRAYS, _LOCK = "arrays-*.safetensors", ".cavb-lock"
+_ARRAYS, _LOCK = f"arrays-{16 * '[0-9a-f]'}.safetensors", ".cavb-lock"
 
 
-def refuse_foreign(folder: Path) -> None:
-    """The only thing that saving ever replaces is an earlier model."""
-    if folder.is_dir():
-        names = (entry for entry in folder.iterdir() if not entry.name.startswith(PARTIAL))
-        ours = (_ARRAYS, _LOCK, ".DS_Store")
-        if _manifest(folder) or all(any(map(entry.match, ours)) for entry in names):
-            return
-    if folder.exists():
+def check_model_folder(folder: Path, inputs: tuple[Path, ...] = ()) -> None:
+    """Refuse a folder that is neither new, empty nor that of an earlier model, unedited."""
+    bare = folder.is_dir() and all(Path(name).match(_ARRAYS) for name in visible_names(folder))
+    if folder.exists() and not (bare or _manifest(folder)):
         raise FolderError(
             f"{folder} exists and does not hold a cavb model.\n"
             "Nothing was changed. Choose a new or empty folder with --out."
         )
+    check_outputs(_output(path, inputs) for path in (folder / MANIFEST, *folder.glob(_ARRAYS)))
 
 
 def write_model(model: LiveModel, folder: Path) -> None:
     """The arrays go under a new name first, so replacing model.json switches everything at once."""
-    refuse_foreign(folder)
+    check_model_folder(folder)
     members = model.ensemble.members
     groups = {f"member{index}": fit.arrays for index, fit in enumerate(members)}
     groups |= {"history": vars(model.history), "spread": vars(model.spread) if model.spread else {}}
@@ -55,18 +53,18 @@ def write_model(model: LiveModel, folder: Path) -> None:
         "versions": versions(),
         "model": asdict(model.record),
         "members": [fit_record(fit) for fit in members],
-        "arrays": hashlib.sha256(content).hexdigest(),
+        "arrays": (digest := hashlib.sha256(content).hexdigest()),
     }
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(body)}
-    files = {_arrays_name(body): content, MANIFEST: json.dumps(header | body, indent=1).encode()}
+    manifest = sealed({"format": FORMAT, "format_version": FORMAT_VERSION} | body)
+    files = {_arrays_name(digest): content, MANIFEST: json.dumps(manifest, indent=1).encode()}
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK):
         for name, data in files.items():
-            with write_atomically(folder / name) as partial:
+            with _output(folder / name).writing() as partial:
                 partial.write_bytes(data)
         for old in folder.glob(_ARRAYS):
             if old.name not in files:
-                old.unlink()
+                _output(old).delete()
 
 
 def read_model(folder: Path) -> LiveModel:
@@ -77,15 +75,14 @@ def read_model(folder: Path) -> LiveModel:
     body = _manifest(folder)
     if body is None:
         raise _damaged(folder / MANIFEST)
-    del body["format"]
-    if (version := body.pop("format_version", None)) != FORMAT_VERSION:
+    if (version := body.get("format_version")) != FORMAT_VERSION:
         raise FolderError(
             f"{folder} holds a model in format {version}, and this version of cavb reads format "
             f"{FORMAT_VERSION}.\nUpgrade cavb."
         )
-    if body.pop("checksum", None) != _checksum(body):
+    if not is_sealed(body):
         raise _damaged(folder / MANIFEST)
-    path = folder / _arrays_name(body)
+    path = folder / _arrays_name(body["arrays"])
     content = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != body["arrays"]:
         raise _damaged(path)
@@ -114,12 +111,19 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
 
 
-def _arrays_name(body: dict[str, Any]) -> str:
-    return _ARRAYS.replace("*", body["arrays"][:16])
+def _output(path: Path, inputs: tuple[Path, ...] = ()) -> Output:
+    return Output(path, "model", inputs, is_ours=_is_intact)
 
 
-def _checksum(body: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+def _is_intact(path: Path) -> bool:
+    """The manifest holds its own checksum, and the file of arrays is named after its own."""
+    if path.name != MANIFEST:
+        return path.name == _arrays_name(file_checksum(path))
+    return is_sealed(_manifest(path.parent) or {})
+
+
+def _arrays_name(checksum: str) -> str:
+    return f"arrays-{checksum[:16]}.safetensors"
 
 
 def _damaged(path: Path) -> FolderError:

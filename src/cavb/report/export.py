@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from cavb.errors import FolderError
-from cavb.files import write_atomically
+from cavb.files import Output, check_outputs
 from cavb.report.contents import EXHIBITS
 from cavb.report.grid import Table
 from cavb.report.tables import study_tables
 from cavb.study.analysis import Analysis
-from cavb.study.folder import MANIFEST
+from cavb.study.manifest import MANIFEST
 from cavb.study.spreadsheets import guarded
 
 # The attributes of a study that are written in full precision.
@@ -44,11 +44,16 @@ _LATEX = str.maketrans(
 
 
 def write_tables(study: Analysis, folder: Path) -> None:
+    def output(name: str) -> Output:
+        return Output(folder / name, "exported table", study.inputs)
+
     if (folder / MANIFEST).exists():
         raise FolderError(
             f"{folder} is a study folder, and these tables would replace its own.\n"
             f"Name another, such as {folder / 'tables'}."
         )
+    # Which LaTeX tables there are is known only after the bootstrap, so these are checked first.
+    check_outputs(output(f"{name}.csv") for name in FRAMES)
     headline = study_tables(study)
     frames = {name: getattr(study, name) for name in FRAMES}
     frames |= {name: _as_frame(table) for name, table in headline.items()}
@@ -61,9 +66,9 @@ def write_tables(study: Analysis, folder: Path) -> None:
         for name, each in tables.items()
         if each
     }
-    folder.mkdir(parents=True, exist_ok=True)
+    check_outputs(map(output, texts))
     for name, text in texts.items():
-        with write_atomically(folder / name) as partial:
+        with output(name).writing() as partial:
             partial.write_text(text, encoding="utf-8", newline="")
 
 

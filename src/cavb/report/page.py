@@ -2,14 +2,13 @@
 
 import json
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from cavb.files import write_atomically
+from cavb.files import Output
 from cavb.report.contents import SECTIONS
 from cavb.report.doubts import doubts
 from cavb.report.figures.style import TEMPLATE, Figure
@@ -46,7 +45,7 @@ def notebook_html(study: Analysis) -> str:
     return _templates().get_template("notebook.html").render(_summary(study))
 
 
-def write_report(study: Analysis, path: Path) -> None:
+def write_report(study: Analysis, output: Output) -> None:
     manifest, settings = study.manifest, study.manifest["settings"]
     entries = study.metrics.select("model", "k").rows()
     factors = sorted(set(settings["factors"]))
@@ -75,5 +74,5 @@ def write_report(study: Analysis, path: Path) -> None:
             plotly=Markup(get_plotlyjs()),
         )
     )
-    with write_atomically(path) as partial:
+    with output.writing() as partial:
         partial.write_text(page, encoding="utf-8")

@@ -9,13 +9,15 @@ import polars as pl
 
 from cavb.data import Source
 from cavb.errors import FolderError, require
+from cavb.files import input_paths
 from cavb.study.costs import NO_CAPS, in_view, traded
-from cavb.study.folder import read_manifest
+from cavb.study.folder import changed_tables, has_fits, read_tables
+from cavb.study.manifest import MANIFEST, damaged, read_manifest
 from cavb.study.observed import observed_factors
 from cavb.study.options import apply_options
 from cavb.study.schemas import SCHEMAS
 from cavb.study.settings import StudySettings
-from cavb.study.spreadsheets import unguarded
+from cavb.study.spreadsheets import parse_table
 
 
 def _stored(file: str, doc: str) -> Any:
@@ -24,11 +26,15 @@ def _stored(file: str, doc: str) -> Any:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """The files are held as they were when read, so a later run in the folder changes nothing."""
+    """The files are held as they were when read, so a later run in the folder changes nothing.
+
+    `inputs` are the files that the results were made from, which saving never replaces.
+    """
 
     manifest: dict[str, Any]
     _files: dict[str, bytes]
     _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
 
     metrics = _stored("metrics.csv", "A row of scores for each model and K.")
     forecasts = _stored("forecasts.parquet", "Each stock's realized, fitted and forecast return.")
@@ -52,13 +58,21 @@ class Results:
     @classmethod
     def read(cls, folder: Path) -> Self:
         manifest = read_manifest(folder)
+        if manifest is None and has_fits(folder):
+            raise damaged([MANIFEST], folder)
         if manifest is None:
-            raise FolderError(f"There is no study in {folder}. Give the folder that --out named.")
-        missing = [name for name in SCHEMAS if not (folder / name).is_file()]
+            raise FolderError(
+                f"There is no study in {folder}, or its {MANIFEST} is damaged.\n"
+                "Give the folder that --out named."
+            )
+        files = read_tables(folder)
+        missing = [name for name in SCHEMAS if name not in files]
         if missing or not manifest["finished"]:
             cause = f"has lost {missing[0]}" if manifest["finished"] else "has not finished"
-            raise FolderError(f"The study in {folder} {cause}. Run it again: its fits are kept.")
-        return cls(manifest, {name: (folder / name).read_bytes() for name in SCHEMAS})
+            raise FolderError(f"The study in {folder} {cause}.\nRun it again: its fits are kept.")
+        if changed := changed_tables(manifest, files):
+            raise damaged(changed, folder)
+        return cls(manifest, files)
 
     def rescore(
         self,
@@ -83,7 +97,7 @@ class Results:
             tables["observed_factors.csv"] = observed_factors(factor_file, months)
             settings["factor_file"] = source_name(factor_file)
         manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
-        return type(self)(manifest, self._files, tables)
+        return type(self)(manifest, self._files, tables, self.inputs + input_paths(factor_file))
 
     @property
     def as_run(self) -> dict[str, Any]:
@@ -115,18 +129,9 @@ class Results:
     def _table(self, name: str) -> pl.DataFrame:
         if name not in self._tables:
             try:
-                if name.endswith(".csv"):
-                    table = unguarded(
-                        pl.read_csv(self._files[name], schema_overrides=SCHEMAS[name])
-                    )
-                else:
-                    table = pl.read_parquet(self._files[name])
-                self._tables[name] = table.select(list(SCHEMAS[name]))
-            except pl.exceptions.PolarsError as error:
-                raise FolderError(
-                    f"The study's {name} has been changed or damaged. "
-                    "Run the study again to rewrite it: its fits are kept."
-                ) from error
+                self._tables[name] = parse_table(name, self._files[name])
+            except pl.exceptions.PolarsError as error:  # Where no checksum was recorded.
+                raise damaged([name]) from error
         return self._tables[name]
 
 

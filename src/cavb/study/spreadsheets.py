@@ -1,8 +1,10 @@
-"""Text in a CSV file that a spreadsheet would run as a formula gets an apostrophe before it."""
+"""Tables as files. In CSV, text that a spreadsheet would run gets an apostrophe before it."""
 
 from typing import TypeVar
 
 import polars as pl
+
+from cavb.study.schemas import SCHEMAS
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -16,3 +18,12 @@ def guarded(table: Frame) -> Frame:
 
 def unguarded(table: Frame) -> Frame:
     return table.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA}", "$1"))
+
+
+def parse_table(name: str, content: bytes) -> pl.DataFrame:
+    """One of a study's tables, from the contents of its file."""
+    if name.endswith(".csv"):
+        table = unguarded(pl.read_csv(content, schema_overrides=SCHEMAS[name]))
+    else:
+        table = pl.read_parquet(content)
+    return table.select(list(SCHEMAS[name]))

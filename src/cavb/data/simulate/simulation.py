@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from cavb.data.writing import table_output, write_table
 from cavb.errors import require
-from cavb.files import write_atomically
+from cavb.files import Output, check_outputs
 from cavb.panel import month_end, parse_month
 
 LAST_MONTH = parse_month("2022-12")
@@ -35,31 +36,23 @@ class Simulation:
 
         The truth is a file of its own, or a study would take it for characteristics.
         """
-        paths = self.paths(path)
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        for frame, target in zip((self.panel, self.truth, self.portfolios), paths, strict=True):
+        frames = self.panel, self.truth, self.portfolios
+        for frame, output in zip(frames, self.outputs(path), strict=True):
             if frame is None:
-                continue
-            with write_atomically(target) as partial:
-                if target.suffix.lower() == ".csv":
-                    frame.write_csv(partial)
-                else:
-                    frame.write_parquet(partial, metadata={"cavb.simulated": "true"})
+                output.delete()  # An earlier simulation's would pass for this one's.
+            else:
+                write_table(frame, output, metadata={"cavb.simulated": "true"})
 
     @staticmethod
-    def paths(path: str | Path) -> list[Path]:
-        """Where `save` would write. It never replaces a file, which might hold real data."""
-        path = Path(path)
-        require(
-            path.suffix.lower() in (".csv", ".parquet"),
-            f"Cannot write a panel to {path}. End its name in .parquet or .csv.",
+    def outputs(path: str | Path) -> list[Output]:
+        """The three files that `save` would write. It raises unless all of them can be."""
+        panel = table_output(path, "simulated panel")
+        truth, portfolios = (
+            Output(panel.path.with_suffix(f".{part}{panel.path.suffix}"), f"file of {part}")
+            for part in ("truth", "portfolios")
         )
-        paths = [path.with_suffix(part + path.suffix) for part in ("", ".truth", ".portfolios")]
-        for target in paths:
-            require(
-                not target.exists(), f"{target} already exists. Delete it or choose another name."
-            )
-        return paths
+        check_outputs(outputs := [panel, truth, portfolios])
+        return outputs
 
 
 def check_size(stocks: int, months: int, characteristics: int, fewest: int, seed: int) -> None:

@@ -1,8 +1,6 @@
 """A prepared panel, and how it is saved."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,16 +8,22 @@ import polars as pl
 
 from cavb.data.load import PREPARED
 from cavb.data.words import counted
-from cavb.errors import require
-from cavb.files import write_atomically
+from cavb.data.writing import table_output, write_table
+from cavb.files import check_outputs
+
+_KIND = "prepared panel"
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`panel` is a plain panel for the default timing, and `notes` say how it was made."""
+    """`panel` is a plain panel for the default timing, and `notes` say how it was made.
+
+    `inputs` are the files and folders that it was made from, which saving never changes.
+    """
 
     panel: pl.DataFrame
     notes: tuple[str, ...]
+    inputs: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         eligible = self.panel.select("date", "id", "eligible").filter("eligible")
@@ -35,40 +39,11 @@ class Prepared:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write Parquet, which also keeps the notes, or CSV."""
-        path = refuse_target(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with write_atomically(path) as partial, partial.open("wb") as file:
-            if path.suffix.lower() == ".csv":
-                self.panel.write_csv(file)
-            else:
-                metadata = {PREPARED: "\n".join(self.notes)}
-                self.panel.write_parquet(
-                    file, compression="lz4", statistics=False, metadata=metadata
-                )
-        return path
+        output, notes = table_output(path, _KIND, self.inputs), {PREPARED: "\n".join(self.notes)}
+        write_table(self.panel, output, compression="lz4", statistics=False, metadata=notes)
+        return output.path
 
 
-def refuse_target(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> Path:
-    """The place to write to. The only file ever replaced is an earlier prepared panel."""
-    path = Path(path).expanduser()
-    require(
-        path.suffix.lower() in (".parquet", ".csv"),
-        f"Cannot write a panel to {path}.\nEnd its name in .parquet or .csv.",
-    )
-    for source in inputs:
-        if isinstance(source, str | os.PathLike):
-            require(
-                not path.resolve().is_relative_to(Path(source).expanduser().resolve()),
-                f"Writing {path} would change the input {source}.\nChoose another place for it.",
-            )
-    require(
-        not path.exists() or _was_prepared(path),
-        f"{path} already exists.\nDelete it or choose another name.",
-    )
-    return path
-
-
-def _was_prepared(path: Path) -> bool:
-    with suppress(pl.exceptions.PolarsError, OSError), path.open("rb") as file:
-        return PREPARED in pl.read_parquet_metadata(file)
-    return False
+def refuse_target(path: str | os.PathLike[str], inputs: tuple[Path, ...]) -> None:
+    """Refuse, before the work, a place where the panel could not be saved."""
+    check_outputs([table_output(path, _KIND, inputs)])

@@ -1,0 +1,21 @@
+"""The files that a call reads, which none of its outputs may replace."""
+
+from pathlib import Path
+
+from cavb.api.request import Request
+from cavb.data import DataSettings
+from cavb.files import input_paths
+
+_PATH_SETTINGS = ("macro", "portfolios", "risk_free")
+
+
+def data_inputs(data: DataSettings, *sources: object) -> tuple[Path, ...]:
+    """The paths among the `sources`, and those that the settings name."""
+    return input_paths(*sources, *map(vars(data).get, _PATH_SETTINGS))
+
+
+def request_inputs(request: Request, config: str | Path | None) -> tuple[Path, ...]:
+    """Whether they were named as options or in the TOML file."""
+    study = request.plan.study
+    named = request.source, config, study.factor_file, *study.forecasts
+    return data_inputs(request.plan.data, *named)

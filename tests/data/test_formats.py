@@ -14,7 +14,7 @@ from data.made_up import assert_same_panel, honest_panel, load, saved
 
 from cavb.data import limits, rows
 from cavb.data.tables import text
-from cavb.errors import DataError
+from cavb.errors import DataError, SettingsError
 
 FRAME = honest_panel()
 CSV = FRAME.write_csv()
@@ -50,7 +50,7 @@ TEXTS = {
     "row numbers": FRAME.to_pandas().to_csv(),
     "ids as floats": FRAME.with_columns(pl.col("id").cast(float)).write_csv(),
     "typographic minus": CSV.replace(",-", ",−"),
-    "names in Latin-1": FRAME.with_columns(name=pl.lit('É, "x"\ny')).write_csv().encode("latin-1"),
+    "quoted names": FRAME.with_columns(name=pl.lit('É, "x"\ny')).write_csv(),
     "first of the month, day first": dated("%d/%m/%Y", first_of_month=True),
     "first of the month, month first": dated("%m/%d/%Y", first_of_month=True),
     **{spelling: dated(spelling) for spelling in SPELLINGS},
@@ -64,7 +64,7 @@ def test_text_as_people_save_it(content, clean, tmp_path):
     assert loaded.id_type == pl.Int64
 
 
-@pytest.mark.parametrize("kind", ["plain", "names in Latin-1", "empty rows"])
+@pytest.mark.parametrize("kind", ["plain", "quoted names", "empty rows"])
 def test_blocks_join_up(kind, clean, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 301)
     assert_same_panel(load(saved(tmp_path, TEXTS[kind])).panel, clean)
@@ -141,6 +141,14 @@ FRAMES = {
     "nullable": lambda: FRAME.to_pandas().convert_dtypes(),
     "arrow": lambda: FRAME.to_pandas(use_pyarrow_extension_array=True),
     "objects": lambda: pd.DataFrame(FRAME.to_dicts(), dtype=object),
+    "sparse": lambda: FRAME.to_pandas().astype(
+        {"id": "Sparse[int64]", "ret": "Sparse[float64]", "size": pd.SparseDtype(float, 0)}
+    ),
+    "pandas categories": lambda: FRAME.to_pandas().astype("category"),
+    "pandas text": lambda: FRAME.cast({"date": str, "ret": str}).to_pandas().convert_dtypes(),
+    "arrow decimals and dictionaries": lambda: FRAME.with_columns(
+        pl.col("ret").cast(pl.Decimal(12, 6)), pl.col("date").cast(str).cast(pl.Categorical)
+    ).to_pandas(use_pyarrow_extension_array=True),
     "periods in the index": lambda: periods().set_index(["id", "date"]),
     "unnamed index": lambda: periods().set_index(["id", "date"]).rename_axis([None, None]),
     "time zone": lambda: FRAME.to_pandas().set_index("date").shift(23, "h").tz_localize("-08:00"),
@@ -152,6 +160,88 @@ def test_frames(make, clean):
     assert_same_panel(load(make()).panel, clean)
 
 
+def test_sparse_dummies_are_the_dense_ones():
+    frame = FRAME.with_columns(sector=pl.col("id") % 3).to_pandas()
+    sparse, dense = (pd.get_dummies(frame, columns=["sector"], sparse=s) for s in (True, False))
+    assert len(load(sparse).panel.names) == 5
+    assert_same_panel(load(sparse).panel, load(dense).panel)
+
+
+NAMED = FRAME.with_columns(id="Société " + pl.col("id").cast(str))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark"),
+    [("cp1252", ""), ("GBK", ""), ("utf-16", ""), ("utf-16-be", "\ufeff"), ("UTF8", "\ufeff")],
+)
+@pytest.mark.parametrize("name", ["panel.csv", "panel.csv.gz"])
+def test_a_named_encoding_is_read(encoding, mark, name, tmp_path):
+    content = (mark + NAMED.write_csv()).encode(encoding)
+    path = saved(tmp_path, gzip.compress(content) if name.endswith("gz") else content, name)
+    assert_same_panel(load(path, encoding=encoding).panel, load(NAMED).panel)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "place"),
+    [
+        (NAMED.write_csv().encode("cp1252"), "utf-8", "line 2, at '.*Soci\ufffdt"),
+        (CSV.replace("size", "市值").encode("gbk"), "utf-8", "line 1"),
+        ((CSV + BODY * 40 + "2001-03-31,é,0,1,1").encode("cp1252"), "utf-8", "line 3,446"),
+        (CSV.encode("utf-16"), "utf-8", "line 1"),
+        (CSV.encode("utf-16-le"), "utf-8", "line 1"),
+        (CSV.encode(), "utf-16", "line 1"),
+    ],
+    ids=["Windows", "Chinese", "far down", "UTF-16", "UTF-16 with no mark", "not UTF-16"],
+)
+def test_another_encoding_is_refused(content, encoding, place, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "HEAD_CHARACTERS", 1_000)
+    message = rf"panel.csv.* not {encoding.upper()} text.*{place}.*\n.*--encoding"
+    with pytest.raises(DataError, match=message):
+        load(saved(tmp_path, content), encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex", ""])
+def test_an_unknown_encoding_is_refused(encoding, tmp_path):
+    with pytest.raises(SettingsError, match=r"not the name of a text encoding.\n.*--encoding"):
+        load(saved(tmp_path, CSV), encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["交易月份,证券代码,收益率,市值,价值", "没有单位,没有单位,没有单位,千元,没有单位"],
+        ["Month,Stock,Return over 1 month,Size,Value", ",,,,", "YYYY-MM-DD,,decimal,$ million,-"],
+        [",,,USD m,"],
+    ],
+)
+def test_labels_and_units_under_the_header_are_counted(labels, clean, tmp_path):
+    path = saved(tmp_path, "\n".join([HEADER, *labels, BODY]))
+    cells = pl.read_csv(path, infer_schema=False)
+    cells.write_excel(tmp_path / "panel.xlsx")
+    for source in (path, tmp_path / "panel.xlsx", cells.to_pandas()):
+        loaded = load(source)
+        assert_same_panel(loaded.panel, clean)
+        dropped = loaded.checks["rows_dropped"]["labels or units under the header"]
+        assert dropped == sum(label != ",,,," for label in labels)
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        "unknown,,0.01,big,high",
+        "unknown,10007,up,big,high",
+        "2000-13-31,,up,big,high",
+        "#REF!,#REF!,#REF!,#REF!,#REF!",
+        'unknown,,1.5%,big,"1,234"',
+        "unknown,ACME,up,big,high",
+    ],
+)
+def test_a_damaged_first_row_is_not_taken_for_labels(damaged, tmp_path):
+    with pytest.raises(DataError, match=r"Row 2 of panel\.csv"):
+        load(saved(tmp_path, f"{HEADER}\n{damaged}\n{BODY.replace(',10002,', ',ACME,')}"))
+
+
+WIDE = FRAME.pivot("date", index="id", values="ret")
 FAULTS = {
     "two-digit year": (dated("%m/%d/%y"), "two-digit year"),
     "serial dates": (FRAME.cast({"date": pl.Int32}).write_csv(), "'10987'.*Excel, SAS and Stata"),
@@ -163,7 +253,13 @@ FAULTS = {
     "no id": (CSV + "2001-03-31,,1,2,3", "Row 86 .* nothing in column 'id'"),
     "cut short": (CSV + "2001-03-31,1,0.", "Row 86 .* 3 fields"),
     "long row": (CSV + "2001-03-31,1,0,1,1,5", "Row 86 .* 6 fields"),
-    "UTF-16": (CSV.encode("utf-16"), "not UTF-8"),
+    "dates across": (WIDE.write_csv(), "dates are column headings.*each stock and month"),
+    "named dates across": (WIDE.write_csv().replace(",2", ",ret2"), "dates are column headings"),
+    "stocks across": (
+        FRAME.pivot("id", index="date", values="ret").write_csv(),
+        "stocks are column headings.*each stock and month",
+    ),
+    "no ids": (FRAME.drop("id").write_csv(), r"with --id-column\.$"),
     "empty": ("", "no rows"),
     "header only": (HEADER, "no rows"),
 }

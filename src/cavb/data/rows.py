@@ -7,9 +7,10 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from cavb.data.labels import label_rows
 from cavb.data.ledger import Ledger
 from cavb.data.limits import refuse_large_table
-from cavb.data.strays import is_text, refuse_strays
+from cavb.data.strays import Strays, is_text, refuse_strays
 from cavb.data.tables import EmptyError, Table
 from cavb.data.tables.dates import month_of, to_dates, why_not_a_date
 from cavb.data.tables.numbers import is_formatted, plain_numbers, to_numbers, to_text
@@ -25,8 +26,6 @@ OUT_OF_BOUNDS = "outside --start and --end"
 
 # By the user's names, which never enter a frame that expressions are run on.
 Characteristics: TypeAlias = dict[str, pl.Series]
-# The cells of each column that are not numbers, as `plain_numbers` gives them.
-Strays: TypeAlias = dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +61,13 @@ def read_rows(
     rows, strays = _with_formatted(rows, strays, table, numbers | wide)
     characteristics = {table.columns[i]: rows.drop_in_place(key) for key, i in wide.items()}
     ledger.read += len(rows)
+    numeric = [*(rows[key] for key in numbers), *characteristics.values()]
+    if labels := label_rows(rows, numeric, strays):
+        labelled = pl.col("row").is_in(labels)
+        rows = ledger.drop(rows, labelled, "labels or units under the header")
+        strays = {key: stray.filter(~labelled) for key, stray in strays.items()}
+        if not len(rows):
+            raise EmptyError(table.name)
     rows = _with_keys(rows, characteristics, table, layout, ledger)
     if months is not None:
         outside = ~pl.col("month").is_between(months.start, months.stop - 1)

@@ -1,5 +1,7 @@
 """Text where a number should be: a vendor's code, a column of names, or a fault."""
 
+from typing import TypeAlias
+
 import polars as pl
 
 from cavb.data.ledger import Ledger
@@ -8,12 +10,20 @@ from cavb.data.tables.formatted import NUMBER_LIKE
 from cavb.data.words import counted
 from cavb.errors import DataError
 
+# The cells of each column that are not numbers, as `plain_numbers` gives them.
+Strays: TypeAlias = dict[str, pl.DataFrame]
+
 _LETTER_CODE = r"^[A-Z]$"
 # Excel's in any language, LibreOffice's, and those of Bloomberg, Datastream and Eikon.
 _SPREADSHEET_ERROR = (
     r"(?i)^(#[¡¿]?[\pL/0]+[!?]|#N/A .+|#ERROR|Err:\d+|\$\$ER:.*|Unable to (collect|resolve) .+)$"
 )
 _DOTTED_DATE = r"^\d\d?\.\d\d?\.\d{4}$"
+
+
+def is_word(text: pl.Series) -> pl.Series:
+    """Whether each stray cell is neither a damaged number nor a code for a missing one."""
+    return ~text.str.contains(f"{NUMBER_LIKE}|{_LETTER_CODE}|{_SPREADSHEET_ERROR}")
 
 
 def is_text(numbers: pl.Series, stray: pl.DataFrame) -> bool:

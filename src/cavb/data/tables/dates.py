@@ -8,6 +8,7 @@ from functools import lru_cache
 import polars as pl
 
 from cavb.data.tables.numbers import to_text
+from cavb.data.tables.zones import refuse_shifted
 from cavb.errors import DataError
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -35,7 +36,11 @@ _REMEDY = "Write dates as YYYY-MM-DD, YYYY-MM or YYYYMM"
 
 def to_dates(cells: pl.Series, where: str, monthly: bool) -> pl.Series:
     """The cells as dates, null where empty or not a date. A month alone gets its first day."""
-    if cells.dtype in (pl.Date, pl.Datetime):
+    if cells.dtype == pl.Date:
+        return cells
+    if cells.dtype == pl.Datetime:
+        stamps = cells.unique().drop_nulls().sort()
+        refuse_shifted(to_text(stamps), stamps.dt.date(), where, monthly)
         return cells.dt.date()
     keys = cells if cells.dtype.is_integer() else to_text(cells)
     known = keys.unique().drop_nulls().sort()
@@ -45,7 +50,12 @@ def to_dates(cells: pl.Series, where: str, monthly: bool) -> pl.Series:
     unsettled = {s: match for s in unread if (match := _EITHER_WAY.fullmatch(s.lower()))}
     dates |= _settle(unsettled, where, monthly)
     meanings = pl.Series(list(dates.values()), dtype=pl.Date)
+    refuse_shifted(to_text(known), meanings, where, monthly)
     return keys.replace_strict(known, meanings, default=None, return_dtype=pl.Date)
+
+
+def is_date(text: str) -> bool:
+    return bool(_plain_date(text.lower()) or _EITHER_WAY.fullmatch(text.lower()))
 
 
 def why_not_a_date(text: str) -> str:

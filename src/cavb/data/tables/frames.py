@@ -1,4 +1,4 @@
-"""pandas frames, converted a column at a time so that pyarrow is not needed."""
+"""pandas frames, converted a column at a time, since one column may mix kinds of cell."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -45,16 +45,25 @@ def pandas_table(name: str, frame: Any) -> Table:
 
 
 def _series(column: Any) -> pl.Series:
+    if column.dtype.name.startswith("Sparse"):
+        column = column.sparse.to_dense()
     if column.dtype.name == "category":
         column = column.astype(object)
     column = column.infer_objects()
     if column.dtype.name.startswith("period"):
-        column = column.dt.end_time
+        return pl.Series(np.asarray(column.dt.end_time, "datetime64[D]"))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
-        return pl.Series(np.asarray(column, "datetime64[D]"))
+        return pl.Series(np.asarray(column, "datetime64[ms]"))
     if column.dtype.kind in "iub" and not column.hasnans:
         return pl.Series(np.asarray(column, getattr(column.dtype, "numpy_dtype", column.dtype)))
     if column.dtype.kind in "iubf":
         return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
+    if column.dtype.kind == "M":  # Writing out a stamp and its zone is slow, and few are distinct.
+        codes, stamps = column.factorize(use_na_sentinel=False)
+        return _text(stamps).gather(codes)
+    return _text(column)
+
+
+def _text(column: Any) -> pl.Series:
     text = column.astype("string").to_numpy(object, na_value=None)
     return pl.Series(text.tolist(), dtype=pl.String)

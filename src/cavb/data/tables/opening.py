@@ -18,10 +18,11 @@ from pyreadstat import PyreadstatError, ReadstatError
 from python_calamine import CalamineError
 
 from cavb.data.limits import MAX_UNPACKED_BYTES, refuse_above
+from cavb.data.tables.decoding import EncodingError, Opener, require_encoding
 from cavb.data.tables.frames import is_pandas, pandas_table
 from cavb.data.tables.statistical import READERS, statistical_table
 from cavb.data.tables.table import Table, lazy_table
-from cavb.data.tables.text import Opener, text_table
+from cavb.data.tables.text import text_table
 from cavb.data.tables.workbook import workbook_table
 from cavb.data.words import listed
 from cavb.errors import DataError
@@ -43,6 +44,7 @@ _DAMAGE = (
     EOFError,
     NotImplementedError,
     OSError,
+    UnicodeError,
 )
 
 
@@ -70,6 +72,7 @@ def open_table(
     source: Source, keys: Collection[str], name: str = "the frame", encoding: str = "utf-8"
 ) -> Iterator[Table]:
     """`keys` are names to look for in a header, and `name` is what messages call a frame."""
+    require_encoding(encoding)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         yield lazy_table(name, source.lazy())
     elif is_pandas(source):
@@ -133,6 +136,8 @@ def blaming(name: str) -> Iterator[None]:
     """Turn a library's complaint about a file's bytes into a message."""
     try:
         yield
+    except EncodingError as error:
+        raise DataError(f"{name} cannot be read: {error}") from None
     except _DAMAGE as error:
         reason = str(error).strip().partition("\n")[0][:200]
         raise DataError(

@@ -18,8 +18,9 @@ READERS: dict[str, Any] = {
     ".xpt": pyreadstat.read_xport,
 }
 _EPOCH = (date(1960, 1, 1) - date(1970, 1, 1)).days
+_DAY = 86_400_000
 _COUNTS_PER_DAY = {
-    r"%-?tc.*": 86_400_000,
+    r"%-?tc.*": _DAY,
     r"(datetime|[eb]8601dt)[\d.]*": 86_400,
     r"%-?t?d.*|(date|yymm|mmddyy|ddmmyy|mmyy|monyy|yymon|worddat|[eb]8601da|is8601da).*": 1,
 }
@@ -62,5 +63,6 @@ def _as_formatted(counts: pl.Series, display: str) -> pl.Series:
         return pl.select(last_day_of(months).alias(counts.name)).to_series()
     for pattern, per_day in _COUNTS_PER_DAY.items():
         if re.fullmatch(pattern, display):
-            return (counts // per_day + _EPOCH).cast(pl.Int32, strict=False).cast(pl.Date)
+            milliseconds = counts * (_DAY // per_day) + _EPOCH * _DAY
+            return milliseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
     return counts

@@ -1,6 +1,8 @@
 """A header and a way to stream the rows under it, whatever the format."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import chain
@@ -8,7 +10,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from cavb.data.tables.dates import last_day_of
+from cavb.data.tables.dates import is_date, last_day_of, to_dates
 from cavb.data.tables.formatted import uses_decimal_comma
 from cavb.data.tables.header import HEAD_ROWS
 from cavb.data.words import listed
@@ -21,6 +23,9 @@ Floats: TypeAlias = Mapping[int, type[pl.Float32 | pl.Float64]]
 Batches: TypeAlias = Callable[[Sequence[int], Floats], Iterator[pl.DataFrame]]
 
 BATCH_CELLS = 8_000_000
+# What R and Stata put before a date to make it a column's name, as in X2010.01 and ret_201001.
+_STEM = re.compile(r"^[A-Za-z_]+")
+_LONG_FORM = "one row for each stock and month, as pandas' melt and Stata's reshape long do"
 
 
 class EmptyError(DataError):
@@ -69,15 +74,33 @@ class Table:
 
     def require(self, *names: str, remedy: str) -> int:
         position = self.find(*names)
-        if position is None:
-            lowered = {name.casefold(): name for name in self.columns if name}
-            close = get_close_matches(names[0].casefold(), lowered, n=1)
-            guess = f"Did you mean {lowered[close[0]]!r}? " if close else ""
+        if position is not None:
+            return position
+        lacks = f"{self.name} has no column {' or '.join(map(repr, names))}"
+        dates = [name for name in self.columns if is_date(name) or is_date(_STEM.sub("", name))]
+        if len(dates) >= max(2, len(self.columns) / 2):
             raise DataError(
-                f"{self.name} has no column {' or '.join(map(repr, names))}. "
-                f"Its columns are {listed(list(lowered.values()), most=12)}.\n{guess}{remedy}"
+                f"{lacks}: its dates are column headings ({listed(dates, most=3)}).\n"
+                f"Reshape it to {_LONG_FORM}."
             )
-        return position
+        lowered = {name.casefold(): name for name in self.columns if name}
+        if close := get_close_matches(names[0].casefold(), lowered, n=1):
+            remedy = f"Did you mean {lowered[close[0]]!r}? {remedy}"
+        if self._has_one_row_a_month():
+            remedy += f" If its stocks are column headings, reshape it to {_LONG_FORM}."
+        raise DataError(
+            f"{lacks}. Its columns are {listed(list(lowered.values()), most=12)}.\n{remedy}"
+        )
+
+    def _has_one_row_a_month(self) -> bool:
+        """Whether the first or the last column, where pandas' index goes, never repeats a month."""
+        ends = sorted({0, len(self.columns) - 1})
+        with suppress(DataError, StopIteration):
+            for cells in next(self.batches(ends, {})) if len(self.columns) > 3 else ():
+                months = to_dates(cells, self.name, monthly=True).drop_nulls().dt.month_start()
+                if len(months) > max(2, len(cells) / 2) and months.is_unique().all():
+                    return True
+        return False
 
 
 def lazy_table(name: str, frame: pl.LazyFrame, metadata: Mapping[str, str] | None = None) -> Table:

@@ -2,30 +2,23 @@
 
 import csv
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from cavb.data.tables.decoding import NAME_THE_ENCODING, Opener, decoded
 from cavb.data.tables.formatted import uses_decimal_comma
 from cavb.data.tables.header import HEAD_ROWS, find_header
 from cavb.data.tables.table import EmptyError, Floats, Table, slot
 from cavb.errors import DataError
 
-Opener: TypeAlias = Callable[[], IO[bytes]]
-
 SEPARATORS = ",;\t|"
 HEAD_CHARACTERS = 2_000_000
 BLOCK_CHARACTERS = 24_000_000
-
-
-def decoded(opener: Opener, encoding: str) -> IO[str]:
-    # Escapes keep apart two ids that differ in a byte that is not UTF-8.
-    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
-    return io.TextIOWrapper(opener(), encoding=encoding, errors="backslashreplace")
 
 
 def text_table(name: str, opener: Opener, size: int, keys: Collection[str], encoding: str) -> Table:
@@ -33,9 +26,10 @@ def text_table(name: str, opener: Opener, size: int, keys: Collection[str], enco
     with decoded(opener, encoding) as stream:
         head = stream.read(HEAD_CHARACTERS)
     if "\0" in head:
+        line = head.count("\n", 0, head.index("\0")) + 1
         raise DataError(
-            f"{name} is not UTF-8 text.\n"
-            "Save it as CSV in UTF-8, or give it the file ending of its true format."
+            f"{name} is not {encoding.upper()} text (line {line:,} has a zero byte).\n"
+            f"{NAME_THE_ENCODING}. If it is not text, give it the file ending of its true format."
         )
     lines = head.split("\n")
     splits = {mark: [_cells(line, mark) for line in lines[:HEAD_ROWS]] for mark in SEPARATORS}

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench reproduce
+.PHONY: demo test test-slow test-install lint bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/cavb demo
@@ -12,6 +12,12 @@ test: lint
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow
+
+# A plain install, with every direct dependency at the lowest version that pyproject.toml allows.
+test-install: $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --reinstall-package cavb .
+	build/lowest/bin/python tests/install_check.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -21,8 +21,8 @@ def compilation_cache(tmp_path_factory):
 
     root = tmp_path_factory.getbasetemp()
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(root / "compiled")
-    jax.config.update("jax_compilation_cache_dir", str(root / "compiled"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(root / "cavb-compiled")
+    jax.config.update("jax_compilation_cache_dir", str(root / "cavb-compiled"))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import psutil
 import pytest
 from support import BRIEF, WINDOW, assert_same_tables, small_simulation, wait_for
 
@@ -80,6 +81,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_tables_of_a_local_run(dask, tmp
     assert_same_tables(study, run(jobs=1))
     assert [dask.log(name).count("Received the panel") for name in ("doomed", "survivor")] == [1, 1]
     assert not list((dask.folder / "survivor").rglob("cavb-*"))
+    # Windows would not have removed a file that is still mapped.
+    mapped = psutil.Process(dask.processes["survivor"].pid).memory_maps()
+    assert not [each.path for each in mapped if str(dask.folder) in each.path]
 
 
 def test_a_late_worker_is_waited_for_and_a_lost_scheduler_is_reported(

@@ -1,6 +1,8 @@
 """A panel as a folder of arrays that several processes map into memory without copying it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -30,3 +32,16 @@ def read_mapped(folder: Path) -> Panel:
     moments = Moments(*(arrays.pop(field.name) for field in fields(Moments)))
     first_month, names = json.loads((folder / "labels.json").read_text())
     return Panel(first_month, tuple(names), profile=profile, moments=moments, **arrays)
+
+
+@contextmanager
+def sharing(panel: Panel, folder: Path) -> Iterator[None]:
+    """Hold the panel's characteristics only as the copy in `folder`, until the block ends.
+
+    They are then read back, since Windows cannot remove a folder while a file in it is mapped.
+    """
+    panel.share(read_mapped(folder).characteristics)
+    try:
+        yield
+    finally:
+        panel.share(np.array(panel.characteristics))

@@ -64,9 +64,10 @@ class Panel:
         """The rows of the months from `start` up to, but not including, `stop`."""
         return slice(int(self.offsets[start]), int(self.offsets[stop]))
 
-    def share(self, twin: "Panel") -> None:
-        """Free its characteristics, and read those of an equal panel from now on."""
-        vars(self).update(characteristics=twin.characteristics)
+    def share(self, copy: Float32[np.ndarray, "rows P"]) -> None:
+        """Let go of its characteristics, and read this copy of them from now on."""
+        copy.flags.writeable = False
+        vars(self).update(characteristics=copy)
         vars(self).pop("sections", None)
 
     @cached_property

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from platformdirs import user_cache_path
@@ -21,6 +22,7 @@ FIXED = {
     "JAX_ENABLE_X64": "0",
     "JAX_DEFAULT_MATMUL_PRECISION": "float32",
 }
+_CACHE_FOLDER = "cavb-compiled"
 
 
 class Card(NamedTuple):
@@ -30,12 +32,29 @@ class Card(NamedTuple):
 
 def environment() -> dict[str, str]:
     defaults = {
-        "JAX_COMPILATION_CACHE_DIR": str(user_cache_path("cavb") / "jax"),
-        "JAX_COMPILATION_CACHE_MAX_SIZE": str(2**30),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Workers share a GPU.
     }
-    return {name: os.environ.get(name, value) for name, value in defaults.items()} | FIXED
+    settings = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    return settings | _compilation_cache() | FIXED
+
+
+def _compilation_cache() -> dict[str, str]:
+    """A folder for cavb's compiled code alone, inside the user's JAX cache folder if there is one.
+
+    A cache with a size limit fails on the entries of one that has none, and evicts any other's.
+    """
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
+    folder = (
+        Path(chosen).expanduser() if chosen and "://" not in chosen else user_cache_path("cavb")
+    )
+    if folder.name != _CACHE_FOLDER:  # A worker's own environment names it already.
+        folder /= _CACHE_FOLDER
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):  # As in a container with no home folder.
+        return {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    return {"JAX_COMPILATION_CACHE_DIR": str(folder), "JAX_COMPILATION_CACHE_MAX_SIZE": str(2**30)}
 
 
 @contextmanager

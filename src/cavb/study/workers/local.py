@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from cavb.errors import CavbError, require
 from cavb.panel import Panel
-from cavb.panel.mapped import read_mapped, write_mapped
+from cavb.panel.mapped import read_mapped, sharing, write_mapped
 from cavb.study.workers.base import Task, Unfinished, Workers
 from cavb.study.workers.inside import Card, attempt, environment
 
@@ -91,16 +91,17 @@ def threads(jobs: int, panel: Panel) -> Iterator[Workers]:
 @contextmanager
 def processes(jobs: int, panel: Panel, scratch: Path) -> Iterator[Workers]:
     workers = Processes(jobs, scratch.absolute())
-    try:
-        write_mapped(panel, scratch)
-        panel.share(read_mapped(scratch))
-        workers.look_for_card()
-        if workers.card and (most := jobs_on(workers.card, panel)) < jobs:
+    with ExitStack() as shared:  # It ends once the workers have stopped and freed their memory.
+        try:
+            write_mapped(panel, scratch)
+            shared.enter_context(sharing(panel, scratch))
+            workers.look_for_card()
+            if workers.card and (most := jobs_on(workers.card, panel)) < jobs:
+                workers.stop()
+                workers.start(most)
+            yield workers
+        finally:
             workers.stop()
-            workers.start(most)
-        yield workers
-    finally:
-        workers.stop()
 
 
 def jobs_on(card: Card, panel: Panel) -> int:

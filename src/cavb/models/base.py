@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Float64
 
 from cavb.errors import FitError, require
 from cavb.panel import CrossSection, Formation, Window
@@ -79,6 +79,28 @@ class Fitted(FactorModel):
             if name.startswith(_EARLIER)
         }
         return type(self)(replace(self.model, refit=False), arrays, (), self.info[_EARLIER])
+
+    @property
+    def slopes(self) -> Float64[np.ndarray, "P+1 K"]:
+        """Of the loadings on the characteristics and a constant; NaN if the fit did not keep them.
+
+        They show from a month's moments alone whether its loadings varied.
+        """
+        if "slopes" in self.arrays:
+            return self.arrays["slopes"]
+        return np.full((len(self.arrays["columns"]) + 1, self.model.k), np.nan)
+
+    def identified_part(
+        self,
+        factors: Float64[np.ndarray, "months K"],
+        grams: Float64[np.ndarray, "months K K"],
+        target: Float64[np.ndarray, "K K"],
+    ) -> Float64[np.ndarray, "months K"]:
+        """What of these months' factors is safe on the loadings of the `target` month.
+
+        That is all of a network's, which fade where a regression's would explode.
+        """
+        return factors
 
     @property
     def levels(self) -> tuple[float, ...]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Float64
 
 from cavb.models.base import FactorModel, Fitted
-from cavb.panel import CrossSection, Formation
+from cavb.models.linear.identification import gram_matrices
+from cavb.panel import CrossSection, Formation, Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,29 @@ class Ensemble(FactorModel):
 
     def factors(self, section: CrossSection) -> Float[np.ndarray, " M*K"]:
         return np.concatenate([member.factors(section) for member in self.members])
+
+    def grams(self, moments: Moments) -> Float64[np.ndarray, "*months M K K"]:
+        """Each member's β'β/N over the stocks that have a return, with β linear in z."""
+        return np.stack([gram_matrices(member.slopes, moments) for member in self.members], axis=-3)
+
+    def target_gram(self, formation: Formation) -> Float64[np.ndarray, "M K K"]:
+        """The same over all the stocks of a month to come."""
+        z = formation.characteristics
+        linear = np.array([z @ each.slopes[:-1] + each.slopes[-1] for each in self.members])
+        return linear.mT @ linear / max(len(z), 1)
+
+    def identified_part(
+        self,
+        factors: Float64[np.ndarray, "months M*K"],
+        grams: Float64[np.ndarray, "months M K K"],
+        target: Float64[np.ndarray, "M K K"],
+    ) -> Float64[np.ndarray, "months M*K"]:
+        own = np.hsplit(factors, len(self.members))
+        parts = [
+            member.identified_part(own[m], grams[:, m], target[m])
+            for m, member in enumerate(self.members)
+        ]
+        return np.hstack(parts)
 
     def quantiles(
         self, formation: Formation, factors: Float[np.ndarray, " M*K"]

@@ -9,6 +9,7 @@ from jaxtyping import Float, Float64
 from cavb.errors import require
 from cavb.models.base import Fitted, Model, Stage
 from cavb.models.linear.als import alternate, orthonormalise, regress, whitening
+from cavb.models.linear.identification import identified_part, identifying_months
 from cavb.panel import CrossSection, Formation, Window
 
 
@@ -24,6 +25,19 @@ class FittedIPCA(Fitted):
 
     def factors(self, section: CrossSection) -> Float[np.ndarray, " K"]:
         return regress(self.arrays["gamma"], section.moments, self.model.k)
+
+    @property
+    def slopes(self) -> Float64[np.ndarray, "P+1 K"]:
+        return self.arrays["gamma"][:, : self.model.k]
+
+    def identified_part(
+        self,
+        factors: Float64[np.ndarray, "months K"],
+        grams: Float64[np.ndarray, "months K K"],
+        target: Float64[np.ndarray, "K K"],
+    ) -> Float64[np.ndarray, "months K"]:
+        solved, fixed = np.hsplit(factors, [self.model.k])
+        return np.hstack([identified_part(solved, grams, target), fixed])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +81,8 @@ class IPCA(Model):
             moments, basis, self.k, self.alpha, self.tolerance, self.max_iterations
         )
         gamma = np.zeros_like(solution.gamma)
-        gamma[used] = _normalise(solution.gamma[used], solution.factors[moments.count > 0], self.k)
+        months = identifying_months(solution.gamma[:, : self.k], moments)
+        gamma[used] = _normalise(solution.gamma[used], solution.factors[months], self.k)
         iterations = len(solution.explained) - 1
         squares = train.squares
         stage = Stage(

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float
 from cavb.errors import require
 from cavb.models.base import Fitted
 from cavb.models.linear.als import alternate, whitening
+from cavb.models.linear.identification import identifying_months
 from cavb.models.networks.blocks import SIZE, map_rows
 from cavb.models.networks.factor_objective import Inference
 from cavb.models.networks.factors import FactorLayer, FactorPenalty, infer_factors
@@ -157,7 +158,8 @@ def _ipca_loadings(train: Window, k: int) -> Float[np.ndarray, "P+1 K"]:
     basis = whitening(moments, np.append(train.columns, True))
     found = min(k, int(np.count_nonzero(moments.count)), basis.shape[1])
     solution = alternate(moments, basis, found, alpha=False, tolerance=1e-5, max_iterations=200)
-    second = (solution.factors.T * moments.count) @ solution.factors / moments.count.sum()
+    weights = moments.count * identifying_months(solution.gamma, moments)
+    second = (solution.factors.T * weights) @ solution.factors / weights.sum()
     values, vectors = np.linalg.eigh(second)
     gamma = np.zeros((len(train.columns) + 1, k))
     rotation = (vectors * np.sqrt(values.clip(0)))[:, ::-1]

@@ -12,15 +12,16 @@ from cavb.evaluation import count_below
 from cavb.models import Ensemble
 from cavb.panel import CrossSection, Formation, Window
 from cavb.panel.moments import thick_months
-from cavb.study.premia import Premium, shrunk_mean
+from cavb.study.past import PastFactors
+from cavb.study.premia import Premium, refuse_absurd, shrunk_mean
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
     """What a model expects of a month, made before the month's returns are read.
 
-    `past` has the factors of all the earlier months that had stocks enough to tell them apart,
-    and `dispersions` how far apart returns had lain just before each of those.
+    `past` has the factors of all the earlier months that could tell them apart, and `dispersions`
+    how far apart returns had lain just before each of those. `gram` is the month's own β'β/N.
     """
 
     formation: Formation
@@ -28,6 +29,7 @@ class Outlook:
     premia: Float64[np.ndarray, " M*K"]
     past: Float64[np.ndarray, "months M*K"]
     dispersions: Float64[np.ndarray, " months"]
+    gram: Float64[np.ndarray, "M K K"]
 
     @property
     def forecast(self) -> Float64[np.ndarray, " N"]:
@@ -36,7 +38,10 @@ class Outlook:
 
 @dataclass(eq=False)
 class Forecaster:
-    """Walks through the months. It can look out on the next one only from those it has seen."""
+    """Forecasts a month's returns from earlier months. Each list has an entry for each of those.
+
+    `grams` has their loadings' Gram matrices. Months that come without them get NaN.
+    """
 
     model: Ensemble
     premium: Premium
@@ -44,33 +49,50 @@ class Forecaster:
     factors: list[np.ndarray] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     dispersions: list[float] = field(default_factory=list)
+    grams: list[np.ndarray] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.grams = self.grams or [np.full(self._gram_shape, np.nan)] * len(self.counts)
+
+    @property
+    def _gram_shape(self) -> tuple[int, int, int]:
+        return len(self.model.members), self.model.k, self.model.k
 
     def see(self, section: CrossSection) -> None:
         self.factors.append(self.model.factors(section))
         self.counts.append(int(section.moments.count))
         self.dispersions.append(section.formation.dispersion)
+        self.grams.append(self.model.grams(section.moments))
 
     def skip(self) -> None:
         """Pass a month of which nothing is known."""
         self.factors.append(np.zeros_like(self.factors[-1]))
         self.counts.append(0)
         self.dispersions.append(np.nan)
+        self.grams.append(np.zeros(self._gram_shape))
+
+    def past(self, formation: Formation) -> PastFactors:
+        """The months seen so far, judged against the stocks of `formation`."""
+        factors = np.array(self.factors)
+        grams = np.reshape(self.grams, (-1, *self._gram_shape))
+        return PastFactors.judge(self.model, factors, np.array(self.counts, int), grams, formation)
 
     def outlook(self, formation: Formation) -> Outlook:
-        loadings = self.model.loadings(formation)
-        factors = np.reshape(self.factors, (-1, loadings.shape[1]))
-        counts, members = np.array(self.counts, int), len(self.model.members)
-        thick = thick_months(counts, self.model.k)
-        used = factors[thick]
-        if self.premium == "rolling":
-            recent = slice(-self.premium_months, None)
-            used = factors[recent][thick_months(counts[recent], self.model.k)]
+        """Raises `FitError` if the forecasts are absurd."""
+        loadings, past = self.model.loadings(formation), self.past(formation)
+        factors = past.factors.reshape(-1, loadings.shape[1])
+        months = slice(-self.premium_months if self.premium == "rolling" else None, None)
+        averaged, known = past.usable(months), past.usable()
+        used, members = factors[averaged], len(self.model.members)
         premia = used.sum(axis=0) / max(len(used), 1)
         if self.premium == "shrunk":
             pairs = zip(np.hsplit(used, members), np.hsplit(loadings, members), strict=True)
             premia = np.concatenate([shrunk_mean(*pair) for pair in pairs])
-        dispersions = np.array(self.dispersions)[thick]
-        return Outlook(formation, loadings, premia, factors[thick], dispersions)
+        # After a long run of thin months, the first few full ones are not yet a mean.
+        premia = premia * min(len(used) / past.enough(months), 1)
+        dispersions = np.array(self.dispersions)
+        refuse_absurd(loadings @ premia, dispersions[averaged], formation.dispersion)
+        return Outlook(formation, loadings, premia, factors[known], dispersions[known], past.target)
 
     def walk(
         self, window: Window, whole_past: bool = False
@@ -122,11 +144,16 @@ class Predictions:
 def predict_month(forecaster: Forecaster, section: CrossSection, outlook: Outlook) -> Predictions:
     """For the month that the forecaster has just seen."""
     model, factors, loadings = forecaster.model, forecaster.factors[-1], outlook.loadings
-    crossed = np.empty(len(loadings))
+    crossed, target = np.empty(len(loadings)), outlook.gram
     for stocks, half in section.halves():
-        crossed[~stocks] = loadings[~stocks] @ model.factors(half)
+        own, gram = model.factors(half)[None], model.grams(half.moments)[None]
+        crossed[~stocks] = loadings[~stocks] @ model.identified_part(own, gram, target)[0]
+    fitted, unseen = loadings @ factors, np.isnan(section.returns)
+    # The stocks that have a return may be too few to speak for the others.
+    safe = model.identified_part(factors[None], forecaster.grams[-1][None], target)[0]
+    fitted[unseen] = loadings[unseen] @ safe
     quantiles = model.quantiles(section.formation, factors)
-    values = np.array([loadings @ factors, crossed, outlook.forecast], np.float32)
+    values = np.array([fitted, crossed, outlook.forecast], np.float32)
     if not (np.isfinite(values).all() and np.isfinite(quantiles).all()):
         raise FitError("its predictions are not finite")
     if not section.moments.count:

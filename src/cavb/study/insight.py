@@ -9,10 +9,11 @@ from cavb.evaluation import sharpe_ratio
 from cavb.evaluation.factors import Basis, tangency_weights
 from cavb.evaluation.r2 import pooled_r2
 from cavb.models import Ensemble
-from cavb.panel import Panel, month_label
+from cavb.panel import Formation, Panel, month_label
 from cavb.panel.moments import thick_months
 from cavb.study.contenders import Usage
 from cavb.study.forecasts import Forecaster
+from cavb.study.past import PastFactors
 from cavb.study.probes import Probe, head_similarity, importance, loading_curves
 from cavb.study.sample import Sample
 from cavb.study.schedule import Split
@@ -32,24 +33,28 @@ class Walk:
         model, first = forecaster.model, split.train.start
         self.split, self.model = split, model
         self.counts = panel.moments.count[first : split.test.stop]
+        self.grams = model.grams(panel.moments[first : split.test.stop])
         self.factors = np.hstack([member.arrays["factors"] for member in model.members])
-        self.premia, self.tangency, self.by_seed = [], [], []
+        self.premia, self.targets, self.tangency, self.by_seed = [], [], [], []
         for section, outlook in forecaster.walk(split.windows(panel)[2]):
             # For normal returns the variance is π/2 times the squared mean absolute deviation.
             own_variance = np.pi / 2 * section.formation.dispersion**2
-            past = self.factors[thick_months(self.counts[: len(self.factors)], model.k)]
-            self.tangency.append(tangency_weights(outlook.loadings, past, own_variance))
+            past = self.past(section.formation)
+            known = past.factors[past.usable()]
+            self.tangency.append(tangency_weights(outlook.loadings, known, own_variance))
             self.factors = np.vstack([self.factors, forecaster.factors[-1]])
             self.premia.append(outlook.premia)
+            self.targets.append(outlook.gram)
             if (seeds := len(model.members)) > 1:
                 terms = outlook.loadings * np.array([self.factors[-1], outlook.premia])[:, None]
                 own = seeds * np.sum(np.dsplit(terms, seeds), axis=-1, dtype=np.float32)
                 self.by_seed.append(own)
 
-    @property
-    def known(self) -> np.ndarray:
-        """The places in `factors` of the training and validation months that had stocks enough."""
-        return np.flatnonzero(thick_months(self.counts[: -len(self.split.test)], self.model.k))
+    def past(self, formation: Formation) -> PastFactors:
+        """The months walked so far, judged against the stocks of `formation`."""
+        months = slice(len(self.factors))
+        history = self.factors, self.counts[months], self.grams[months]
+        return PastFactors.judge(self.model, *history, formation)
 
 
 def insight_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> list[Part]:
@@ -80,18 +85,22 @@ def _aligned(panel: Panel, walks: list[Walk], rows: int) -> tuple[list[Probe], l
     parts: list[Part] = []
     earlier = None
     for walk in walks:
-        split, k, known = walk.split, walk.model.k, walk.factors[walk.known]
-        latest = next(s for s in panel.sections[split.test.start :: -1] if len(s.ids)).formation
+        split, k = walk.split, walk.model.k
+        sizes = np.diff(panel.offsets[: split.test.start + 2])
+        latest = panel.sections[np.flatnonzero(thick_months(sizes, k))[-1]].formation
+        past = walk.past(latest)
+        places = past.usable(slice(-len(split.test)))
+        known = past.factors[places]
         basis, match = Basis.principal(walk.model.loadings(latest), known, k), [None] * k
         if earlier is not None:
-            target = earlier[split.train.start + walk.known]
+            target = earlier[split.train.start + places]
             basis = basis.turned_towards(known, target)
             with np.errstate(divide="ignore", invalid="ignore"):
                 match = np.corrcoef((known @ basis.of_factors).T, target.T).diagonal(k).tolist()
         earlier = np.zeros((split.test.stop, k))
-        earlier[split.train.start :] = walk.factors @ basis.of_factors
-        # Two stocks cannot tell five factors apart, and their guess would dwarf the other months.
-        shown = thick_months(walk.counts, k)[-len(split.test) :, None]
+        earlier[split.train.start :] = past.factors @ basis.of_factors
+        # A month that cannot tell the factors apart would give a guess that dwarfs the others.
+        shown = (thick_months(walk.counts, k) & past.identified)[-len(split.test) :, None]
         dates = Sample(list(split.windows(panel)[2:])).dates
         for factor, values in enumerate(np.where(shown, earlier[split.test], np.nan).T):
             columns = {
@@ -105,9 +114,10 @@ def _aligned(panel: Panel, walks: list[Walk], rows: int) -> tuple[list[Probe], l
         chosen = stocks[np.linspace(0, len(stocks) - 1, min(rows, len(stocks))).astype(int)]
         formation = replace(latest, characteristics=chosen)
         columns_used = split.windows(panel)[0].columns
-        probes.append(
-            Probe(walk.model, formation, columns_used, known, np.mean(walk.premia, axis=0), basis)
+        premia = walk.model.identified_part(
+            np.array(walk.premia), np.array(walk.targets), past.target
         )
+        probes.append(Probe(walk.model, formation, columns_used, known, premia.mean(axis=0), basis))
     return probes, parts
 
 

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 
 from cavb.evaluation.factors import Basis
 from cavb.models import Ensemble
+from cavb.models.linear.identification import WEAKEST
 from cavb.panel import Formation
 from cavb.study.schemas import Part
 
@@ -26,6 +27,11 @@ class Probe:
     factors: Float[np.ndarray, "months M*K"]
     premia: Float[np.ndarray, " M*K"]
     basis: Basis
+
+    @property
+    def absent(self) -> Bool[np.ndarray, " P"]:
+        """The characteristics in use that hardly vary. Ranks have a variance of a third."""
+        return self.columns & (self.formation.characteristics.var(axis=0) < WEAKEST / 3)
 
     def loadings(self, changes: Sequence[tuple[int, float]]) -> Float[np.ndarray, "changes N M*K"]:
         """With every stock given one rank in one column, for each such pair."""
@@ -61,13 +67,18 @@ def loading_curves(
     probes: Sequence[Probe], names: Sequence[str], ranked: Sequence[str]
 ) -> Iterator[Part]:
     """Partial dependence: the mean loadings and forecast if all stocks had one rank."""
-    leading = ranked[:LEADING]
+    # A fit says nothing sound about ranks that its month's stocks do not have.
+    present = ~np.array([probe.absent for probe in probes])
+    leading = [name for name in ranked if present[:, names.index(name)].any()][:LEADING]
+    if not leading:
+        return
     changes = [(names.index(name), rank) for name in leading for rank in RANKS]
     curves = [
         probe.loadings(changes).mean(axis=1) @ np.c_[probe.premia, probe.basis.of_loadings]
         for probe in probes
     ]
-    forecast, *loadings = np.mean(curves, axis=0).T
+    counted = present[:, [column for column, _ in changes], None]
+    forecast, *loadings = np.mean(curves, axis=0, where=counted).T
     shared = {
         "characteristic": [name for name in leading for _ in RANKS],
         "rank": np.tile(RANKS, len(leading)),

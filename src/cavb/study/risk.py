@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import compress
 
 import numpy as np
 from jaxtyping import Float, Float64
@@ -10,13 +11,15 @@ from scipy.special import stdtrit
 
 from cavb.models import Ensemble
 from cavb.panel import Formation, Window
-from cavb.panel.moments import pseudo_inverse, with_constant
+from cavb.panel.moments import thick_months, with_constant
 from cavb.study.forecasts import Outlook
 
 # Beyond the outer heads, a stock's own return falls off as a Student-t of this many degrees does.
 TAIL_DEGREES = 4
 RESIDUAL_MONTHS = 36
 RESIDUAL_LEVELS = tuple((j + 0.5) / 9 for j in range(9))
+# With a smaller sum of squares, a mix of characteristics has a slope of error 0.5 or more: none.
+FEWEST_SQUARES = 4.0
 _SCENARIOS = 2048
 
 
@@ -36,7 +39,9 @@ class ResidualSpread:
         """From the last months of `window`. None if the model has heads."""
         if model.levels:
             return None
-        months = [month for month in window if month.moments.count][-RESIDUAL_MONTHS:]
+        # The factors fit a few stocks exactly, which would pass for no risk of their own.
+        thick = thick_months(window.moments.count, model.k)
+        months = list(compress(window, thick))[-RESIDUAL_MONTHS:]
         used = np.append(window.columns, True)
         gram, products, rows = np.zeros((len(used),) * 2), np.zeros(len(used)), []
         for month in months:
@@ -46,7 +51,8 @@ class ResidualSpread:
             products += np.log(np.abs(errors) + 1e-3) @ with_constant(z)
             gram += month.moments.zz
             rows.append((z, errors))
-        slopes = pseudo_inverse(gram * np.outer(used, used)) @ products
+        squares, mixes = np.linalg.eigh(gram * np.outer(used, used))
+        slopes = mixes @ (products @ mixes / np.where(squares > FEWEST_SQUARES, squares, np.inf))
         scaled = np.concatenate([errors / np.exp(with_constant(z) @ slopes) for z, errors in rows])
         return cls(slopes, np.quantile(scaled, RESIDUAL_LEVELS))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from jaxtyping import Float64
 
 from cavb.errors import require
 from cavb.models.base import Fitted, Model, Stage
@@ -14,9 +15,11 @@ from cavb.models.networks.blocks import BLOCK_ROWS
 from cavb.models.networks.trainer import Pace, Trainer
 from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
+from cavb.panel.moments import pseudo_inverse, with_constant
 
 AMPLE_ROWS = 100_000
 LARGE_ROWS = 400_000
+SLOPE_MONTHS = 12
 
 
 def is_large(train: Window) -> bool:
@@ -75,10 +78,28 @@ class NetworkModel(Model):
     ) -> Fitted:
         # A refit has no months to stop on, so each stage runs as many epochs as served it best.
         epochs = {stage.name: stage.epochs * stage.best_step / stage.steps for stage in earlier}
-        return self._fit(train, validation, Trainer(np.random.default_rng(seed), epochs))
+        fitted = self._fit(train, validation, Trainer(np.random.default_rng(seed), epochs))
+        fitted.arrays["slopes"] = _slopes(fitted, train)
+        return fitted
 
     @abstractmethod
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted: ...
+
+
+def _slopes(fitted: Fitted, train: Window) -> Float64[np.ndarray, "P+1 K"]:
+    """The regression of the loadings on Z, in months spread evenly over the training rows."""
+    rows = train.moments.count.cumsum()
+    places = np.unique(rows.searchsorted(np.linspace(1, rows[-1], SLOPE_MONTHS)))
+    used = np.append(train.columns, True)
+    gram, products = np.zeros((len(used),) * 2), np.zeros((len(used), fitted.model.k))
+    for place in places:
+        month = train.panel.sections[train.months[place]]
+        seen, known = ~np.isnan(month.returns), month.formation
+        products += with_constant(known.characteristics[seen]).T @ fitted.loadings(known)[seen]
+        gram += month.moments.zz
+    slopes = np.zeros_like(products)
+    slopes[used] = pseudo_inverse(gram[used][:, used]) @ products[used]
+    return slopes
 
 
 class FittedNetwork(Fitted):

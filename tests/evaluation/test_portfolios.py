@@ -51,6 +51,23 @@ def test_a_ruined_short_book_still_has_finite_costs():
     np.testing.assert_allclose(backtest(months, 30).turnover, [2, 1])
 
 
+@pytest.mark.parametrize("left", [0.2, 1e-3, 1e-9, 0, -1e-9])
+def test_after_a_ruinous_month_trading_goes_on_with_a_whole_dollar(left):
+    long_only = [holdings({1: 1.0}, [left - 1]), holdings({1: 1.0}, [0.0])]
+    assert backtest(long_only, 30).turnover[1] == pytest.approx(1 - left)
+    # The short position has grown to 2 - left dollars, and is bought back down to one.
+    long_short = [holdings({1: 1.0, 2: -1.0}, [0.0, 1 - left])] * 2
+    result = backtest(long_short, 30)
+    assert result.turnover[1] == pytest.approx(1 - left)
+    assert result.gross[0] == pytest.approx(left - 1)
+
+
+@given(st.lists(st.floats(-1, 1), min_size=4, max_size=4))
+def test_no_loss_makes_turnover_absurd(returns):
+    month = holdings({1: 0.5, 2: 0.5, 3: -0.5, 4: -0.5}, returns)
+    assert backtest([month, holdings({5: 1.0, 6: -1.0}, [0, 0])], 30).turnover[1] <= 18
+
+
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.randoms())
 def test_deciles_share_ties_and_ignore_order(values, random):
     forecasts = np.array(values, float)

@@ -12,7 +12,7 @@ from cavb.evaluation.sorts import beyond_microcaps, decile_returns, rank_correla
 @st.composite
 def months(draw):
     """Forecasts with ties, sizes with zeros, and returns with gaps."""
-    rng, stocks = np.random.default_rng(draw(st.integers(0, 999))), draw(st.integers(14, 90))
+    rng, stocks = np.random.default_rng(draw(st.integers(0, 999))), draw(st.integers(33, 90))
     forecasts = rng.integers(draw(st.integers(2, 200)), size=stocks).astype(float)
     sizes, returns = rng.lognormal(size=stocks), rng.normal(size=stocks)
     sizes[:3], returns[2:5] = 0, np.nan
@@ -24,7 +24,23 @@ def test_deciles_of_a_hundred_stocks_are_ten_groups_of_ten():
     groups = forecasts.argsort().reshape(10, 10)
     expected = np.average(returns[groups], axis=1, weights=sizes[groups])
     assert decile_returns(forecasts, sizes, returns) == pytest.approx(expected)
-    assert np.isnan(decile_returns(forecasts[:9], sizes[:9], returns[:9])).all()
+
+
+@pytest.mark.parametrize("lacking", ["forecast", "size"])
+def test_a_decile_holds_three_stocks_or_none(lacking):
+    forecasts, sizes, returns = np.random.default_rng(0).random((3, 50))
+    for left, held in ((30, 3), (29, 0)):
+        if lacking == "forecast":
+            forecasts[left:] = np.nan
+        else:
+            sizes[left:] = 0
+        weights = top_decile(forecasts, sizes)
+        assert np.count_nonzero(weights) == np.count_nonzero(weights[:left]) == held
+        assert np.isnan(decile_returns(forecasts, sizes, returns)).all() == (not held)
+
+
+def test_one_forecast_for_all_stocks_is_no_ranking():
+    assert not top_decile(np.full(50, 0.01), np.ones(50)).any()
 
 
 @given(months())

@@ -11,10 +11,10 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def test_a_buffer_keeps_what_has_not_fallen_far():
-    forecasts, held = np.arange(20.0), np.zeros(20)
-    held[[14, 13, 5, 6, 18]] = 0.5, 0.5, -0.3, -0.3, -0.4
-    expected = np.zeros(20)
-    expected[[19, 18, 14]], expected[[0, 1, 5]] = 1 / 3, -1 / 3
+    forecasts, held = np.arange(30.0), np.zeros(30)
+    held[[21, 20, 8, 9, 28]] = 0.5, 0.5, -0.3, -0.3, -0.4
+    expected = np.zeros(30)
+    expected[[29, 28, 27, 21]], expected[[0, 1, 2, 8]] = 1 / 4, -1 / 4
     np.testing.assert_allclose(buffered_weights(forecasts, held, 0.3), expected)
 
 
@@ -22,7 +22,7 @@ def test_a_buffer_keeps_what_has_not_fallen_far():
 def test_no_buffer_is_the_plain_deciles_ties_and_all(seed, stocks):
     rng = np.random.default_rng(seed)
     forecasts, held = rng.integers(6, size=stocks).astype(float), rng.normal(size=stocks)
-    expected = decile_weights(forecasts) - decile_weights(-forecasts)
+    expected = (decile_weights(forecasts) - decile_weights(-forecasts)) * (stocks >= 30)
     np.testing.assert_allclose(buffered_weights(forecasts, held, 0.1), expected, atol=1e-12)
 
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Float64
 
+from cavb.evaluation.portfolios import FEWEST_HELD
 from cavb.panel.moments import RANK_TOLERANCE
 
 # As in Gu, Kelly and Xiu (2021).
@@ -20,7 +21,7 @@ def tangency_weights(
     A network's factor is not itself a return that anyone can earn, and one that barely moves
     would have an endless Sharpe ratio. The stocks' own variance σ² prices that in.
     """
-    if len(past) < 2 or not own_variance > 0:
+    if len(past) < 2 or len(loadings) < FEWEST_HELD or not own_variance > 0:
         return np.zeros(len(loadings))
     mean, covariance = past.mean(axis=0), np.atleast_2d(np.cov(past.T))
     system = covariance @ (loadings.T @ loadings) + own_variance * np.eye(len(mean))

@@ -11,9 +11,12 @@ def performance(
     net: Float[np.ndarray, " months"],
     turnover: Float[np.ndarray, " months"],
 ) -> dict[str, float]:
-    """Means and volatility are annual. The break-even cost is NaN if there is no profit to lose."""
+    """Means and volatility are annual. The break-even cost is NaN if there is no profit to lose.
+
+    All are NaN for a portfolio that never held anything.
+    """
     profitable = gross.mean() > 0 and turnover.any()
-    return {
+    measures = {
         "mean_gross": 12 * gross.mean(),
         "mean": 12 * net.mean(),
         "volatility": np.sqrt(12) * net.std(ddof=1) if len(net) > 1 else np.nan,
@@ -23,6 +26,7 @@ def performance(
         "drawdown": max_drawdown(net),
         "break_even_bps": 10_000 * gross.mean() / turnover.mean() if profitable else np.nan,
     }
+    return measures if turnover.any() else dict.fromkeys(measures, np.nan)
 
 
 def max_drawdown(returns: Float[np.ndarray, " months"]) -> float:

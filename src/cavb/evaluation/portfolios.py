@@ -6,6 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Float64, Int
 
+# With less than this left of each dollar after a month, the capital is restored.
+RUINED = 0.25
+# The fewest stocks over which a portfolio that sets its own weights is traded.
+FEWEST_HELD = 10
+
 
 def decile_weights(forecasts: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
     """Equal weights, summing to one, on the highest tenth: N // 10 stocks, and at least one.
@@ -36,11 +41,14 @@ class Holdings:
 
     @property
     def drifted(self) -> Float64[np.ndarray, " N"]:
-        """The weights at the month's end, before any trade."""
-        # A short side can lose more than all the capital; trading then goes on with a new dollar.
+        """The weights at the month's end, before any trade.
+
+        Against the little that a ruinous month leaves, the positions would be hundreds of times
+        the capital, and so would the next trades. Trading then goes on with a whole dollar again.
+        """
         capital = 1 + self.risk_free + self.earned
         grown = self.weights * (1 + self.risk_free + np.nan_to_num(self.returns.astype(np.float64)))
-        return grown / (capital if capital > 0 else 1)
+        return grown / (capital if capital >= RUINED else 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.evaluation.portfolios import decile_weights
+from cavb.evaluation.portfolios import FEWEST_HELD, decile_weights
+from cavb.evaluation.sorts import can_rank
 
 # The yearly volatility that the model expects of the mean-variance portfolio, before costs slow it.
 TARGET_VOLATILITY = 0.1
@@ -14,14 +15,15 @@ def buffered_weights(
 ) -> Float64[np.ndarray, " N"]:
     """A dollar each side. A stock enters from an outer decile, and stays while it is within the
     outer `buffer` share. At a buffer of a tenth these are the plain deciles."""
+    if not can_rank(forecasts):
+        return np.zeros(len(forecasts))
 
     def side(forecasts: np.ndarray, held: np.ndarray) -> np.ndarray:
         weights = decile_weights(forecasts)
         places = int(buffer * len(forecasts) + 1e-9)
-        if places:
-            first_out = np.partition(forecasts, -places - 1)[-places - 1]
-            weights[(held > 0) & (forecasts > first_out)] = 1 / max(len(forecasts) // 10, 1)
-        return weights / (weights.sum() or 1)
+        first_out = np.partition(forecasts, -places - 1)[-places - 1]
+        weights[(held > 0) & (forecasts > first_out)] = 1 / (len(forecasts) // 10)
+        return weights / weights.sum()
 
     return side(forecasts, held) - side(-forecasts, -held)
 
@@ -37,7 +39,7 @@ def mean_variance_weights(
 
     Σ is EE' + diag(variances). γ is such that with no penalty w has the target volatility.
     """
-    if len(forecasts) < 2:
+    if len(forecasts) < FEWEST_HELD:
         return np.zeros(len(forecasts))
     free = _solve(forecasts, exposures, variances, held, 0.0)
     # With γ = 1, μ'w is the squared Sharpe ratio and also the variance.

@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.significance import SIZE
+from cavb.evaluation.sorts import FEWEST_RANKED
 from cavb.report.grid import Cell, LeftOut, Table, at_k, rows_of
 from cavb.report.words import (
+    BLANK,
     PORTFOLIO_NAMES,
     entry_name,
     model_name,
@@ -64,7 +66,7 @@ def survival(study: Analysis, k: int) -> Table:
         + ["Turnover", "Break-even (bps)"],
         rows,
         f"Costs are {settings['cost_bps']:g} bps on each dollar traded; at the break-even cost the "
-        f"mean return is zero. {caps}",
+        f"mean return is zero. {caps}{_idle(study, k)}",
     )
 
 
@@ -139,5 +141,21 @@ def alphas(study: Analysis, key: Key) -> Table:
     )
 
 
+def _idle(study: Analysis, k: int) -> str:
+    """The months in cash, in the weighting that has most of them."""
+    tops = at_k(study.backtests, k).filter(portfolio="long_only")
+    idle = (pl.col("gross") == 0) & (pl.col("missing") == 0)
+    most = max(tops.group_by("model", "weighting", "microcaps").agg(idle.sum())["gross"])
+    if not most:
+        return ""
+    return (
+        f" With fewer than {FEWEST_RANKED} stocks to rank, or one forecast for all, the deciles "
+        f"hold cash. Some do in {most} of the {study.metrics['months'][0]} test months, and those "
+        f"that can be traded in under half are {BLANK}."
+    )
+
+
 def _break_even(row: Mapping[str, Any]) -> str:
+    if row["turnover"] is None:
+        return BLANK
     return "no profit" if row["break_even_bps"] is None else number(row["break_even_bps"], 0)

@@ -12,7 +12,7 @@ from jaxtyping import Float, Float32, Float64, Int
 
 from cavb.evaluation import Backtest, Holdings, backtest
 from cavb.evaluation.r2 import squares
-from cavb.evaluation.sorts import top_decile
+from cavb.evaluation.sorts import enough_months, top_decile
 from cavb.panel import Panel, Window, month_end
 
 
@@ -81,7 +81,18 @@ class Sample:
     def squares(
         self, predicted: Float[np.ndarray, " rows"], demean: bool = False
     ) -> Float64[np.ndarray, "2 months"]:
-        return squares(self.realized, predicted, self.months, len(self.whole), demean)
+        """Each month's squared errors and squared returns, whose ratio gives an R².
+
+        A row with no prediction is left out of the R². Rivals are compared by their monthly errors,
+        so its gain over a prediction of zero is then scaled up from its own rows to all of them.
+        """
+        grouping = self.months, len(self.whole), demean
+        realized = np.where(np.isnan(predicted), np.nan, self.realized)
+        own = squares(realized, predicted, *grouping)
+        if np.isnan(realized).sum() == np.isnan(self.realized).sum() or not own[1].any():
+            return own
+        whole = squares(self.realized, self.realized, *grouping)[1]
+        return np.array([whole - (own[1] - own[0]) * whole.sum() / own[1].sum(), whole])
 
     def ends(
         self, forecast: Float[np.ndarray, " rows"], sizes: Float[np.ndarray, " rows"]
@@ -91,7 +102,12 @@ class Sample:
             np.concatenate(self.each_month(top_decile, signed, sizes))
             for signed in (forecast, -forecast)
         )
-        return top, top - bottom
+        return self.if_often_traded(top), self.if_often_traded(top - bottom)
+
+    def if_often_traded(self, weights: Float64[np.ndarray, " rows"]) -> np.ndarray:
+        """The weights of a sort, or none at all if it could be traded in too few months."""
+        traded = sum(bool(month.any()) for month in self.by_month(weights))
+        return weights if enough_months(traded, len(self.whole)) else np.zeros_like(weights)
 
     def backtest(self, weights: Float[np.ndarray, " rows"]) -> Backtest:
         """Before costs, which can be charged on its turnover at any rate."""

@@ -54,7 +54,7 @@ class Scorer:
             yield "rank_correlations.csv", {"month": sample.dates, "correlation": ranks}
             yield from self._records(found)
             yield from self._portfolios(found)
-            if "total_r2" in losses:
+            if "total_r2_managed" in losses:
                 yield self._pricing(*managed[:2])
         for score, (errors, squares) in losses.items():
             metrics[score] = pooled_r2(errors, squares)
@@ -65,16 +65,19 @@ class Scorer:
     def _losses(
         self, found: Predictions, scaled: bool, realized: np.ndarray, *managed: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Each R² that the contestant has the predictions for."""
+        """Each R² that the contestant has the predictions for. Managed portfolios need all."""
         squares, losses = self.sample.squares, {}
+        observed = ~np.isnan(self.sample.realized)
         if not np.isnan(found.fitted).all():
             losses["total_r2"] = squares(found.fitted)
-            losses["total_r2_managed"] = managed_squares(realized, managed[0])
+            if not np.isnan(found.fitted[observed]).any():
+                losses["total_r2_managed"] = managed_squares(realized, managed[0])
         if not np.isnan(found.cross_fitted).all():
             losses["total_r2_cross_fitted"] = squares(found.cross_fitted)
         if scaled:
             losses["predictive_r2"] = squares(found.forecast)
-            losses["predictive_r2_managed"] = managed_squares(realized, managed[1])
+            if not np.isnan(found.forecast[observed]).any():
+                losses["predictive_r2_managed"] = managed_squares(realized, managed[1])
             losses["predictive_r2_demeaned"] = squares(found.forecast, demean=True)
         return losses
 

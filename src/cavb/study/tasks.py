@@ -88,4 +88,7 @@ def _predict(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
             for name, book in books.items():
                 book.trade(rules[name], risk, t)
     held = {name: np.concatenate([m.weights for m in book.months]) for name, book in books.items()}
+    if books:
+        sample = Sample([split.windows(panel)[2] for split, _ in refits])
+        held["buffered"] = sample.if_often_traded(held["buffered"])
     return replace(Predictions.join(parts), weights=held, choices=choices)

@@ -47,16 +47,107 @@ def test_the_same_forecasts_score_the_same_however_they_come(run, own, tmp_path)
         assert words in str(found)
 
 
-def test_gaps_are_neither_bought_nor_sold_and_a_peek_is_doubted(run, study, tmp_path):
-    peek = study.forecasts.filter(pl.col("id") % 4 > 0, model="ipca")
-    peek.select("month", "id", forecast=pl.col("realized") / 2).write_parquet(
-        tmp_path / "p.parquet"
-    )
-    (tmp_path / "study.toml").write_text('forecasts = "p.parquet"')
+def test_a_stock_with_no_forecast_is_in_no_decile_and_no_r2(run, study, own, tmp_path):
+    sparse = own.filter(pl.col("id") % 5 < 2)
+    sparse.write_parquet(tmp_path / "p.parquet")
+    own.filter(pl.col("id") % 10 == 0).write_parquet(tmp_path / "few.parquet")
+    (tmp_path / "study.toml").write_text('forecasts = ["p.parquet", "few.parquet"]')
     found = run(config=tmp_path / "study.toml")
-    assert (found.weights.filter(model="p")["id"] % 4 > 0).all()
-    gaps = found.metrics["stock_months"][0] - peek["realized"].count()
-    assert f"It lacks {gaps:,} of" in str(found) and "R² of p is above 2%" in str(found)
+    held = found.weights.filter(model="p")
+    assert (held["id"] % 5 < 2).all()
+    best = pl.col("forecast").rank(descending=True).over("month") <= pl.len().over("month") // 10
+    longs = held.filter(portfolio="long_only")
+    assert_frame_equal(longs["month", "id"], sparse.filter(best)["month", "id"])
+    assert f"It lacks {len(own) - len(sparse):,} of" in str(found)
+
+    for name, kept in (("p", pl.col("id") % 5 < 2), ("few", pl.col("id") % 10 == 0)):
+        rows = study.forecasts.filter(kept, model="ipca").drop_nulls()
+        scores = found.metrics.filter(model=name).row(0, named=True)
+        for score, column in (("predictive_r2", "forecast"), ("total_r2", "fitted")):
+            errors = ((rows["realized"] - rows[column]) ** 2).sum()
+            assert scores[score] == pytest.approx(1 - errors / (rows["realized"] ** 2).sum(), 1e-3)
+        assert scores["predictive_r2_managed"] is None
+        assert (scores["sharpe_long_short"] is None) == (name == "few")
+    # Fewer stocks have fewer errors, which must not pass for a better forecast.
+    test = found.comparisons.filter(model="p", rival="ipca", score="predictive_r2")
+    assert abs(test["dm"][0]) < 3
+
+
+def on_the_panels_dates(own):
+    return own.select("id", "forecast", date=pl.col("month").dt.offset_by("-1mo"))
+
+
+def test_a_panel_whose_date_is_called_month_leaves_no_doubt_about_timing(run, study, own):
+    panel = small_simulation().panel.rename({"date": "month"})
+    cut = on_the_panels_dates(own)
+    clear = {
+        "date": cut,
+        "named": own.rename({"month": "forecast_month"}),
+        "both": cut.with_columns(month=own["month"]),
+        "study": study.forecasts.filter(model="ipca").drop("model", "k"),
+    }
+    scores = run(panel, date_column="month", forecasts=clear).metrics["sharpe_long_short"]
+    assert scores.to_list() == [study.metrics["sharpe_long_short"][0]] * 5
+    with pytest.raises(DataError, match=r"a month earlier\.\nKeep one date column"):
+        run(panel, date_column="MONTH", forecasts=cut.rename({"date": "month"}))
+
+
+def test_a_second_date_column_is_not_taken_for_the_month_forecast(run, study, own):
+    cut = on_the_panels_dates(own)
+    with pytest.raises(DataError, match="'date' and 'month', which disagree"):
+        run(forecasts=cut.with_columns(month="date"))
+    panel = small_simulation().panel.with_columns(month=pl.col("date").dt.strftime("%Y%m"))
+    with pytest.raises(DataError, match="a month earlier"):
+        run(panel.cast({"month": int}), forecasts=cut.rename({"date": "month"}))
+    found = run(forecasts=cut.with_columns(month=pl.col("date").dt.month()))
+    assert found.metrics["sharpe_long_short"][1] == study.metrics["sharpe_long_short"][0]
+
+
+@pytest.mark.parametrize(
+    ("signal", "words"),
+    [
+        (pl.col("ret"), "just as the returns of their own month"),
+        (-pl.col("ret") - pl.col("ret").shift() / 2, r"correlation of -0\.\d+ with the returns"),
+        (pl.col("ret").rolling_mean(12, min_samples=1), "change with the returns of their own"),
+        (pl.col("ret").cum_sum(), "change with the returns of their own"),
+    ],
+)
+def test_a_signal_is_refused_a_month_early_and_accepted_in_step(run, signal, words):
+    panel = small_simulation().panel.sort("id", "date")
+    dated = panel.select("date", "id", forecast=signal.over("id") / 100)
+    assert run(forecasts=dated).metrics["sharpe_long_short"][1] is not None
+    with pytest.raises(DataError, match=words):
+        run(forecasts=dated.rename({"date": "month"}))
+
+
+def test_later_returns_are_refused_even_in_a_few_months(run, study):
+    rows = study.forecasts.filter(model="ipca").drop("model", "k")
+    last = pl.col("month") == pl.col("month").max()
+    with pytest.raises(DataError, match="their own month"):
+        run(
+            forecasts=rows.with_columns(
+                forecast=pl.when(last).then("realized").otherwise("forecast")
+            )
+        )
+    ahead = pl.col("realized").shift(-1).over("id").fill_null(0)
+    with pytest.raises(DataError, match="the month after theirs"):
+        run(forecasts=rows.with_columns(forecast=ahead))
+
+
+def test_ids_without_their_zeros_percent_and_another_encoding(run, study, own, tmp_path):
+    code = pl.col("id").cast(pl.String).str.zfill(6)
+    text = own.with_columns(model=pl.lit("Zoé")).write_csv()
+    (tmp_path / "own.csv").write_bytes(text.encode("cp1252"))
+    percent = own.with_columns(pl.col("forecast", "fitted") * 128)
+    found = run(
+        small_simulation().panel.with_columns(code),
+        forecasts=[tmp_path / "own.csv", percent],
+        encoding="cp1252",
+    )
+    assert found.metrics["model"].to_list() == ["ipca", "zoé", "own"]
+    ipca, same, large = found.metrics.select(SAME).rows()
+    assert same == ipca and large == (None, None, None, *ipca[3:])
+    assert "If they are in percent, divide them by 100" in str(found)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +216,7 @@ def test_forecasts_that_never_differ_hold_nothing_and_leave_a_whole_report(
     flat = own.select("month", "id", forecast=0.01)
     found = run(None, tmp_path, forecasts={"flat": flat}, factor_file=factor_table)
     scores = found.metrics.select("sharpe_long_short", "rank_correlation", "turnover_long_short")
-    assert scores.row(1) == (None, None, 0)
+    assert scores.row(1) == (None, None, None)
     assert found.alphas.filter(model="flat", portfolio="long_short")["alpha"][0] is None
+    assert found.weights.filter(model="flat").is_empty()
     assert "the forecasts are the same for all stocks" in (tmp_path / "report.html").read_text()

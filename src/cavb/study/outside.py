@@ -10,16 +10,18 @@ import polars as pl
 
 from cavb.data import DataSettings, Source
 from cavb.data.ledger import Ledger
-from cavb.data.rows import Layout, read_rows
-from cavb.data.stocks import id_text, one_row_each
-from cavb.data.tables import is_frame, open_table
+from cavb.data.stocks import one_row_each
+from cavb.data.tables import is_frame
 from cavb.data.words import counted
 from cavb.errors import DataError
 from cavb.panel import month_end
+from cavb.study.forecast_file import read_forecasts
 from cavb.study.forecasts import Predictions
+from cavb.study.hindsight import refuse_hindsight
 from cavb.study.sample import Sample
 
-_COLUMNS = "Give the columns month, id and forecast, and optionally fitted and model."
+# Against the returns' own size. An expected return is far smaller, and a fitted one no larger.
+FORECAST_SIZE, FITTED_SIZE = 0.5, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,11 @@ def own_forecasts(
     sample: Sample,
     settings: DataSettings,
     taken: Collection[str],
+    ignored: Collection[str],
 ) -> Iterator[OwnForecasts]:
-    """One entrant for each model in the table. `taken` are the names in the race so far."""
-    rows, ledger, timing = _read(source, settings)
+    """One entrant for each model in the table. `taken` are the names in the race so far, and
+    `ignored` those of the panel's columns that were not read."""
+    rows, ledger, timing = read_forecasts(source, settings, sample.panel.ids.tolist(), ignored)
     label = label or ("own" if is_frame(source) else PurePath(ledger.name).name.split(".")[0])
     labels = [name for name in ("model", "k") if name in rows]
     for key, own in rows.group_by(labels or pl.lit(None), maintain_order=True):
@@ -65,25 +69,6 @@ def own_forecasts(
         yield _entrant(name, _matched(sample, dated), sample, ledger, timing)
 
 
-def _read(source: Source, settings: DataSettings) -> tuple[pl.DataFrame, Ledger, str]:
-    ids, dates = ("id", settings.id_column), ("date", settings.date_column)
-    with open_table(source, ["month", *dates, *ids], "the table of forecasts") as table:
-        ledger = Ledger(table.name)
-        values = {"forecast": table.require("forecast", remedy=_COLUMNS)}
-        optional = {name: table.find(name) for name in ("fitted", "model", "k")}
-        found = {name: place for name, place in optional.items() if place is not None}
-        layout = Layout(
-            date=table.require(*dict.fromkeys(["month", *dates]), remedy=_COLUMNS),
-            id=table.require(*dict.fromkeys(ids), remedy=_COLUMNS),
-            numbers=values | {name: found[name] for name in found.keys() & {"fitted"}},
-            labels={name: place for name, place in found.items() if name != "fitted"},
-        )
-        rows, _ = read_rows(table, layout, ledger)
-        lag = settings.lag if table.find("month") is None else 0
-    timing = "a row forecasts the month after its date" if lag else "a row forecasts its own month"
-    return rows.with_columns(pl.col("month") + lag, id=id_text(rows["id"])), ledger, timing
-
-
 def _matched(sample: Sample, table: pl.DataFrame) -> pl.DataFrame:
     keys = sample.keys(pl.String())
     joined = keys.join(table, ["month", "id"], how="left", maintain_order="left")
@@ -94,31 +79,39 @@ def _entrant(
     name: str, matched: pl.DataFrame, sample: Sample, ledger: Ledger, timing: str
 ) -> OwnForecasts:
     matched = matched.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))
-    # The median is in neither of the deciles that are traded.
-    filled = matched.with_columns(
-        pl.col(pl.Float32).fill_null(pl.col(pl.Float32).median().over("month"))
-    )
-    if len(bare := filled.filter(pl.col("forecast").is_null())):
+    if len(bare := matched.filter(pl.col("forecast").count().over("month") == 0)):
         raise DataError(
             f"{ledger.name} has no forecast by {name} for any stock of the panel in "
             f"{counted(bare['month'].n_unique(), 'test month')} (first: {bare['month'][0]:%Y-%m}, "
             f"when the panel has ids such as {bare['id'][0]}).\n"
             f"Give forecasts for {sample.whole} with the panel's ids; {timing}."
         )
-    forecast, blank = filled["forecast"].to_numpy(), np.full(len(filled), np.nan, np.float32)
-    fitted = filled["fitted"].to_numpy() if "fitted" in filled else blank
+    forecast, blank = matched["forecast"].to_numpy(), np.full(len(matched), np.nan, np.float32)
+    refuse_hindsight(forecast, sample, f"The forecasts by {name} in {ledger.name}", timing)
+    fitted = matched["fitted"].to_numpy() if "fitted" in matched else blank
     observed = ~np.isnan(sample.realized)
-    explains = not np.isnan(fitted[observed]).any()
-    # An expected return varies less than the return itself.
-    scaled = bool(np.mean(forecast[observed] ** 2.0) <= np.mean(sample.realized[observed] ** 2))
+    reached = set(sample.months[observed & ~np.isnan(fitted)]) == set(sample.months[observed])
+    explains = reached and _is_decimal(fitted, sample, FITTED_SIZE)
+    scaled = _is_decimal(forecast, sample, FORECAST_SIZE)
     gaps = matched["forecast"].null_count()
+    large = "too large to be decimal returns. If they are in percent, divide them by 100."
     remarks = {
         f"{name} comes from {ledger.name}, where {timing}; cavb cannot check that it used only "
         "the past.": True,
-        f"It lacks {gaps:,} of the {len(filled):,} forecasts, which take the month's median.": gaps,
-        "It has no total R², which needs a column `fitted` for every test month.": not explains,
-        "It has no predictive R², as its values are too large to be decimal returns.": not scaled,
+        f"It lacks {gaps:,} of the {len(matched):,} forecasts. Those stocks are in no decile and "
+        "in no R², so its scores are not on the same stocks as the models'.": gaps,
+        "It has no total R², which needs a column `fitted` for every test month.": not reached,
+        f"It has no total R², as its fitted values are {large}": reached and not explains,
+        f"It has no predictive R², as its values are {large}": not scaled,
     }
     note = " ".join([*(remark for remark, applies in remarks.items() if applies), *ledger.notes()])
     predictions = Predictions(fitted if explains else blank, blank, forecast, (), np.zeros(0, int))
     return OwnForecasts(name, predictions, scaled, note)
+
+
+def _is_decimal(values: np.ndarray, sample: Sample, most: float) -> bool:
+    """Whether, beside the returns, they are at `most` this size, or else closer than zero is."""
+    both = ~np.isnan(values) & ~np.isnan(sample.realized)
+    values, realized = values[both].astype(np.float64), sample.realized[both]
+    size, error, scale = map(np.linalg.norm, (values, realized - values, realized))
+    return bool(size <= most * scale or error < scale)

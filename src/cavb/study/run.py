@@ -70,9 +70,10 @@ class RollingStudy:
         sample = Sample([split.windows(loaded.panel)[2] for split in splits])
         require_caps(plan.study, sample.has_caps)
         own: list[OwnForecasts] = []
+        ignored = loaded.checks["columns_ignored"]
         for label, source in forecasts:
             taken = {TRUTH, *(name for name, _ in plan.contenders), *(each.name for each in own)}
-            own += own_forecasts(source, label, sample, plan.data, taken)
+            own += own_forecasts(source, label, sample, plan.data, taken, ignored)
         observed = (
             None if factor_file is None else observed_factors(factor_file, sample.dates.tolist())
         )

@@ -2,11 +2,12 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import polars as pl
 import pytest
 from support import cavb_command, linear_frame, panel_of, windows
 
 import cavb
-from cavb.errors import SettingsError
+from cavb.errors import CavbError, SettingsError
 from cavb.models.ipca import IPCA
 from cavb.models.linear.als import regress
 from cavb.models.linear.bootstrap import influence, student_multipliers
@@ -101,3 +102,65 @@ def test_the_command_and_the_function_agree(tmp_path):
 def test_what_cannot_be_tested_is_refused(options, words):
     with pytest.raises(SettingsError, match=words):
         cavb.ipca_tests(linear_frame(0)[0], timing="aligned", **options)
+
+
+def p_values(**settings):
+    tests = cavb.ipca_tests(linear_frame(0)[0], timing="aligned", factors=2, draws=200, **settings)
+    return tests.characteristics.filter(pl.col("characteristic") != "constant")["p_value"], tests
+
+
+def test_a_placebo_finds_no_characteristic_that_matters(tmp_path):
+    real, (placebo, tests) = p_values()[0], p_values(placebo=True)
+    assert real.max() < 0.05 < placebo.median() and "PLACEBO" in str(tests)
+    (tmp_path / "study.toml").write_text("placebo = true\ncost_bps = 5\nmodels = ['cae']")
+    from_file, tests = p_values(config=tmp_path / "study.toml")
+    assert from_file.equals(placebo) and "do not use the file's cost_bps" in str(tests)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"train_months": 30},
+        {"weighting": "value"},
+        {"microcaps": False},
+        {"premium": "shrunk"},
+        {"forecasts": "mine.csv"},
+        {"macro": "macro.csv"},
+        {"models": "cae"},
+        {"model": {"ipca": {"alpha": True}}},
+        {"tune": {"ipca": {"constant": [True, False]}}},
+    ],
+    ids=str,
+)
+def test_a_setting_that_would_not_act_is_refused(setting):
+    with pytest.raises(SettingsError, match="Leave"):
+        p_values(**setting)
+
+
+def test_a_grid_in_the_file_is_refused_and_a_variant_is_tested(tmp_path):
+    (tmp_path / "study.toml").write_text("[tune.ipca]\nconstant = [true, false]")
+    with pytest.raises(SettingsError, match="no validation months"):
+        p_values(config=tmp_path / "study.toml")
+    _, tests = p_values(models="bare", model={"bare": {"base": "ipca", "constant": False}})
+    assert "constant" not in tests.characteristics["characteristic"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ({"placebo": True}, "cannot be a placebo"),
+        ({"weighting": "value"}, "no market caps"),
+        ({"train_months": 50, "val_months": 20}, "too short"),
+        ({"train_months": 30, "val_months": 10, "factors": 9}, "cannot have 9 factors"),
+        (
+            {"train_months": 30, "val_months": 10, "forecasts": pl.DataFrame({"id": [1]})},
+            "forecast",
+        ),
+        ({"train_months": 30, "val_months": 10, "factor_file": "absent.csv"}, "absent.csv"),
+    ],
+)
+def test_a_check_refuses_what_a_run_would(setting, words):
+    frame, usual = linear_frame(0)[0], {"timing": "aligned", "models": "ipca"}
+    assert cavb.check(frame, **usual).checks["stocks"] == 80
+    with pytest.raises(CavbError, match=words):
+        cavb.check(frame, **usual | setting)

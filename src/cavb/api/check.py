@@ -5,9 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from cavb.api.request import Request
+from cavb.api.study import _named
 from cavb.data import Source
 from cavb.data.overview import overview
 from cavb.data.screen import unusable_characteristics
+from cavb.errors import require
+from cavb.study.results import require_caps
+from cavb.study.run import RollingStudy
+from cavb.study.settings import Plan, make_plan
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,36 @@ class Check:
 def check(panel: Source, *, config: str | Path | None = None, **options: Any) -> Check:
     """Raise the error that `run` would raise about `panel`, or say what would become of it.
 
-    `options` and `config` are those of `run`, such as `timing` and `exclude`.
+    `options` and `config` are those of `run`, such as `timing` and `exclude`. With a study's own
+    settings, its windows, models, `forecasts` and `factor_file` are checked as well.
     """
+    own, factor_file = _named(options.pop("forecasts", None)), options.pop("factor_file", None)
     request = Request.of(panel, options, config)
-    plan, loaded = request.plan, request.load()
+    plan = request.plan
+    own = own or _named(list(plan.study.forecasts))
+    factor_file = plan.study.factor_file if factor_file is None else factor_file
+    require(
+        not plan.study.placebo,
+        "A check describes the real returns, so it cannot be a placebo.\nLeave placebo out.",
+    )
+    loaded = request.load()
+    if own or factor_file is not None or _describes_a_study(plan, len(loaded.panel)):
+        RollingStudy.schedule(loaded, plan, None, own, factor_file)
+    else:
+        require_caps(plan.study, bool((loaded.panel.caps > 0).any()))
     first_window = range(min(plan.study.train_months, len(loaded.panel)))
     unusable = unusable_characteristics(
         loaded.panel, first_window, plan.study.min_coverage, plan.study.keep_binary
     )
     return Check(loaded.notes, loaded.checks | {"unusable": unusable}, overview(loaded, unusable))
+
+
+def _describes_a_study(plan: Plan, months: int) -> bool:
+    """A panel may be checked before its windows are chosen, so the usual ones need not fit it."""
+    study, usual = plan.study, make_plan({})
+    changed = {name for name, value in vars(study).items() if value != getattr(usual.study, name)}
+    if changed & {"val_months", "test_months", "expanding"}:
+        return True
+    changed -= {"train_months", "min_coverage", "keep_binary"}
+    fits = months > study.train_months + study.val_months
+    return fits and bool(changed or plan.contenders != usual.contenders)

@@ -1,5 +1,6 @@
 """IPCA's bootstrap tests."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,21 @@ import polars as pl
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.simulate import Simulation
+from cavb.data.words import listed
+from cavb.errors import SettingsError, require
 from cavb.models.ipca import IPCA
+from cavb.study.contenders import USAGE_NAMES, Contender
 from cavb.study.ipca_tests import run_tests
+from cavb.study.placebo import shuffled
 from cavb.study.schedule import whole_split
+from cavb.study.settings import Plan, StudySettings
+
+# Of a study's settings, the tests use only these, and those of the data but for its two tables.
+_USED = ("models", "factors", "seed", "placebo", "min_coverage", "keep_binary")
+_UNUSED = [
+    *(name for name in asdict(StudySettings()) if name not in _USED),
+    *(*USAGE_NAMES, "tune", "macro", "portfolios"),
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,19 +62,57 @@ def ipca_tests(
 ) -> IPCATests:
     """Test IPCA for alpha, and each characteristic for its part in the loadings, on all months.
 
-    `settings` and `config` are those of `run`, such as `factors="1-6"`, `start` and `seed`.
+    `settings` are those of `run` that bear on the tests: how the panel is read, `factors`, `seed`,
+    `placebo`, `min_coverage`, `keep_binary` and IPCA's own. Any other is refused. A study's
+    `config` file may hold others, which the notes then name.
     """
-    request = Request.of(panel, settings | {"models": "ipca"}, config)
-    loaded, study = request.load(), request.plan.study
-    split = whole_split(loaded.panel, study, validation_months=0)
-    window = split.windows(loaded.panel)[0]
+    for name in (name for name in _UNUSED if settings.get(name) is not None):
+        raise SettingsError(
+            f"{name} has no part in IPCA's tests, which fit all the months once and trade nothing."
+            "\nLeave it out. To choose the months, use start and end."
+        )
+    request = Request.of(panel, {"models": "ipca"} | settings, config)
+    plan, study = request.plan, request.plan.study
+    require(
+        len({name for name, _ in plan.contenders}) == 1,
+        "The tests are of one model.\nLeave models out, or name one variant of IPCA.",
+    )
+    models = [_testable(contender) for contender in plan.contenders.values()]
+    loaded = request.load()
+    tested = shuffled(loaded.panel, study.seed) if study.placebo else loaded.panel
+    split = whole_split(tested, study, validation_months=0)
+    window = split.windows(tested)[0]
     left_out = (f"Left out {name}: it is {why}." for name, why in split.dropped.items())
-    notes = f"Timing: {request.plan.data.timing}.", *loaded.notes, *left_out
+    notes = *_about_settings(plan), *loaded.notes, *left_out
     alpha, rest = [], []
-    for (_, k), contender in request.plan.contenders.items():
-        assert isinstance(contender.model, IPCA)
-        first, *others = run_tests(contender.model, window, draws, study.seed)
-        alpha.append({"k": k, **asdict(first)})
-        rest += [{"k": k, **asdict(verdict)} for verdict in others]
+    for model in models:
+        first, *others = run_tests(model, window, draws, study.seed)
+        alpha.append({"k": model.k, **asdict(first)})
+        rest += [{"k": model.k, **asdict(verdict)} for verdict in others]
     characteristics = pl.DataFrame(rest).rename({"test": "characteristic"})
     return IPCATests(pl.DataFrame(alpha).drop("test"), characteristics, str(window), draws, notes)
+
+
+def _testable(contender: Contender) -> IPCA:
+    model, name = contender.model, contender.name
+    if not isinstance(model, IPCA):
+        raise SettingsError(f"The tests are of IPCA, and {name} is not.\nLeave models out.")
+    require(
+        not contender.candidates,
+        f"The tests have no validation months on which to tune {name}.\n"
+        f"Take out its grid, and give the settings to test under [model.{name}].",
+    )
+    require(
+        not model.alpha,
+        "The tests fit IPCA both with alphas and without, so alpha cannot be set.\nLeave it out.",
+    )
+    return model
+
+
+def _about_settings(plan: Plan) -> Iterator[str]:
+    yield f"Timing: {plan.data.timing}."
+    if plan.study.placebo:
+        yield "PLACEBO: each month's returns were shuffled among its stocks."
+    given, usual = plan.as_json(), asdict(StudySettings())
+    if unused := [name for name in _UNUSED if name in usual and given[name] != usual[name]]:
+        yield f"These tests do not use the file's {listed(unused, most=20)}."

@@ -1,8 +1,13 @@
+"""Columns that know the future, and timings that do not fit."""
+
 import numpy as np
 import polars as pl
 import pytest
-from data.made_up import honest_panel, load
+from data.made_up import honest_panel, load, month_end
+from hypothesis import given
+from hypothesis import strategies as st
 
+from cavb.data import DataSettings, load_panel
 from cavb.errors import DataError, SettingsError
 
 FRAME = honest_panel(stocks=80, months=70)
@@ -11,12 +16,21 @@ NOISE = pl.Series(np.random.default_rng(1).normal(size=len(FRAME)))
 LOG_PRICE = RET.log1p().cum_sum()
 
 
-def having(**columns):
-    return FRAME.with_columns(formula.over("id").alias(name) for name, formula in columns.items())
+YEAR, QUARTER = pl.col("date").dt.year(), pl.col("date").dt.quarter()
+FISCAL_YEAR = (12 * YEAR + pl.col("date").dt.month() + pl.col("id")) // 12
+LONG = honest_panel(stocks=150, months=96)
+
+
+def having(frame=FRAME, **columns):
+    return frame.with_columns(formula.over("id").alias(name) for name, formula in columns.items())
 
 
 def forward(months):
     return LOG_PRICE.shift(-months) - LOG_PRICE
+
+
+def partly(where, leak):
+    return having(LONG, x=pl.when(where).then(leak).otherwise(pl.col("value") / 10))
 
 
 LEAKS = {
@@ -33,6 +47,44 @@ LEAKS = {
         having(x=pl.when(pl.col("date").dt.year() == 2003).then(RET.shift(-1)).otherwise("value")),
         "x is, in some months, a copy",
     ),
+    "last year": (partly(YEAR == 2007, 5 * RET.shift(-1)), r"months, a copy .*rows of 2007-01"),
+    "one month": (
+        partly(pl.col("date") == month_end(40), RET.shift(-1).exp()),
+        r"months, a copy .*rows of 2003-05",
+    ),
+    "noisy last year": (
+        partly(YEAR == 2007, RET.shift(-1) + pl.col("value") / 12),
+        "x is, in some months",
+    ),
+    "a twentieth of the stocks": (
+        partly(pl.col("id") % 20 == 0, 2 * RET.shift(-1)),
+        "x is, for some stocks",
+    ),
+    "gaps filled from ahead": (partly(pl.col("size") > 2500, RET.shift(-1)), "x is, in some rows"),
+    "36 months": (having(LONG, x=forward(36)), "x looks like a forward return.* 36 months ahead"),
+    "two months ahead": (having(x=RET.shift(-2)), "x changes in step"),
+    "centred mean": (having(x=RET.rolling_mean(7, center=True)), "x .* 3 months ahead"),
+    "centred price": (having(LONG, x=LOG_PRICE.rolling_mean(13, center=True)), "x changes in step"),
+    "the year's return": (LONG.with_columns(x=RET.sum().over("id", YEAR)), "x .* next 12 months"),
+    "the quarter's return": (LONG.with_columns(x=RET.sum().over("id", YEAR, QUARTER)), "x "),
+    "the year's volatility": (LONG.with_columns(x=RET.std().over("id", YEAR)), "x .* volatility"),
+    "the whole sample's mean": (having(LONG, x=RET.mean()), "x .*foretells"),
+    **{
+        f"price at the end of the {period}": (
+            having(LONG, x=LOG_PRICE + pl.col("id") % 9).with_columns(
+                (pl.col("value").first() / 5 - pl.col("x").last())
+                .over("id", *keys)
+                .exp()
+                .alias("x")
+            ),
+            "x changes in step",
+        )
+        for period, keys in {
+            "year": [YEAR],
+            "quarter": [YEAR, QUARTER],
+            "fiscal year": [FISCAL_YEAR],
+        }.items()
+    },
 }
 
 
@@ -49,6 +101,30 @@ def test_a_cap_from_after_the_return_is_refused():
     with pytest.raises(DataError, match=r'mktcap changes in step.*\n.* --cap-column ""'):
         load(frame)
     assert np.isnan(load(frame, cap_column="").panel.caps).all()
+
+
+def test_a_cap_merged_on_the_year_is_refused():
+    frame = having(LONG, mktcap=(LOG_PRICE + pl.col("id") % 9).exp())
+    with pytest.raises(DataError, match=r'mktcap .* next 12 months.*\n.* --cap-column ""'):
+        load(frame.with_columns(pl.col("mktcap").last().over("id", YEAR)))
+    last_december = pl.when(pl.col("date").dt.month() == 12).then("mktcap").forward_fill()
+    load(having(frame, mktcap=last_december))
+
+
+def test_a_screen_on_next_months_price_is_refused():
+    load(having(LONG, eligible=LOG_PRICE > 0))
+    with pytest.raises(DataError, match=r"eligible changes in step.*\nScreen stocks only on"):
+        load(having(LONG, eligible=LOG_PRICE.shift(-1) > 0))
+
+
+def test_a_macro_series_from_the_coming_month_is_refused():
+    market = FRAME.group_by("date").agg(index=RET.mean()).sort("date")
+    level = market.with_columns(pl.col("index").cum_sum())
+    load_panel(FRAME, DataSettings(), macro=level)
+    for table in (market, level):
+        ahead = table.with_columns(pl.col("index").shift(-1))
+        with pytest.raises(DataError, match="macro series 'index' foretells"):
+            load_panel(FRAME, DataSettings(), macro=ahead)
 
 
 def test_trust_covers_only_the_columns_that_it_names():
@@ -73,10 +149,41 @@ def test_the_declared_timing_must_fit_the_data(name, formula):
         load(lagged)
 
 
+def test_a_lagged_panel_is_known_by_a_size_that_is_a_rank():
+    frame = having(LONG, x=LOG_PRICE + pl.col("size").first().log())
+    frame = having(frame.with_columns(pl.col("x").rank().over("date") / 150), x=pl.col("x").shift())
+    with pytest.raises(DataError, match="lagged already: x"):
+        load(frame)
+    load(frame, timing="aligned")
+    load(frame, trust=("x",))
+
+
+@pytest.mark.parametrize("month_end_column", ["highest", "volatility"])
+def test_an_opening_cap_neither_stops_a_month_end_panel_nor_lets_it_leak(month_end_column):
+    rng = np.random.default_rng(2)
+    scales = 0.02 * rng.lognormal(0, 0.4, (150, 1, 1)) * rng.lognormal(0, 0.3, (1, 96, 1))
+    days = (scales * rng.standard_t(4, (150, 96, 21))).reshape(-1, 21).clip(-0.3, 0.3) / 2
+    measures = {"highest": days.max(axis=1), "volatility": days.std(axis=1)}
+    frame = LONG.with_columns(ret=(1 + days).prod(axis=1) - 1, x=measures[month_end_column])
+    frame = having(frame, mktcap=(LOG_PRICE.shift() + pl.col("id") % 3).exp())
+    assert any("caps that are a month old" in note for note in load(frame).notes)
+    with pytest.raises(DataError, match=r"aligned, x .*\n.*use --timing lag"):
+        load(frame, timing="aligned")
+
+
 def test_past_returns_are_honest():
     skipped = LOG_PRICE.shift(1) - LOG_PRICE.shift(6)
     load(having(momentum=skipped))
     load(having(momentum=skipped, last=RET, before=RET.shift(1), price=LOG_PRICE))
+    yearly = pl.when(pl.col("date").dt.month() == 6)
+    measures = {"year": LOG_PRICE.diff(12), "risk": RET.rolling_std(12), "price": LOG_PRICE}
+    load(having(LONG, **{name: yearly.then(x).forward_fill() for name, x in measures.items()}))
+
+
+@given(st.integers(0, 10**6), st.integers(5, 60), st.integers(6, 60), st.sampled_from([0, 0.9, 1]))
+def test_honest_panels_of_any_size_pass(seed, stocks, months, persistence):
+    frame = factor_panel(stocks, months, 2, persistence, 0.005, 0.02, 0.06, seed)
+    load(having(frame, last=RET, price=LOG_PRICE.exp(), momentum=LOG_PRICE.shift(1).diff(5)))
 
 
 def factor_panel(stocks, months, width, persistence, premium, volatility, noise, seed):
@@ -116,37 +223,3 @@ def test_a_strong_predictor_is_kept_with_a_warning():
         "correlation": pytest.approx(0.33, abs=0.04),
     }
     assert any(note.startswith("Kept, but") and "column_0" in note for note in loaded.notes)
-
-
-def with_return(value):
-    return FRAME.with_columns(FRAME["ret"].scatter(75, value))
-
-
-@pytest.mark.parametrize(
-    ("frame", "message"),
-    [
-        (FRAME.with_columns(RET * 100), "look like percent"),
-        (FRAME.with_columns(RET + 1), "prices or gross returns"),
-        (FRAME.with_columns(rf=0.4), "risk-free rate .* looks like percent"),
-        (with_return(-1.3), r"1 return below -100% \(first: id 10002, 2000-06, -130%\)"),
-        (with_return(-1.004).with_columns(rf=0.004), "below -100%"),
-        (with_return(101), r"1 return above 10,000% \(first: id 10002, 2000-06"),
-    ],
-)
-def test_impossible_returns_are_refused(frame, message, tmp_path):
-    with pytest.raises(DataError, match=message):
-        load(frame)
-    load(frame, check_returns=False)
-    frame.write_parquet(tmp_path / "made.parquet", metadata={"cavb.simulated": "true"})
-    assert "is simulated" in load(tmp_path / "made.parquet").notes[0]
-
-
-@pytest.mark.parametrize("value", [-1, -1.004, 30.2])
-def test_possible_returns_are_kept_as_they_are(value):
-    loaded = load(with_return(value))
-    assert np.float32(value) in loaded.panel.returns
-    assert [gain["ret"] for gain in loaded.checks["large_gains"]["largest"]] == [30.2] * (value > 0)
-
-
-def test_a_return_before_the_start_is_not_judged():
-    load(with_return(-5), start="2000-07")

@@ -130,11 +130,6 @@ def test_a_missing_cap_stays_missing():
     assert np.nanmin(panel.caps) == 7
 
 
-def test_a_code_in_a_characteristic_is_pointed_out():
-    coded = pl.when(id=10_001).then(-999).otherwise("value").alias("value")
-    assert any("lowest value of value" in note for note in load(FRAME.with_columns(coded)).notes)
-
-
 def test_a_repeat_counts_once_even_on_another_day():
     repeats = FRAME.head(3).with_columns(pl.col("date").dt.month_start())
     loaded = load(pl.concat([FRAME, repeats]))

@@ -50,3 +50,12 @@ def test_daily_prices_agree_with_the_monthly_panel_of_the_same_stocks(real_data)
     for name in ("ret", "mom12m", "high52", "retvol", "illiq"):
         pair = both.select(name, f"{name}_right").drop_nulls()
         assert pair.select(pl.corr(*pair.columns, method="spearman")).item() > 0.999
+
+
+@pytest.mark.parametrize("name", ["us_stocks.parquet", "taiwan_stocks.parquet"])
+def test_real_panels_and_small_samples_of_them_pass(real_data, name):
+    panel = pl.read_parquet(real_data / name)
+    assert load(panel).checks["rows_dropped"] == {}
+    for seed, stocks in enumerate([10, 20, 50, 100, 300]):
+        ids = panel["id"].unique().sort().sample(stocks, seed=seed)
+        load(panel.filter(pl.col("id").is_in(ids.implode())))

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from cavb.data import LoadedPanel, Source, load_panel
+from cavb.data.settings import SERIES
 from cavb.data.simulate import Simulation
 from cavb.study.settings import Plan, make_plan
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """`series` has the macro and portfolio tables that were given as options, perhaps as frames."""
+    """`series` has the monthly tables that were given as options, perhaps as frames."""
 
     source: Source
     plan: Plan
@@ -27,7 +28,7 @@ class Request:
         **defaults: Any,
     ) -> Self:
         """Checks the settings, and reads no data yet."""
-        series = {n: options[n] for n in ("macro", "portfolios") if options.get(n) is not None}
+        series = {n: options[n] for n in SERIES if options.get(n) is not None}
         options = options | {
             name: str(table) if isinstance(table, str | os.PathLike) else "a frame"
             for name, table in series.items()

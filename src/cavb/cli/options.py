@@ -66,6 +66,16 @@ Premium = Annotated[
     option("How λ is estimated.", "rolling|expanding|shrunk", "rolling; shrunk for cavb-plus"),
 ]
 PremiumMonths = Annotated[int | None, option("Months in the rolling premium.", "N", 60)]
+RiskFree = Annotated[
+    Path | None, option("Kenneth French's factor file, or any monthly table with rf.", "FILE")
+]
+ExcessReturns = Annotated[
+    bool | None,
+    flag(
+        "--excess-returns/--total-returns",
+        "Whether the risk-free rate is off the returns already.  [default: by the column's name]",
+    ),
+]
 Encoding = Annotated[
     str | None, option("The encoding of text files, such as cp1252 or gbk.", "NAME", "utf-8")
 ]
@@ -82,6 +92,8 @@ _DATA_OPTIONS = {
     "return_column": ReturnColumn,
     "cap_column": CapColumn,
     "rf_column": RfColumn,
+    "risk_free": RiskFree,
+    "excess_returns": ExcessReturns,
     "eligible_column": EligibleColumn,
     "characteristics": Characteristics,
     "exclude": Exclude,

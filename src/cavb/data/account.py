@@ -8,11 +8,8 @@ import polars as pl
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
 from cavb.data.settings import TIMING_IN_WORDS, DataSettings
-from cavb.data.words import counted, listed
+from cavb.data.words import counted
 from cavb.panel import Panel, month_label
-
-# A characteristic can take such a value honestly, so it is only pointed out.
-_CODES = np.array([-99, -99.99, -999, -9999], np.float32)
 
 
 def account(
@@ -23,19 +20,18 @@ def account(
     ineligible, blank = int((~eligible).sum()), int((eligible & ~plain.described).sum())
     unreported = int(np.isnan(panel.returns).sum())
     gaps = panel.characteristics.size - int(panel.profile.observed.sum())
-    rated = plain.keys["rf"].is_not_null().any()
+    excess = bool(plain.keys["rf"].count()) or settings.returns_are_excess
     vacant = int((np.diff(panel.offsets) == 0).sum())
     remarks = {
-        f"{vacant:,} of the {len(panel):,} months have no stock. Are the rows monthly?": vacant,
+        f"{vacant:,} of the {len(panel):,} months have no stock.": vacant,
         f"{counted(ineligible + blank, 'row')} can give only a return: {ineligible:,} not "
         f"eligible, {blank:,} with no characteristic.": ineligible + blank,
         f"Filled {counted(gaps, 'gap')} in the characteristics "
         f"({gaps / panel.characteristics.size:.1%}) with the month's median.": gaps,
         f"No return followed {counted(unreported, 'row')}: such a stock can be held, earns zero, "
         "and is left out of R².": unreported,
-        "There is no risk-free rate, so returns count as excess returns.": not rated,
-        f"The lowest value of {listed(coded := _coded(panel))} is a code such as -999, and was "
-        "kept. Blank it if it means missing.": coded,
+        "There is no risk-free rate, so returns count as excess returns. If they are total "
+        "returns, give --risk-free.": not excess,
     }
     ledger.remarks.extend(remark for remark, applies in remarks.items() if applies)
     last = panel.first_month + len(panel) - 1
@@ -51,6 +47,7 @@ def account(
             "too late to predict a return": len(eligible) - len(pairs) - ineligible - blank,
         },
         "returns_unpaired": earned - (len(pairs) - unreported),
+        "known_excess": excess,
         "gaps_filled": gaps,
         "timing": {
             "name": settings.timing,
@@ -60,14 +57,6 @@ def account(
         "years": _years(panel),
         "characteristics": _characteristics(panel),
     }
-
-
-def _coded(panel: Panel) -> list[str]:
-    """Characteristics whose lowest value is the same code in three months or more."""
-    lowest = panel.profile.distinct[:, :, 0]
-    floor = np.fmin.reduce(lowest, axis=0)
-    coded = np.isin(floor.astype(np.float32), _CODES) & ((lowest == floor).sum(0) > 2)
-    return [name for name, flagged in zip(panel.names, coded, strict=True) if flagged]
 
 
 def _example(plain: PlainPanel, pairs: pl.DataFrame, lag: int) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from cavb.data.limits import MAX_MONTHS, refuse_above
+from cavb.data.limits import MAX_MONTHS, refuse_above, refuse_wide_panel
 from cavb.data.plain import PlainPanel
 from cavb.data.ranks import rank_months
 from cavb.data.settings import DataSettings
@@ -79,6 +79,7 @@ def pair_rows(
     )
     remedy = "Correct any stray date, or narrow the study with --start and --end."
     refuse_above(MAX_MONTHS, len(months), plain.name, "months from first to last", remedy)
+    refuse_wide_panel(plain.name, len(months), len(pairs), plain.characteristics.width)
     return pairs.filter(pl.col("month") < months.stop), months
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from cavb.data.identifiers import is_key
 from cavb.data.ledger import Ledger
 from cavb.data.limits import MAX_CHARACTERISTICS, refuse_above
 from cavb.data.rows import Layout
@@ -11,12 +12,6 @@ from cavb.data.tables import Table
 from cavb.data.words import among
 from cavb.errors import DataError, require
 
-# Numbers that identify or classify, which ranking would turn into nonsense.
-_KEY = re.compile(
-    r"l?permno|l?permco|gvkey|iid|n?cusip|cik|isin|sedol|ticker|id|stock_id|"
-    r"date|datadate|yyyymm|yyyymmdd|year|month|index|level_\d|"
-    r"h?siccd|sic\d?|naics|gics|ff\d\d|shrcd|h?exchcd"
-)
 # What pandas and R call the row numbers that they write.
 _NAMELESS = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
 _REQUIRED = {"date_column": "dates", "id_column": "stock ids", "return_column": "returns"}
@@ -44,6 +39,16 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
     def present(**options: str) -> dict[str, int]:
         return {key: roles[option] for key, option in options.items() if option in roles}
 
+    rates = present(rf="rf_column")
+    if rates and settings.risk_free is not None:
+        raise DataError(
+            f"{table.name} has a risk-free rate of its own, in {table.columns[rates['rf']]!r}.\n"
+            'Leave out --risk-free, or pass --rf-column "" to use that file instead.'
+        )
+    if rates and settings.returns_are_excess:
+        reason = f"{settings.return_column} is an excess return already"
+        ledger.ignored[table.columns[rates.pop("rf")]] = reason
+
     # A market cap may be a characteristic too, if it is asked for.
     reserved = [position for option, position in roles.items() if option != "cap_column"]
     # A column that is left without its role, such as an unwanted `mktcap`, gets no other.
@@ -58,7 +63,7 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
         id=roles["id_column"],
         labels=present(eligible="eligible_column"),
         numbers=present(mktcap="cap_column"),
-        returns=present(ret="return_column", rf="rf_column"),
+        returns=present(ret="return_column") | rates,
         characteristics=choose_characteristics(
             table, others, reserved, settings.characteristics, settings.exclude, ledger
         ),
@@ -86,7 +91,7 @@ def choose_characteristics(
         name = table.columns[position]
         if position in left_out or _NAMELESS.fullmatch(name.lower()):
             continue
-        if _KEY.fullmatch(name.lower()):
+        if is_key(name):
             ledger.ignored[name] = "keys or codes by their names"
         else:
             table.find(name)  # Refuses a name that two columns have.

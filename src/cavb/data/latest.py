@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from cavb.data.align import build_panel, pair_rows
-from cavb.data.audit import audit_returns
+from cavb.data.audit import audit_rows
 from cavb.data.ledger import Ledger
-from cavb.data.load import LoadedPanel, checks_returns, optional_columns, with_series
+from cavb.data.load import LoadedPanel, open_panel, optional_columns, with_series
 from cavb.data.reading import read_plain
 from cavb.data.rows import OUT_OF_BOUNDS
 from cavb.data.settings import DataSettings
-from cavb.data.tables import Source, open_table
+from cavb.data.tables import Source
 from cavb.data.words import counted, listed
 from cavb.errors import DataError
 
@@ -29,7 +29,7 @@ def load_latest(
 
     Its last month is the one that its latest characteristics predict, and may have no returns.
     """
-    with open_table(source, [settings.date_column, settings.id_column]) as table:
+    with open_panel(source, settings) as (table, settings):
         places = {name: table.find(name) for name in names}
         found = {name: table.columns[at] for name, at in places.items() if at is not None}
         if missing := [name for name in names if name not in found and name not in unused]:
@@ -39,18 +39,16 @@ def load_latest(
             )
         ledger = Ledger(table.name)
         settings = replace(settings, characteristics=tuple(found.values()), exclude=())
-        plain = read_plain(table, settings, ledger)
+        plain = read_plain(table, settings, ledger, series.get("risk_free"))
     del ledger.dropped[OUT_OF_BOUNDS]  # The model has those months already.
-    if checks_returns(table, settings) and plain.keys["ret"].count():
-        audit_returns(plain.keys, ledger)
+    if plain.keys["ret"].count():
+        audit_rows(plain, settings, ledger)
     gaps = np.full(len(plain.keys), np.nan, np.float32)
     columns = {
         name: plain.characteristics[found[name]] if name in found else gaps for name in names
     }
     plain = replace(plain, characteristics=pl.DataFrame(columns))
     panel = build_panel(plain, *pair_rows(plain, settings, ahead=True))
-    panel, named = with_series(
-        panel, settings, series, ledger, checks_returns(table, settings), True
-    )
+    panel, named = with_series(panel, settings, series, ledger, ahead=True)
     checks = {"series": named, "columns": optional_columns(table, settings)}
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)

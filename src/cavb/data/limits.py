@@ -1,11 +1,14 @@
 """Limits on size. Each is checked as soon as a header or a first block of rows can tell."""
 
+from math import isqrt
+
 from cavb.errors import DataError
 
 MAX_ROWS = 150_000_000
 MAX_CELLS = 2_000_000_000
 MAX_CHARACTERISTICS = 2_000
 MAX_MONTHS = 3_600
+MAX_CROSS_PRODUCTS = 100_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_UNPACKED_BYTES = 50_000_000_000
 
@@ -19,3 +22,14 @@ def refuse_large_table(name: str, rows: int, columns: int) -> None:
     refuse_above(MAX_ROWS, rows, name, "rows", "Export fewer stocks or years.")
     remedy = "Choose fewer columns with --characteristics, or export fewer stocks or years."
     refuse_above(MAX_CELLS, rows * columns, name, "cells to read", remedy)
+
+
+def refuse_wide_panel(name: str, months: int, rows: int, characteristics: int) -> None:
+    """Each month keeps the product of every two characteristics. With far more of those than of
+    stocks, the products would take many times the panel's own memory."""
+    limit = max(MAX_CROSS_PRODUCTS, 2 * rows * characteristics)
+    most = max(isqrt(MAX_CROSS_PRODUCTS // months), 2 * rows // months)
+    remedy = (
+        f"With {months:,} months of so few stocks, choose at most {most:,} with --characteristics."
+    )
+    refuse_above(limit, months * characteristics**2, name, "months × characteristics²", remedy)

@@ -1,6 +1,7 @@
 """From a file or a frame to a panel and the record of what was done to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,8 @@ import polars as pl
 
 from cavb.data.account import account
 from cavb.data.align import build_panel, pair_rows
-from cavb.data.audit import audit_leaks, audit_returns
+from cavb.data.audit import audit_columns, audit_rows
+from cavb.data.audit.leaks import refuse_leaking_macro
 from cavb.data.ledger import Ledger
 from cavb.data.reading import read_plain
 from cavb.data.series import macro_rows, portfolio_rows, read_series
@@ -19,6 +21,8 @@ from cavb.panel import Panel
 
 # Keys in a Parquet file's metadata.
 SIMULATED, PREPARED = "cavb.simulated", "cavb.prepared"
+# Among the notes of a prepared panel whose source has taken the risk-free rate off.
+EXCESS = "The returns are excess returns already."
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,46 +36,48 @@ class LoadedPanel:
     checks: dict[str, Any]
 
 
-def load_panel(
-    source: Source,
-    settings: DataSettings,
-    *,
-    macro: Source | None = None,
-    portfolios: Source | None = None,
-) -> LoadedPanel:
-    """Read, audit, align and rank. `macro` and `portfolios` stand in for the settings' paths."""
-    with open_table(
-        source, [settings.date_column, settings.id_column], encoding=settings.encoding
-    ) as table:
+def load_panel(source: Source, settings: DataSettings, **series: Source) -> LoadedPanel:
+    """Read, audit, align and rank. The tables in `series` stand in for the settings' paths."""
+    with open_panel(source, settings) as (table, settings):
         ledger = Ledger(table.name)
-        plain = read_plain(table, settings, ledger)
+        plain = read_plain(table, settings, ledger, series.get("risk_free", settings.risk_free))
 
     checks: dict[str, Any] = {"prepared": table.metadata.get(PREPARED, "").splitlines()}
     checks["columns"] = optional_columns(table, settings)
-    if SIMULATED in table.metadata:
+    checks["simulated"] = SIMULATED in table.metadata
+    if checks["simulated"]:
         ledger.remarks.append("The panel is simulated, so its returns were not checked.")
-    check_returns = checks_returns(table, settings)
-    if check_returns:
-        earned = plain.keys.filter(pl.col("month") >= settings.bounds[0])
-        checks["large_gains"] = audit_returns(earned, ledger)
+    checks |= audit_rows(plain, settings, ledger)
     pairs, months = pair_rows(plain, settings)
-    checks["strongest_predictors"] = audit_leaks(plain, pairs, settings, ledger)
+    checks |= audit_columns(plain, settings, ledger)
 
     panel = build_panel(plain, pairs, months)
-    given = {"macro": macro, "portfolios": portfolios}
-    panel, checks["series"] = with_series(panel, settings, given, ledger, check_returns)
+    panel, checks["series"] = with_series(panel, settings, series, ledger)
     checks |= account(plain, pairs, panel, settings, ledger) | ledger.as_json()
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)
+
+
+@contextmanager
+def open_panel(source: Source, settings: DataSettings) -> Iterator[tuple[Table, DataSettings]]:
+    """The table, and the settings with what a file that cavb wrote says of its own returns."""
+    keys = [settings.date_column, settings.id_column]
+    with open_table(source, keys, encoding=settings.encoding) as table:
+        if SIMULATED in table.metadata:
+            settings = replace(settings, check_returns=False)
+        if settings.excess_returns is None and EXCESS in table.metadata.get(PREPARED, ""):
+            settings = replace(settings, excess_returns=True)
+        yield table, settings
 
 
 def optional_columns(table: Table, settings: DataSettings) -> list[str]:
     """Which of the columns that change what returns and stocks mean are there."""
     names = {"rf": settings.rf_column, "eligible": settings.eligible_column}
-    return [role for role, name in names.items() if name and table.find(name) is not None]
-
-
-def checks_returns(table: Table, settings: DataSettings) -> bool:
-    return settings.check_returns and SIMULATED not in table.metadata
+    found = {role for role, name in names.items() if name and table.find(name) is not None}
+    if settings.returns_are_excess:
+        found.discard("rf")
+    elif settings.risk_free is not None:
+        found.add("rf")
+    return [role for role in names if role in found]
 
 
 def with_series(
@@ -79,7 +85,6 @@ def with_series(
     settings: DataSettings,
     given: Mapping[str, Source | None],
     ledger: Ledger,
-    check_returns: bool,
     ahead: bool = False,
 ) -> tuple[Panel, dict[str, list[str]]]:
     """The panel with its macro and portfolio series, and their names.
@@ -95,7 +100,8 @@ def with_series(
         names[kind] = table.columns[1:]
         if kind == "macro":
             panel = replace(panel, macro=macro_rows(table, months, ledger))
+            refuse_leaking_macro(panel, names[kind])
         else:
-            earned = portfolio_rows(table, months[: len(months) - ahead], check_returns)
+            earned = portfolio_rows(table, months[: len(months) - ahead], settings.check_returns)
             panel = replace(panel, portfolios=np.pad(earned, ((0, int(ahead)), (0, 0))))
     return panel, names

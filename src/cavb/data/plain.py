@@ -1,9 +1,14 @@
 """The plain panel: a table whose columns have been identified and typed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
+from jaxtyping import Int
+
+from cavb.data.histories import Histories
+from cavb.data.words import among
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +48,25 @@ class PlainPanel:
         """Whether each row has any characteristic at all."""
         finite = pl.any_horizontal(pl.all().is_finite()).fill_null(False)
         return self.characteristics.select(finite.alias("described")).to_series()
+
+    @cached_property
+    def histories(self) -> Histories:
+        return Histories.of(self.keys)
+
+    def ids(self, stocks: Int[np.ndarray, " stocks"]) -> list[str]:
+        """The ids of stocks that are numbered as in `histories`."""
+        kind = self.keys["id"].dtype
+        assert isinstance(kind, pl.Enum)
+        return kind.categories.gather(stocks).to_list()
+
+    def audited_columns(self, cap_column: str) -> dict[str, pl.Series]:
+        """The characteristics by name, and then the market cap if there is one."""
+        columns = {column.name: column for column in self.characteristics}
+        if self.keys["mktcap"].count() and not among(cap_column, columns):
+            columns[cap_column] = self.keys["mktcap"]
+        return columns
+
+    def filter(self, kept: pl.Series) -> "PlainPanel":
+        return replace(
+            self, keys=self.keys.filter(kept), characteristics=self.characteristics.filter(kept)
+        )

@@ -1,21 +1,31 @@
 """Read a plain panel from a table."""
 
+from collections.abc import Sized
+from dataclasses import replace
+
 import polars as pl
 
+from cavb.data.codes import blank_codes
 from cavb.data.columns import plain_layout
+from cavb.data.identifiers import why_an_identifier
 from cavb.data.ledger import Ledger
+from cavb.data.padding import without_padding
 from cavb.data.plain import PlainPanel
+from cavb.data.risk_free import with_rates
 from cavb.data.rows import read_rows, take
 from cavb.data.settings import DataSettings
 from cavb.data.stocks import id_text, id_type, one_row_each
-from cavb.data.tables import Table
+from cavb.data.tables import Source, Table
 from cavb.errors import DataError
 from cavb.panel import month_label
 
 _YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
 
 
-def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPanel:
+def read_plain(
+    table: Table, settings: DataSettings, ledger: Ledger, risk_free: Source | None = None
+) -> PlainPanel:
+    """`risk_free` is a monthly table of rates, for a panel that has none of its own."""
     layout = plain_layout(table, settings, ledger)
     first, last = settings.bounds
     rows, characteristics = read_rows(table, layout, ledger, range(first - settings.lag, last + 1))
@@ -26,16 +36,37 @@ def read_plain(table: Table, settings: DataSettings, ledger: Ledger) -> PlainPan
         ledger,
         remedy="If these are share classes, name a finer id with --id-column.",
     )
-    if not characteristics:
-        raise DataError(
-            f"{table.name} has no numeric column that could be a characteristic.\n"
-            "Add at least one beside the date, the id and the return."
-        )
+    _require_any(characteristics, table.name)
     if "eligible" in rows:
         rows = rows.with_columns(eligible=_eligible(rows, ledger))
     arrays = pl.DataFrame(take(characteristics, rows["row"]))
     note_infinities(arrays, ledger)
-    return PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
+    if risk_free is not None:
+        rows = with_rates(rows, risk_free, settings.encoding)
+    arrays = blank_codes(arrays, rows["month"], ledger)
+    plain = PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
+    if rows.is_empty():
+        return plain
+    if not settings.characteristics:
+        plain = _without_identifiers(plain, ledger)
+    return without_padding(plain, ledger) if settings.check_returns else plain
+
+
+def _without_identifiers(plain: PlainPanel, ledger: Ledger) -> PlainPanel:
+    found = {c.name: why for c in plain.characteristics if (why := why_an_identifier(c, plain))}
+    ledger.ignored |= found
+    kept = [column for column in plain.characteristics if column.name not in found]
+    _require_any(kept, plain.name)
+    return replace(plain, characteristics=pl.DataFrame(kept)) if found else plain
+
+
+def _require_any(characteristics: Sized, name: str) -> None:
+    if not len(characteristics):
+        raise DataError(
+            f"{name} has no numeric column that could be a characteristic.\n"
+            "Add at least one beside the date, the id and the return. To use one that looks like "
+            "a code, name it in --characteristics."
+        )
 
 
 def note_infinities(characteristics: pl.DataFrame, ledger: Ledger) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float32
 
-from cavb.data.audit.returns import refuse_wrong_unit
+from cavb.data.audit.returns import audit_series_returns
+from cavb.data.codes import is_code
 from cavb.data.ledger import Ledger
 from cavb.data.rows import Layout, read_rows
 from cavb.data.tables import Source, is_frame, open_table
@@ -46,6 +47,10 @@ def macro_rows(
 ) -> Float32[np.ndarray, "months M"]:
     """For each return month, the latest values known at the end of the month before."""
     dated, values = _arrays(table)
+    series = np.broadcast_to(np.arange(values.shape[1]), values.shape)
+    coded = is_code(values.ravel(), series.ravel()).reshape(values.shape)
+    ledger.recoded["codes such as -999 in macro series, read as missing"] += int(coded.sum())
+    values[coded] = np.nan
     known = np.arange(months.start, months.stop) - 1
     # The latest row with a value, for each row and series; row 0 stands for none.
     latest = np.maximum.accumulate(~np.isnan(values) * np.arange(1, len(dated) + 1)[:, None])
@@ -65,7 +70,9 @@ def portfolio_rows(
     values = values[np.searchsorted(dated, earned).clip(max=len(dated) - 1)]
     _refuse_gaps(np.isnan(values) | ~np.isin(earned, dated)[:, None], table, earned, "portfolio")
     if audit and values.size:
-        refuse_wrong_unit(pl.Series(values.ravel()), "the table of portfolios")
+        for name, returns in zip(table.columns[1:], values.T, strict=True):
+            where = f"column {name!r} of the table of portfolios"
+            audit_series_returns(pl.Series(returns), pl.Series(earned), where)
     return values
 
 

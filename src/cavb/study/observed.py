@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from cavb.data import Source, read_series
-from cavb.data.audit.returns import refuse_wrong_unit
+from cavb.data.audit.returns import audit_series_returns
 from cavb.data.words import among, counted
 from cavb.errors import DataError
 from cavb.panel import month_end
@@ -25,7 +25,7 @@ def observed_factors(source: Source, months: Sequence[date]) -> pl.DataFrame:
         raise DataError("The factor file has no factor.\nGive a column of returns for each.")
     kept = dates.is_in(list(months))
     for values in factors:
-        refuse_wrong_unit(values.drop_nulls(), f"column {values.name!r} of {_WHAT}")
+        audit_series_returns(values, month, f"column {values.name!r} of {_WHAT}")
         kept &= values.is_not_null()
     if (shared := int(kept.sum())) < (needed := len(factors) + SPARE_MONTHS):
         raise DataError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cavb.data import DataSettings
+from cavb.data.settings import SERIES
 from cavb.errors import SettingsError, require
 from cavb.study.contenders import USAGE_NAMES, Contender, choose_contenders, merge_tables
 from cavb.study.options import apply_options, reject_unknown
@@ -136,7 +137,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise SettingsError(
             f"{path} cannot be read as settings: {error}\nPoint --config at a TOML file in UTF-8."
         ) from None
-    for name in ("macro", "portfolios", "factor_file"):
+    for name in (*SERIES, "factor_file"):
         if isinstance(options.get(name), str):
             options[name] = str(path.parent / options[name])
     if files := options.get("forecasts"):

@@ -1,6 +1,5 @@
 """Checks that refuse a panel whose results would be false."""
 
-from cavb.data.audit.leaks import audit_leaks
-from cavb.data.audit.returns import audit_returns
+from cavb.data.audit.whole import audit_columns, audit_rows
 
-__all__ = ["audit_leaks", "audit_returns"]
+__all__ = ["audit_columns", "audit_rows"]

@@ -1,129 +1,167 @@
-"""Does a column give away the return that it is to predict, or contradict the declared timing?
+"""Does a column know the future, or contradict the declared timing?
 
 Strength alone does not tell a leak from an honest predictor, so each rule also asks for a mark
-that only a leak leaves. docs/data.md lists the rules and what they cannot see.
+that only a leak leaves. docs/audit.md lists the rules and what they cannot see.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
-from cavb.data.audit.correlations import (
-    CHANGE,
-    COMING_CHANGE,
-    LATER,
-    LEVEL,
-    OWN,
-    PREVIOUS,
-    SIZE,
-    TARGET,
-    Evidence,
-    gather_evidence,
-)
+from cavb.data.audit.copies import exact_copies, noisy_copies, partial_copies
+from cavb.data.audit.cutoffs import Cutoff, cutoffs
+from cavb.data.audit.evidence import Evidence, Returns, over_time
+from cavb.data.audit.hindsight import later_prices, later_volatility, summed_returns
+from cavb.data.audit.sample import Sample
+from cavb.data.audit.timing import a_month_old, up_to_date
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
 from cavb.data.settings import DataSettings
-from cavb.data.words import listed
-from cavb.errors import DataError, require
+from cavb.data.words import among, listed
+from cavb.errors import DataError
+from cavb.panel import Panel
 
-COPY, NOISY_COPY, MOVES_WITH, FORWARD = 0.98, 0.45, 0.5, 0.1
 # Past this a column is kept, with a warning. Real characteristics stay under 0.1.
 SUSPICIOUS = 0.15
+# The columns that are tried together hold about this many values.
+_BLOCK = 2_000_000
+# The plainest explanation of a leak comes first.
+_RULES = exact_copies, partial_copies, later_prices, noisy_copies, summed_returns, later_volatility
 
 
-def audit_leaks(
-    plain: PlainPanel, pairs: pl.DataFrame, settings: DataSettings, ledger: Ledger
-) -> list[dict[str, Any]]:
+@dataclass(eq=False)
+class Findings:
+    """By column. `leaks` says how one knows the future, and `cutoffs` where one cut rows off.
+
+    `stale` columns are a month behind their rows, and `current` ones are not. `strong` ones
+    predict better than real characteristics do, by their `correlations` with the coming return.
+    """
+
+    leaks: dict[str, str] = field(default_factory=dict)
+    cutoffs: dict[str, Cutoff] = field(default_factory=dict)
+    stale: list[str] = field(default_factory=list)
+    current: list[str] = field(default_factory=list)
+    strong: list[str] = field(default_factory=list)
+    correlations: dict[str, float] = field(default_factory=dict)
+
+    def add(self, names: list[str], evidence: Evidence) -> None:
+        for flagged, claim, strength in chain.from_iterable(rule(evidence) for rule in _RULES):
+            for i in np.flatnonzero(flagged):
+                measured = "" if strength is None else f" (rank correlation {strength[i]:+.2f})"
+                self.leaks.setdefault(names[i], claim + measured)
+        self.cutoffs |= {names[i]: cutoff for i, cutoff in cutoffs(evidence)}
+        level = evidence.with_target
+        self.stale += np.array(names)[a_month_old(evidence)].tolist()
+        self.current += np.array(names)[up_to_date(evidence)].tolist()
+        self.strong += np.array(names)[level.steadily_above(SUSPICIOUS, wobble=1)].tolist()
+        self.correlations |= dict(zip(names, level.mean.tolist(), strict=True))
+
+
+def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> list[dict[str, Any]]:
     """Refuse a leak or a wrong timing. Returns the strongest predictors."""
-    names = [*plain.characteristics.columns, settings.cap_column]
-    lowered = [name.casefold() for name in names]
-    for name in settings.trust:
-        require(
-            name.casefold() in lowered,
-            f"{name!r} is not a characteristic of {plain.name}.\nCorrect --trust.",
-        )
-    doubted = ~np.isin(lowered, [name.casefold() for name in settings.trust])
-    if settings.trust:
-        ledger.remarks.append(f"Not checked for leaks, as asked: {listed(settings.trust)}.")
+    columns = plain.audited_columns(settings.cap_column)
+    found = _examine(plain, columns, settings.lag)
 
-    evidence = gather_evidence(plain, pairs, settings.lag)
-    leaks = {names[i]: why for i, why in _leaks(evidence).items() if doubted[i]}
-    if leaks:
-        raise _leak_error(plain.name, leaks, settings)
-    stale = [names[i] for i in np.flatnonzero(_stale(evidence) & doubted)]
-    if settings.lag and stale:
-        raise DataError(
-            f"{plain.name} seems to be lagged already: {listed(stale)} follows the return of the "
-            "month before its row, and no column follows the row's own. A second lag would make "
-            "every characteristic a month stale.\nPass --timing aligned. If the rows do hold what "
-            f"was known at their own month's end, pass --trust {','.join(stale)}."
-        )
+    def doubted(names: Iterable[str]) -> list[str]:
+        return [name for name in names if not among(name, settings.trust)]
 
-    level = evidence[LEVEL, TARGET]
-    strong = level.steadily_above(SUSPICIOUS, wobble=1) & doubted
-    order = np.argsort(-abs(level.mean[:-1]), kind="stable")
-    if suspects := [f"{names[i]} ({level.mean[i]:+.2f})" for i in order if strong[i]]:
+    if leaks := {name: found.leaks[name] for name in doubted(found.leaks)}:
+        raise _leak_error(plain, leaks, settings)
+    _refuse_leaking_screen(plain, settings)
+    # Other columns that follow the filtered one have such an edge too, and trust covers them.
+    if found.cutoffs and doubted(found.cutoffs) == list(found.cutoffs):
+        name, cutoff = max(found.cutoffs.items(), key=lambda pair: pair[1].rate)
+        raise cutoff.error(plain.name, name)
+    if settings.lag and (stale := doubted(found.stale)):
+        # The other timing is advised only if no column would leak under it.
+        if not (found.current or _examine(plain, columns, lag=0).leaks):
+            raise _stale_error(plain.name, stale)
+        if settings.cap_column in stale:
+            ledger.remarks.append(
+                f"{settings.cap_column} is from the start of its row's month, so value weights "
+                "and the screen on microcaps use caps that are a month old."
+            )
+
+    correlations = {name: found.correlations[name] for name in plain.characteristics.columns}
+    order = sorted(correlations, key=lambda name: -abs(correlations[name]))
+    if strong := [f"{n} ({correlations[n]:+.2f})" for n in doubted(order) if n in found.strong]:
         ledger.remarks.append(
-            f"Kept, but more correlated with the coming return than real characteristics are: "
-            f"{listed(suspects)}."
+            "Kept, but more correlated with the coming return than real characteristics are: "
+            f"{listed(strong)}."
         )
-    return [{"name": names[i], "correlation": round(float(level.mean[i]), 3)} for i in order[:5]]
+    return [{"name": name, "correlation": round(correlations[name], 3)} for name in order[:5]]
 
 
-def _leaks(evidence: Evidence) -> dict[int, str]:
-    """What is wrong with each column that leaks, the plainest cases first."""
-    level, change = evidence[LEVEL, TARGET], evidence[CHANGE, TARGET]
-    coming, size = evidence[COMING_CHANGE, TARGET], evidence[LEVEL, SIZE]
-    sign = np.sign(level.mean)
-    # An honest predictor that persists is still related to the return once it has been earned.
-    kept = evidence[LATER, TARGET].mean * sign / np.maximum(abs(level.mean), 1e-9)
-    forgotten = kept < 0.5
-    # A loading can match returns perfectly too, but it turns against them when its factor falls.
-    agreement = level.monthly * sign * (level.weights >= 20)
-    sometimes = ((agreement > 0.995).sum(axis=0) >= 4) & (agreement.min(axis=0) > -0.7)
-    # A sum of coming returns loses the first of them as the month passes, and forgets it.
-    rolls = coming.steadily_above(NOISY_COPY) & (coming.mean * sign > 0) & (abs(kept) < 0.5)
-    # However noisy, a copy still averages to the market's return, which nothing honest predicts.
-    market = evidence.market.mean * sign
-    tracks = (market > np.maximum(0.7, abs(level.mean) + 0.4)) & (evidence.market.weights[0] > 22)
-    noisy = level.steadily_above(NOISY_COPY) | (level.steadily_above(FORWARD, 0.5) & tracks)
-    rules = [
-        (level.above(0.999) | (level.above(COPY) & forgotten), level, "is a copy of"),
-        (level.steadily_above(FORWARD, wobble=0.75) & rolls & (abs(level.mean) < abs(coming.mean)),
-         level, "looks like a forward return over several months that starts with"),
-        (noisy & forgotten, level, "is a noisy copy of"),
-        (sometimes & forgotten, level, "is, in some months, a copy of"),
-        (size.steadily_above(0.9), size, "gives the size of"),
-        (change.steadily_above(MOVES_WITH), change, "changes in step with"),
-    ]  # fmt: skip
-    leaks: dict[int, str] = {}
-    for flagged, measure, verb in rules:
-        for column in np.flatnonzero(flagged).tolist():
-            strength = f"rank correlation {measure.mean[column]:+.2f}"
-            leaks.setdefault(column, f"{verb} the return that it is to predict ({strength})")
-    return leaks
+def refuse_leaking_macro(panel: Panel, names: Sequence[str]) -> None:
+    """Refuse a macro series whose level or change is the coming month's market return."""
+    counts = panel.moments.count
+    market = panel.moments.zr[:, -1] / np.where(counts, counts, np.nan)
+    for series in (panel.macro.T, np.diff(panel.macro.T, prepend=np.nan)):
+        found = over_time(series, market)
+        for i in np.flatnonzero(found.above(0.6)).tolist():
+            raise DataError(
+                f"The macro series {names[i]!r} foretells the market's return in the month after "
+                f"its date (rank correlation {found.mean[i]:+.2f}).\n"
+                "Date each value by the month at whose end it was known."
+            )
 
 
-def _stale(evidence: Evidence) -> np.ndarray:
-    """Columns that know last month's return, in a panel where none knows the row's own."""
-    current = evidence[LEVEL, OWN].above(0.3) | evidence[CHANGE, OWN].above(0.3)
-    stale = evidence[LEVEL, PREVIOUS].steadily_above(0.9)
-    return (stale | evidence[CHANGE, PREVIOUS].steadily_above(0.85)) & ~current.any()
+def _examine(
+    plain: PlainPanel, columns: Mapping[str, pl.Series], lag: int, rows: pl.Series | None = None
+) -> Findings:
+    rows = plain.keys["eligible"] & plain.described if rows is None else rows
+    returns, found, names = Returns(Sample.draw(plain, rows, lag)), Findings(), list(columns)
+    step = max(_BLOCK // returns.sample.places.size, 1)
+    with threadpool_limits(1):  # These products are too small to share out.
+        for block in (names[start : start + step] for start in range(0, len(names), step)):
+            values = np.array([returns.sample.values(columns[name].to_numpy()) for name in block])
+            found.add(block, Evidence(returns, values))
+    return found
 
 
-def _leak_error(name: str, leaks: Mapping[str, str], settings: DataSettings) -> DataError:
+def _refuse_leaking_screen(plain: PlainPanel, settings: DataSettings) -> None:
+    name, eligible = settings.eligible_column, plain.keys["eligible"]
+    if among(name, settings.trust) or eligible.filter(plain.described).all():
+        return
+    screen = {name: eligible.cast(pl.Float32)}
+    for why in _examine(plain, screen, settings.lag, plain.described).leaks.values():
+        raise DataError(
+            f"In {plain.name}, {name} {why}.\nScreen stocks only on what was known before that "
+            'return, or go without the screen with --eligible-column "".'
+        )
+
+
+def _stale_error(name: str, stale: list[str]) -> DataError:
+    return DataError(
+        f"{name} seems to be lagged already: {listed(stale)} follows the return of the month "
+        "before its row, and no column follows the row's own. A second lag would make every "
+        "characteristic a month stale.\nPass --timing aligned only if every column was known "
+        f"before its row's month began. If any holds a month-end value, pass --trust "
+        f"{','.join(stale)}, which keeps the safe lag."
+    )
+
+
+def _leak_error(plain: PlainPanel, leaks: Mapping[str, str], settings: DataSettings) -> DataError:
     (worst, why), *others = leaks.items()
     also = f" These give it away too: {listed([other for other, _ in others])}." if others else ""
-    columns = ",".join(column for column in leaks if column != settings.cap_column)
+    columns = ",".join(column for column in leaks if column in plain.characteristics.columns)
     options = [f"--exclude {columns}"] if columns else []
-    options += ['--cap-column ""'] if settings.cap_column in leaks else []
-    remedy = f"{' '.join(options)}. If a column was truly known beforehand, name it in --trust."
+    options += ['--cap-column ""'] if among(settings.cap_column, leaks) else []
+    drop = f"{' '.join(options)}. If a column was truly known beforehand, name it in --trust."
     if settings.lag:
-        return DataError(f"In {name}, {worst} {why}.{also}\nDrop what leaks with {remedy}")
+        return DataError(
+            f"In {plain.name}, {worst} {why}.{also}\nDate each value by when it became known, "
+            f"here and in any column from the same source, or drop what leaks with {drop}"
+        )
+    # Where many columns are from the month's end, the rest are too, though less plainly.
+    few = len(leaks) <= max(plain.characteristics.width / 10, 1)
     return DataError(
-        f"With --timing aligned, {worst} in {name} {why}.{also}\n"
-        "If a row holds what was known at its own month's end, use --timing lag. "
-        f"Otherwise drop what leaks with {remedy}"
+        f"With --timing aligned, {worst} in {plain.name} {why}.{also}\n"
+        "If a row holds what was known at its own month's end, use --timing lag."
+        + (f" If every other column is lagged, drop what leaks with {drop}" if few else "")
     )

@@ -7,17 +7,15 @@ import numpy as np
 import polars as pl
 
 from cavb.data.align import pair_rows
-from cavb.data.audit import audit_leaks, audit_returns
+from cavb.data.audit import audit_columns, audit_rows
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
 from cavb.data.reading import note_infinities, positive_caps
+from cavb.data.risk_free import with_rates
 from cavb.data.rows import Characteristics, take
-from cavb.data.series import read_series
 from cavb.data.sources.draft import KEYS, Draft, Inputs
 from cavb.data.sources.settings import Selection
-from cavb.data.tables import Source
 from cavb.data.tables.dates import last_day_of
-from cavb.data.words import listed
 from cavb.errors import DataError, require
 from cavb.panel.threads import in_threads
 
@@ -54,7 +52,7 @@ def finish(draft: Draft, inputs: Inputs, selection: Selection) -> pl.DataFrame:
 
     rows = positive_caps(_with_returns(formation, draft.returns, selection), ledger)
     if inputs.risk_free is not None:
-        rows = rows.join(_rates(inputs.risk_free), on="month", how="left", maintain_order="left")
+        rows = with_rates(rows, inputs.risk_free, "utf-8")
     rows = rows.with_columns(eligible=pl.col("row").is_not_null())
     characteristics = _gaps_as_null(take(columns, rows["row"]), ledger)
     _audit(rows, characteristics, selection, ledger)
@@ -108,17 +106,6 @@ def _with_returns(
     )
 
 
-def _rates(source: Source) -> pl.DataFrame:
-    table = read_series(source, "the risk-free frame")
-    named = [column for column in table if column.name.casefold() == "rf"]
-    if not named and table.width > 2:
-        raise DataError(
-            f"The risk-free file has no column 'RF'. Its series are {listed(table.columns[1:])}.\n"
-            "Give Kenneth French's monthly factor file, or a table with the columns date and rf."
-        )
-    return pl.DataFrame({"month": table["month"], "rf": named[0] if named else table.to_series(1)})
-
-
 def _gaps_as_null(characteristics: Characteristics, ledger: Ledger) -> pl.DataFrame:
     def blank(name: str) -> None:
         column = characteristics[name]
@@ -133,6 +120,6 @@ def _audit(
     rows: pl.DataFrame, characteristics: pl.DataFrame, selection: Selection, ledger: Ledger
 ) -> None:
     plain = PlainPanel.of(NAME, rows, characteristics, rows["id"].dtype)
-    audit_returns(plain.keys.filter(pl.col("month") > selection.months.start), ledger)
-    pairs, _ = pair_rows(plain, selection.data)
-    audit_leaks(plain, pairs, selection.data, ledger)
+    audit_rows(plain, selection.data, ledger)
+    pair_rows(plain, selection.data)  # Refuses a panel in which no return follows any row.
+    audit_columns(plain, selection.data, ledger)

@@ -1,0 +1,96 @@
+"""Rows that do not follow a stock month by month: too few, too many, or filtered."""
+
+import numpy as np
+import polars as pl
+import pytest
+from data.made_up import assert_same_panel, honest_panel, load, month_end
+
+from cavb.errors import DataError
+
+FRAME = honest_panel(stocks=100, months=72)
+ID, DATE = pl.col("id"), pl.col("date")
+QUARTER_END = DATE.dt.month() % 3 == 0
+DEAD = (ID % 10 == 0) & (month_end(30) < DATE)
+
+
+@pytest.mark.parametrize("timing", ["lag", "aligned"])
+@pytest.mark.parametrize(
+    ("kept", "message"),
+    [
+        (QUARTER_END, "quarterly rows, not monthly ones, for 100 stocks"),
+        (DATE.dt.month() == 12, "annual rows"),
+        (QUARTER_END | (DATE.dt.year() > 2001), "quarterly .* within 2000-06 to 2001-12"),
+        (QUARTER_END | (ID % 10 > 0), "quarterly rows, not monthly ones, for 10 stocks"),
+        ((DATE.dt.month() + ID) % 3 == 0, "quarterly"),
+    ],
+)
+def test_rows_for_longer_periods_are_refused(kept, message, timing):
+    with pytest.raises(DataError, match=message):
+        load(FRAME.filter(kept), timing=timing)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.9])
+def test_rows_that_are_missing_at_random_pass(share):
+    load(FRAME.sample(fraction=share, seed=0))
+
+
+def padded(ret, characteristic):
+    def fill(name, value):
+        last = pl.when(~DEAD).then(name).forward_fill().over("id")
+        return pl.when(DEAD).then(last if value == "last" else value).otherwise(name).alias(name)
+
+    values = {"ret": ret, "size": characteristic, "value": characteristic}
+    return FRAME.with_columns(fill(name, value) for name, value in values.items())
+
+
+@pytest.mark.parametrize("timing", ["lag", "aligned"])
+@pytest.mark.parametrize("fills", [(0, "last"), (None, "last"), ("last", "last"), (0, 0)])
+def test_the_padding_of_dead_stocks_is_left_out_and_counted(fills, timing):
+    loaded = load(padded(*fills), timing=timing)
+    assert_same_panel(loaded.panel, load(FRAME.filter(~DEAD), timing=timing).panel)
+    assert list(loaded.checks["rows_dropped"].values()) == [10 * 41]
+
+
+def test_later_rows_have_no_say_in_what_is_padding():
+    frame = padded(0, "last")
+    revived = pl.concat([frame.filter(month_end(40) > DATE), FRAME.filter(month_end(40) <= DATE)])
+    assert_same_panel(*(load(each, end="2003-04").panel for each in (frame, revived)))
+
+
+def test_a_flat_month_is_no_padding_where_characteristics_seldom_change():
+    yearly = FRAME.with_columns(pl.col("size", "value").first().over("id", DATE.dt.year()))
+    flat = yearly.with_columns(ret=pl.when(pl.col("ret").abs() > 0.01).then("ret").otherwise(0))
+    assert load(flat).checks["rows_dropped"] == {}
+
+
+@pytest.mark.parametrize("ret", [0, None])
+@pytest.mark.parametrize("where", [DEAD, (ID % 10 == 0) & (month_end(30) > DATE)])
+def test_padding_beside_characteristics_that_move_on_is_refused(where, ret):
+    frame = FRAME.with_columns(ret=pl.when(where).then(ret).otherwise("ret"))
+    with pytest.raises(DataError, match=r"10 stocks whose return is zero.*\n.*`eligible`"):
+        load(frame)
+    load(frame.with_columns(eligible=~where))
+
+
+@pytest.mark.parametrize("side", ["highest", "lowest"])
+def test_a_filter_that_drops_returns_is_refused_and_a_screen_keeps_them(side):
+    cap = (pl.col("size").first() * (1 + pl.col("ret")).cum_prod()).over("id")
+    frame = FRAME.with_columns(mktcap=cap)
+    small = pl.col("mktcap") < pl.col("mktcap").median().over("date")
+    passes = small if side == "highest" else ~small
+    with pytest.raises(DataError, match=rf"filtered on mktcap.* {side} values.*\n.*`eligible`"):
+        load(frame.filter(passes))
+    assert np.isnan(load(frame.filter(passes), trust=("mktcap",)).panel.returns).sum() > 50
+    assert not np.isnan(load(frame.with_columns(eligible=passes)).panel.returns).any()
+
+
+def test_small_stocks_that_are_delisted_are_no_filter():
+    frame = FRAME.with_columns(mktcap=ID.cast(pl.Float64))
+    load(frame.filter(pl.int_range(pl.len()).over("id") <= ID - 10_000))
+
+
+def test_far_more_characteristics_than_stocks_are_refused_before_the_memory_fills():
+    keys = honest_panel(stocks=3, months=120).select("date", "id", "ret")
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(360, 1000)))
+    with pytest.raises(DataError, match=r"months × characteristics².*\n.*at most 916 with"):
+        load(keys.hstack(wide))

@@ -99,6 +99,9 @@ WRITERS = {
     "panel.PARQUET": FRAME.write_parquet,
     "narrow.parquet": FRAME.cast({pl.Float64: pl.Float32}).write_parquet,
     "periods.parquet": lambda path: periods().set_index(["date", "id"]).to_parquet(path),
+    "india.parquet": lambda path: (
+        FRAME.to_pandas().set_index("date").tz_localize("+05:30").to_parquet(path)
+    ),
     "panel [1] *.feather": FRAME.write_ipc,
     "panel.xlsx": FRAME.write_excel,
     "titled.xlsx": with_title,
@@ -165,6 +168,17 @@ def test_sparse_dummies_are_the_dense_ones():
     sparse, dense = (pd.get_dummies(frame, columns=["sector"], sparse=s) for s in (True, False))
     assert len(load(sparse).panel.names) == 5
     assert_same_panel(load(sparse).panel, load(dense).panel)
+
+
+def test_the_gaps_in_sparse_integers_are_gaps():
+    dense = FRAME.to_pandas().assign(count=[1, None, 3] * 28)
+    sparse = dense.astype({"count": pd.SparseDtype("int64", float("nan"))})
+    assert_same_panel(load(sparse).panel, load(dense).panel)
+
+
+def test_bytes_in_a_frame_that_are_not_text_are_named():
+    with pytest.raises(DataError, match="'name' holds bytes"):
+        load(FRAME.to_pandas().assign(name="é".encode("cp1252")))
 
 
 NAMED = FRAME.with_columns(id="Société " + pl.col("id").cast(str))

@@ -38,7 +38,7 @@ def months_read(days, clock, market, stored):
 def test_no_stamp_is_read_into_another_month(calendar):
     days = CALENDARS[calendar]
     for market in MARKETS:
-        for stored in ("UTC", None, "America/New_York", "Asia/Tokyo"):
+        for stored in ("UTC", None, "America/New_York", "Etc/GMT+8", "Asia/Tokyo"):
             for clock in ("0h", "23:59:59"):
                 found = months_read(days, clock, market, stored)
                 assert found in (REFUSED, days.month.to_list()), (market, stored, clock)

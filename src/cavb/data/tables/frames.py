@@ -10,6 +10,7 @@ import polars as pl
 from cavb.data.tables.formatted import uses_decimal_comma
 from cavb.data.tables.header import HEAD_ROWS
 from cavb.data.tables.table import BATCH_CELLS, Floats, Table, slot
+from cavb.errors import DataError
 
 
 def is_pandas(source: object) -> bool:
@@ -46,7 +47,7 @@ def pandas_table(name: str, frame: Any) -> Table:
 
 def _series(column: Any) -> pl.Series:
     if column.dtype.name.startswith("Sparse"):
-        column = column.sparse.to_dense()
+        column = type(column)(np.asarray(column))  # .sparse.to_dense() garbles a NaN in integers.
     if column.dtype.name == "category":
         column = column.astype(object)
     column = column.infer_objects()
@@ -65,5 +66,11 @@ def _series(column: Any) -> pl.Series:
 
 
 def _text(column: Any) -> pl.Series:
-    text = column.astype("string").to_numpy(object, na_value=None)
+    try:
+        text = column.astype("string").to_numpy(object, na_value=None)
+    except UnicodeError:
+        raise DataError(
+            f"The frame's column {column.name!r} holds bytes that are not UTF-8 text.\n"
+            "Decode them with .str.decode(), or drop the column."
+        ) from None
     return pl.Series(text.tolist(), dtype=pl.String)

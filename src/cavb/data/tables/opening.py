@@ -3,6 +3,7 @@
 import csv
 import gzip
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -31,6 +32,8 @@ TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", "")
 PARQUET = (".parquet", ".pq")
 FEATHER = (".feather", ".arrow", ".ipc")
 ENDINGS = (*TEXT, *PARQUET, *FEATHER, ".xlsx", *READERS)
+# Polars cannot read a timestamp whose zone is an offset such as India's +05:30.
+_PART_HOUR_ZONE = re.compile(r'"timezone": "[-+]\d\d:(?!00)')
 _DAMAGE = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
@@ -184,6 +187,10 @@ def _file_table(file: File, keys: Collection[str], encoding: str, cleanup: ExitS
     if file.suffix in PARQUET:
         with path.open("rb") as handle:
             metadata = pl.read_parquet_metadata(handle)
+        if _PART_HOUR_ZONE.search(metadata.get("pandas", "")):
+            import pandas
+
+            return pandas_table(file.name, pandas.read_parquet(path))
         frame = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
         return lazy_table(file.name, frame, metadata)
     if file.suffix in FEATHER:

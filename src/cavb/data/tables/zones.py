@@ -8,14 +8,16 @@ import polars as pl
 
 from cavb.errors import DataError
 
+# One for each clock that a stock market keeps, summer time included.
 _MARKETS = (
-    *("UTC", "Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Istanbul", "Europe/Moscow"),
-    *("Africa/Johannesburg", "Asia/Riyadh", "Asia/Dubai", "Asia/Karachi", "Asia/Kolkata"),
-    *("Asia/Bangkok", "Asia/Shanghai", "Asia/Tokyo", "Australia/Sydney", "Australia/Brisbane"),
-    *("Australia/Adelaide", "Pacific/Auckland", "Africa/Lagos", "America/New_York", "America/Lima"),
-    *("America/Chicago", "America/Mexico_City", "America/Los_Angeles", "America/Sao_Paulo"),
-    *("America/Argentina/Buenos_Aires", "Etc/GMT+8"),
-)
+    "UTC", "Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Istanbul", "Europe/Moscow",
+    "Africa/Lagos", "Africa/Johannesburg", "Asia/Jerusalem", "Asia/Riyadh", "Asia/Tehran",
+    "Asia/Dubai", "Asia/Karachi", "Asia/Kolkata", "Asia/Kathmandu", "Asia/Bangkok", "Asia/Shanghai",
+    "Asia/Tokyo", "Australia/Darwin", "Australia/Adelaide", "Australia/Brisbane",
+    "Australia/Sydney", "Pacific/Auckland", "America/Sao_Paulo", "America/Argentina/Buenos_Aires",
+    "America/New_York", "America/Lima", "America/Chicago", "America/Mexico_City",
+    "America/Los_Angeles", "Etc/GMT+6", "Etc/GMT+8",
+)  # fmt: skip
 _CLOCK = (
     r"(?i)[ T:](?P<hour>\d\d?):(?P<minute>\d\d)(?::[\d.,]+)?\s*(?P<half>[AP]M)?\s*(?:UTC|GMT)?\s*"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
@@ -74,8 +76,9 @@ def _conventional(clocks: pl.DataFrame) -> bool:
     """Whether all are at noon, or all at New York's close."""
     noon = pl.col("minute") == 12 * 60
     close = _minute_in("America/New_York") == 16 * 60
-    as_written = (pl.col("minute") == 16 * 60) & (pl.col("offset") < 0)
-    # In Asia, New York's close falls on the next day.
+    # Some files give New York's winter offset, or its summer one, all year.
+    as_written = (pl.col("minute") == 16 * 60) & pl.col("offset").is_between(-5 * 60, -4 * 60)
+    # Kept in an Asian zone, that close falls on the next day.
     same_day = (pl.col("offset") <= 0) & (close | as_written)
     return clocks.select(noon.all() | same_day.all()).item()
 

@@ -214,3 +214,104 @@ def test_the_papers_recipe_gives_96_signals_and_13_windows(tmp_path):
     assert loaded.checks["months"] == {"first": "1980-01", "last": "2022-12"}
     assert loaded.panel.ids.tolist() == [str(permno) for permno in range(3, 12)]
     assert len(rolling_splits(loaded.panel, StudySettings())) == 13
+
+
+def february(prepared, permno):
+    return prepared.panel.filter(id=permno, date=FEB)["ret"].item()
+
+
+def ciz_delisting(flag, reason, action=""):
+    """Nasdaq's stock 3 loses 10% up to its last trade in February."""
+    rows = pl.read_csv(CIZ.encode(), infer_schema=False).drop("DelRet")
+    last = (pl.col("PERMNO") == "3") & (pl.col("MthCalDt") == "2000-02-29")
+    return rows.with_columns(
+        MthRet=pl.when(last).then(pl.lit("-0.1")).otherwise("MthRet"),
+        MthDelFlg=pl.when(last).then(pl.lit(flag)).otherwise("MthDelFlg"),
+        DelReasonType=pl.lit(reason),
+        DelActionType=pl.lit(action),
+    ).write_csv()
+
+
+@pytest.mark.parametrize(
+    ("flags", "rule", "loss"),
+    [
+        (("M", "BKPY"), "exchange", -0.55),
+        (("M", "LP", "GDR"), "flat", -0.3),
+        (("M", "UNAV", "GDR"), "exchange", -0.55),
+        (("M", "UNAV", "MER"), "exchange", 0),
+        (("M", "BKPY"), "reported", 0),
+        (("M", "BKPY"), "ignore", 0),
+        (("A", "BKPY"), "exchange", 0),
+    ],
+)
+def test_ciz_gets_a_loss_only_for_a_failure_with_no_payoff(flags, rule, loss, prepare):
+    prepared = prepare(crsp=ciz_delisting(*flags), delisting=rule)
+    assert february(prepared, 3) == pytest.approx(0.9 * (1 + loss) - 1)
+
+
+def test_ciz_must_say_why_a_stock_with_no_payoff_left(prepare):
+    with pytest.raises(DataError, match=r"permno 3.*\n.*DelReasonType"):
+        prepare(crsp=ciz_delisting("M", ""))
+
+
+@pytest.mark.parametrize(
+    ("dates", "loss"),
+    [
+        ({"DLPDT": "20000211"}, -0.55),
+        ({"DLPDT": "20000211", "DLSTDT": "20000211"}, -0.55),
+        ({"DLPDT": "20000214", "DLSTDT": "20000211"}, 0),
+        ({"DLPDT": "20000214", "ALTPRCDT": "20000211"}, 0),
+        ({"DLPDT": "20000214", "NEXTDT": "20000214"}, 0),
+        ({"DLPDT": "20000315"}, 0),
+    ],
+)
+def test_a_part_month_return_is_not_a_payoff(dates, loss, prepare):
+    rows = pl.read_csv(LEGACY.replace("574,,S", "574,,-0.1").encode(), infer_schema=False)
+    third = pl.when(pl.col("DLSTCD") == "574")
+    rows = rows.with_columns(third.then(pl.lit(day)).alias(name) for name, day in dates.items())
+    assert february(prepare(crsp=rows.write_csv()), 3) == pytest.approx(0.9 * (1 + loss) - 1)
+
+
+@pytest.mark.parametrize("extra", [{"mktcap_lag": 1}, {}], ids=["whole", "trimmed"])
+def test_tidyfinance_counts_single_shares(extra, prepare):
+    ciz = pl.read_csv(CIZ.encode()).filter(pl.col("PERMNO").is_in([1, 3, 6]))
+    tidy = ciz.select(
+        permno="PERMNO",
+        date=pl.col("MthCalDt").str.replace(r"\d\d$", "01"),
+        ret="MthRet",
+        shrout=1000 * pl.col("MthCap") / pl.col("MthPrc"),
+        prc="MthPrc",
+        primaryexch="PrimaryExch",
+        **extra,
+    )
+    panels = [prepare(crsp=c.write_csv(), exchanges="nasdaq").panel for c in (tidy, ciz)]
+    assert_rows(panels[0], panels[1].rows())
+    assert panels[0].filter("eligible")["mktcap"].to_list() == pytest.approx([40, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "options", "sign", "note"),
+    [
+        ("signed_predictors_dl_wide", ["Accruals"], {}, 1, ""),
+        ("unsigned", ["Accruals", "BM"], {}, -1, "SignalDoc's sign"),
+        ("Accruals", ["Accruals"], {}, -1, "SignalDoc's sign"),
+        ("Accruals", ["Accruals"], {"signs": "signed"}, 1, ""),
+        ("Accruals", ["Accruals"], {"signal_doc": None}, 1, "keeps the sign"),
+        ("mine", ["Accruals"], {}, 1, "Kept the sign of Accruals"),
+        ("mine", ["Accruals", "BM"], {"signs": "unsigned"}, -1, "SignalDoc's sign"),
+    ],
+)
+def test_signs_never_follow_from_the_number_of_columns(
+    name, columns, options, sign, note, prepare, tmp_path
+):
+    signals = pl.read_csv(SIGNALS.encode()).select("permno", "yyyymm", *columns)
+    signals.write_csv(path := tmp_path / f"{name}.csv")
+    prepared = prepare(path, **options)
+    assert prepared.panel["Accruals"][0] == pytest.approx(-0.01 * sign)
+    assert note in repr(prepared)
+
+
+def test_crsp_and_signals_in_another_encoding(prepare, tmp_path):
+    signals = saved(tmp_path, SIGNALS.replace("BM", "BMé").encode("cp1252"), "signed.csv")
+    crsp = LEGACY.replace("TWO", "DEUXIÈME").encode("cp1252")
+    assert "BMé" in prepare(signals, crsp, encoding="cp1252", characteristics="BMé").panel

@@ -1,5 +1,6 @@
 """The ready-made research panels, against panels worked out by hand."""
 
+import numpy as np
 import polars as pl
 import pytest
 from data.made_up import assert_rows, honest_panel, month_end, saved
@@ -121,3 +122,42 @@ def test_names_are_never_patterns(tmp_path):
     for out in (tmp_path / "out.parquet", tmp_path / "out.csv"):
         assert "2 characteristics" in repr(cavb.prepare("data-ml", source, out=out))
         assert [c["name"] for c in cavb.check(out).checks["characteristics"]] == ["^.*d$", "*"]
+
+
+def jkp_panel(stocks, source_crsp=0):
+    frame = honest_panel(stocks=stocks, months=3).rename({"date": "eom", "ret": "ret_exc_lead1m"})
+    return frame.with_columns(source_crsp=source_crsp)
+
+
+def with_leads(frame, leads):
+    """The first stocks' returns for February replaced."""
+    return frame.with_columns(
+        frame["ret_exc_lead1m"].clone().scatter(range(0, 3 * len(leads), 3), leads)
+    )
+
+
+def february_returns(frame):
+    return cavb.prepare("jkp", frame).panel.filter(date=FEB)["ret"].to_numpy()
+
+
+def test_jkp_returns_from_compustat_are_clipped_at_their_months_percentiles():
+    frame = with_leads(jkp_panel(2_500), [250.0])
+    leads = frame.filter(eom=JAN)["ret_exc_lead1m"].to_numpy()
+    expected = leads.clip(*np.quantile(leads, [0.001, 0.999]))
+    np.testing.assert_allclose(february_returns(frame), expected)
+
+
+def test_a_small_jkp_month_is_clipped_only_where_it_is_wild():
+    frame = with_leads(jkp_panel(40), [60.0, 250.0, -0.999, 0.9])
+    leads = frame.filter(eom=JAN)["ret_exc_lead1m"].to_numpy()
+    np.testing.assert_allclose(february_returns(frame), [0.9, 0.9, leads[3:].min(), *leads[3:]])
+    assert "Recoded 3 cells" in repr(cavb.prepare("jkp", frame))
+    unflagged = frame.drop("source_crsp").with_columns(pl.col("id") + 300_000_000)
+    assert february_returns(unflagged).max() == 0.9
+    assert february_returns(with_leads(jkp_panel(40, source_crsp=1), [6.0]))[0] == 6
+
+
+def test_no_form_of_jkps_own_return_is_a_characteristic():
+    names = ["ret_exc_wins", "RET_LOCAL", "ret_overnight_local", "ret_1_0"]
+    frame = jkp_panel(6).with_columns(pl.col("value").alias(name) for name in names)
+    assert cavb.prepare("jkp", frame).panel.columns[4:] == ["size", "value", "ret_1_0"]

@@ -38,6 +38,10 @@ def prepare(
     signal_doc: Annotated[
         Path | None, option("osap: SignalDoc.csv, to tell which signals are continuous.", "FILE")
     ] = None,
+    signs: Annotated[
+        str | None,
+        option("osap: signed, or unsigned to apply SignalDoc's signs.", "KIND", "by file name"),
+    ] = None,
     paper: Annotated[
         bool,
         typer.Option(
@@ -53,6 +57,7 @@ def prepare(
     ] = None,
     exclude: options.Exclude = None,
     trust: options.Trust = None,
+    encoding: options.Encoding = None,
     min_coverage: Annotated[
         float | None, option("Stocks need this share of the characteristics.", "SHARE", 0)
     ] = None,
@@ -65,8 +70,8 @@ def prepare(
     delisting: Annotated[
         str | None,
         option(
-            "Legacy CRSP: for a failure with no DLRET, exchange assumes -35% (-55% on Nasdaq), "
-            "flat -30%, and reported nothing. ignore does not use DLRET at all.",
+            "CRSP: for a failure with no known payoff, exchange assumes -35% (-55% on Nasdaq), "
+            "flat -30%, and reported nothing. ignore adds no delisting return at all.",
             "RULE",
             "exchange",
         ),
@@ -86,6 +91,25 @@ def prepare(
     id_column: Annotated[str | None, option("daily: the column of tickers.", "NAME")] = None,
     price_column: Annotated[
         str | None, option("daily: the column of adjusted closing prices.", "NAME")
+    ] = None,
+    close_column: Annotated[
+        str | None, option("daily: the closing prices that go with the volume.", "NAME")
+    ] = None,
+    return_column: Annotated[str | None, option("daily: the column of returns.", "NAME")] = None,
+    volume_column: Annotated[str | None, option("daily: the shares traded.", "NAME")] = None,
+    high_column: Annotated[str | None, option("daily: the day's highest price.", "NAME")] = None,
+    low_column: Annotated[str | None, option("daily: the day's lowest price.", "NAME")] = None,
+    jumps: Annotated[
+        str | None,
+        option(
+            "daily: at an unadjusted split or a wrong price level, refuse the file, or cut the "
+            "stock's history and leave out that month's return.",
+            "RULE",
+            "refuse",
+        ),
+    ] = None,
+    real_jumps: Annotated[
+        str | None, option("daily: ids, or days as ID:YYYY-MM-DD, whose jumps are real.", "A,B")
     ] = None,
     min_dollar_volume: Annotated[
         float | None, option("daily: the least mean daily dollar volume in a month.", "USD")

@@ -11,7 +11,13 @@ from cavb.data.sources.finish import finish
 from cavb.data.sources.osap import draft_osap
 from cavb.data.sources.prepared import Prepared
 from cavb.data.sources.research import draft_data_ml, draft_gkx, draft_jkp
-from cavb.data.sources.settings import CrspSelection, DailySelection, JkpSelection, Selection
+from cavb.data.sources.settings import (
+    CrspSelection,
+    DailySelection,
+    JkpSelection,
+    OsapSelection,
+    Selection,
+)
 from cavb.data.words import counted
 from cavb.errors import require
 
@@ -30,7 +36,7 @@ class Vendor:
 
 
 SOURCES = {
-    "osap": Vendor(draft_osap, CrspSelection(), ("crsp", "risk_free", "signal_doc"), several=True),
+    "osap": Vendor(draft_osap, OsapSelection(), ("crsp", "risk_free", "signal_doc"), several=True),
     "gkx": Vendor(draft_gkx, CrspSelection(), ("crsp", "risk_free")),
     "jkp": Vendor(draft_jkp, JkpSelection(), ()),
     "data-ml": Vendor(draft_data_ml, Selection(), ("risk_free",)),

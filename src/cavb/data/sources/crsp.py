@@ -1,4 +1,4 @@
-"""CRSP's monthly stock file, in the legacy form or in CIZ."""
+"""CRSP's monthly stock file, in the legacy form, in CIZ, or as tidyfinance saves CIZ."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ import polars as pl
 from cavb.data.ledger import Ledger
 from cavb.data.reading import positive_caps
 from cavb.data.rows import OUT_OF_BOUNDS, Layout
+from cavb.data.sources.delisting import PAYOFF_DATES, delist_ciz, delist_legacy
 from cavb.data.sources.draft import KEYS, Inputs, present, read_stocks
-from cavb.data.sources.settings import CrspSelection, Delisting
+from cavb.data.sources.settings import CrspSelection
 from cavb.data.tables import Source, Table, open_table
-from cavb.data.words import counted, listed
-from cavb.errors import DataError
+from cavb.data.words import listed
+from cavb.errors import DataError, require
 
 _LEGACY_EXCHANGES = {1: "nyse", 2: "amex", 3: "nasdaq", 31: "nyse", 32: "amex", 33: "nasdaq"}
 _CIZ_EXCHANGES = {"N": "nyse", "A": "amex", "Q": "nasdaq"}
@@ -24,6 +25,8 @@ _CIZ_COMMON_STOCK = {
     "ConditionalType": ["RW", "NW"],
     "TradingStatusFlg": ["A"],
 }
+_CIZ_DELISTING = ("MthDelFlg", "DelReasonType", "DelActionType")
+_TIDYFINANCE = ("mktcap_lag", "listing_age", "calculation_date")
 _EXPORT = "Export CRSP's monthly stock file with it."
 
 
@@ -37,9 +40,11 @@ class Crsp:
 
 
 def read_crsp(source: Source, selection: CrspSelection, inputs: Inputs) -> Crsp:
-    with open_table(source, ["permno"], "the CRSP frame") as table:
+    with open_table(source, ["permno"], "the CRSP frame", selection.encoding) as table:
         ledger = inputs.ledger(table.name)
-        form = _legacy if table.find("MthRet") is None else _ciz
+        # Only CIZ has the name PrimaryExch, which tidyfinance keeps when it renames the rest.
+        renamed = table.find("PrimaryExch") is not None and table.find("DLRET") is None
+        form = _ciz if renamed or table.find("MthRet") is not None else _legacy
         rows = form(table, selection, ledger)
     returns = rows.select(*KEYS, "ret").drop_nulls()
     rows = ledger.drop(rows, pl.col("month") < selection.months.start, OUT_OF_BOUNDS)
@@ -50,7 +55,10 @@ def _legacy(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFr
     returns = {"ret": table.require("RET", "MthRet", remedy=_EXPORT)}
     numbers = {name: table.require(name, remedy=_EXPORT) for name in ("PRC", "SHROUT")}
     numbers |= present(table, SHRCD="SHRCD", EXCHCD="EXCHCD")
+    letters = None if "EXCHCD" in numbers else table.find("PRIMEXCH", "PrimaryExch")
+    labels = {} if letters is None else {"PrimaryExch": letters}
     if selection.delisting != "ignore":
+        labels |= present(table, **{name: name for name in PAYOFF_DATES})
         remedy = (
             "Export it with DLRET and DLSTCD, or the losses of failed stocks go uncounted. "
             "If RET includes them already, pass --delisting ignore."
@@ -60,48 +68,23 @@ def _legacy(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFr
     layout = Layout(
         date=table.require("date", "MthCalDt", "yyyymm", remedy=_EXPORT),
         id=table.require("PERMNO", remedy=_EXPORT),
+        labels=labels,
         numbers=numbers,
         returns=returns,
     )
-    rows = _read(table, layout, selection, ledger, codes=["SHRCD", "EXCHCD"])
+    codes = ["SHRCD", "EXCHCD" if letters is None else "PrimaryExch"]
+    rows = _read(table, layout, selection, ledger, codes)
     price = pl.col("PRC").abs()  # A negative price is the midpoint of the bid and the ask.
-    rows = rows.with_columns(price=price, mktcap=price * pl.col("SHROUT") / 1000)
+    rows = rows.with_columns(price=price, mktcap=price * _millions(rows["SHROUT"], table, ledger))
     if "SHRCD" in rows:
         rows = rows.with_columns(common=pl.col("SHRCD").is_in([10.0, 11.0]))
     if "EXCHCD" in rows:
-        codes = pl.col("EXCHCD").cast(pl.Int64, strict=False)
-        rows = rows.with_columns(exchange=codes.replace_strict(_LEGACY_EXCHANGES, default=None))
-    return rows if "DLRET" not in rows else _delist(rows, selection.delisting, ledger)
+        rows = rows.with_columns(exchange=legacy_exchange(pl.col("EXCHCD")))
+    return rows if "DLRET" not in rows else delist_legacy(rows, selection.delisting, ledger)
 
 
-def _delist(rows: pl.DataFrame, rule: Delisting, ledger: Ledger) -> pl.DataFrame:
-    """Compound the delisting return with the month's, and assume one where a failure has none."""
-    code, ret, delisting = pl.col("DLSTCD"), pl.col("ret"), pl.col("DLRET")
-    delisted = code >= 200  # The 100s are stocks that still trade when the data end.
-    if len(again := rows.filter(delisted).filter(pl.len().over("id") > 2)):
-        raise DataError(
-            f"{ledger.name} has permno {again['id'][0]} delisting in month after month.\n"
-            "Merge DLSTCD and DLRET on permno and the month of DLSTDT, not on permno alone."
-        )
-    reason = "delisting returns that RET repeats, counted once"
-    rows = ledger.blank(rows, "ret", (ret == delisting) & (ret != 0), reason)
-    unreported = delisting.is_null() & ((code == 500) | code.is_between(520, 584))
-    loss = pl.lit(-0.30)
-    if rule == "exchange":
-        # A delisting row often has no exchange of its own.
-        exchange = (
-            pl.col("exchange").forward_fill().over("id") if "exchange" in rows else pl.lit("")
-        )
-        loss = pl.when(exchange == "nasdaq").then(-0.55).otherwise(-0.35)
-    if rule != "reported":
-        assumed = f"missing delisting returns of failed stocks, assumed by the rule {rule!r}"
-        ledger.recoded[assumed] += rows.select(unreported.sum()).item()
-        rows = rows.with_columns(DLRET=pl.when(unreported).then(loss).otherwise(delisting))
-    ledger.remarks.append(f"Compounded {counted(rows['DLRET'].count(), 'delisting return')}.")
-    return rows.with_columns(
-        ret=pl.coalesce((1 + ret) * (1 + delisting) - 1, ret, delisting),
-        delisted=delisted,
-    )
+def legacy_exchange(codes: pl.Expr) -> pl.Expr:
+    return codes.cast(pl.Int64, strict=False).replace_strict(_LEGACY_EXCHANGES, default=None)
 
 
 def _ciz(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFrame:
@@ -110,27 +93,39 @@ def _ciz(table: Table, selection: CrspSelection, ledger: Ledger) -> pl.DataFrame
     layout = Layout(
         date=table.require("MthCalDt", "date", "yyyymm", remedy=_EXPORT),
         id=table.require("PERMNO", remedy=_EXPORT),
-        labels=present(table, **{name: name for name in [*flags, "MthDelFlg"]}),
+        labels=present(table, **{name: name for name in [*flags, *_CIZ_DELISTING]}),
         numbers={
-            "MthPrc": table.require("MthPrc", remedy=_EXPORT),
+            "MthPrc": table.require("MthPrc", "prc", "altprc", remedy=_EXPORT),
             size: table.require("MthCap", "ShrOut", remedy=_EXPORT),
         },
-        returns={"ret": table.require("MthRet", remedy=_EXPORT)},
+        returns={"ret": table.require("MthRet", "ret", remedy=_EXPORT)}
+        | present(table, DelRet="DelRet"),
     )
     rows = _read(table, layout, selection, ledger, codes=flags)
-    rows = rows.with_columns(pl.col(list(layout.labels)).str.to_uppercase())
-    ledger.remarks.append("MthRet includes delisting returns, so none was added.")
     price = pl.col("MthPrc").abs()
     common = [pl.col(name).is_in(good) for name, good in _CIZ_COMMON_STOCK.items() if name in rows]
-    rows = rows.with_columns(
-        price=price,
-        mktcap=(pl.col(size) if size == "MthCap" else price * pl.col(size)) / 1000,
-        common=pl.all_horizontal(True, *common),
+    cap = pl.col(size) / 1000 if size == "MthCap" else price * _millions(rows[size], table, ledger)
+    rows = rows.with_columns(price=price, mktcap=cap, common=pl.all_horizontal(True, *common))
+    ledger.remarks.append("CIZ's returns include the delisting payoffs that CRSP observed.")
+    if "MthDelFlg" in rows:
+        return delist_ciz(rows, selection.delisting, ledger)
+    require(
+        selection.delisting != "flat",
+        f"{ledger.name} does not say which payoffs are missing, which --delisting flat needs.\n"
+        "Export it with MthDelFlg, DelReasonType and DelActionType.",
     )
-    if "PrimaryExch" in rows:
-        exchange = pl.col("PrimaryExch").replace_strict(_CIZ_EXCHANGES, default=None)
-        rows = rows.with_columns(exchange=exchange)
-    return rows.with_columns(delisted=pl.col("MthDelFlg") != "N") if "MthDelFlg" in rows else rows
+    ledger.remarks.append("With no MthDelFlg, no loss is assumed for one that it did not observe.")
+    return rows
+
+
+def _millions(shares: pl.Series, table: Table, ledger: Ledger) -> pl.Series:
+    """Shares outstanding in millions. CRSP counts thousands, and tidyfinance single shares."""
+    multiplied = ((shares % 1000 == 0).all() and (shares >= 1e6).sum() > shares.count() / 2) or (
+        table.find("PrimaryExch") is not None and table.find(*_TIDYFINANCE) is not None
+    )
+    if multiplied:
+        ledger.remarks.append("Shares outstanding are read as single shares, not thousands.")
+    return shares / (1e6 if multiplied else 1e3)
 
 
 def _read(
@@ -141,6 +136,10 @@ def _read(
     rows, _ = read_stocks(table, layout, ledger, months)
     if absent := [name for name in codes if name not in rows]:
         ledger.remarks.append(f"With no {listed(absent, 8)}, that filter was not applied.")
+    rows = rows.with_columns(pl.col(list(layout.labels)).str.to_uppercase())
+    if "PrimaryExch" in rows:
+        exchange = pl.col("PrimaryExch").replace_strict(_CIZ_EXCHANGES, default=None)
+        rows = rows.with_columns(exchange=exchange)
     return rows
 
 

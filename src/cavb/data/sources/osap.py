@@ -1,6 +1,6 @@
 """Open Source Asset Pricing: signals known at a month's end, joined to CRSP."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -10,11 +10,10 @@ from cavb.data.rows import Characteristics, Layout, take
 from cavb.data.sources.crsp import read_crsp
 from cavb.data.sources.draft import KEYS, Draft, Inputs, chosen_columns, read_stocks
 from cavb.data.sources.finish import count_filled, judged_rows
-from cavb.data.sources.settings import CrspSelection
-from cavb.data.tables import Source, Table, is_frame, open_table
-from cavb.data.tables.numbers import to_text
+from cavb.data.sources.settings import OsapSelection
+from cavb.data.sources.signs import SignalDoc, read_signal_doc, with_signs
+from cavb.data.tables import Table, is_frame, open_table
 from cavb.data.tables.opening import open_files
-from cavb.data.tables.table import slot
 from cavb.data.words import among
 from cavb.errors import DataError, SettingsError, require
 
@@ -29,25 +28,31 @@ MOST_CATEGORIES = 20
 _REMEDY = "Give Open Source Asset Pricing's files as they are published."
 
 
-def draft_osap(inputs: Inputs, selection: CrspSelection) -> Draft:
+def draft_osap(inputs: Inputs, selection: OsapSelection) -> Draft:
     if inputs.crsp is None:
         raise SettingsError("These signals come with no returns.\nGive CRSP's file with --crsp.")
-    signs = None if inputs.signal_doc is None else _continuous_signs(inputs.signal_doc)
+    require(
+        inputs.signal_doc is not None or selection.signs != "unsigned",
+        "The signs to give these signals are in SignalDoc.csv.\nGive that file with --signal-doc.",
+    )
+    doc = None
+    if inputs.signal_doc is not None:
+        doc = read_signal_doc(inputs.signal_doc, selection.encoding)
     crsp = read_crsp(inputs.crsp, selection, inputs)
     crsp_ledger, formation = inputs.ledgers[-1], crsp.formation.with_row_index("row")
 
     signals: Characteristics = {}
     seen = {name.casefold() for name in REBUILT}
-    for table in _tables(inputs):
+    for table in _tables(inputs, selection.encoding):
         seen.update(name.casefold() for name in table.columns)
         ledger = inputs.ledger(table.name)
-        for name, values in _read_signals(table, formation, signs, selection, ledger).items():
+        for name, values in _read_signals(table, formation, doc, selection, ledger).items():
             if among(name, signals):
                 raise DataError(f"The signal {name} is in two files.\nGive each signal once.")
             signals[name] = values
     for name in (*selection.characteristics, *selection.exclude):
         require(name.casefold() in seen, f"No file has a signal {name!r}.\nCheck its spelling.")
-    if signs is None and not selection.characteristics:
+    if doc is None and not selection.characteristics:
         _drop_discrete(signals, judged_rows(formation, selection), inputs.ledgers[-1])
 
     # The rebuilt signals are there for every stock, so they do not show that one is covered.
@@ -61,7 +66,7 @@ def draft_osap(inputs: Inputs, selection: CrspSelection) -> Draft:
     return Draft(formation, signals, crsp.returns)
 
 
-def _tables(inputs: Inputs) -> Iterator[Table]:
+def _tables(inputs: Inputs, encoding: str) -> Iterator[Table]:
     for source in inputs.files:
         if is_frame(source):
             with open_table(source, ["permno"], "the frame of signals") as table:
@@ -70,15 +75,15 @@ def _tables(inputs: Inputs) -> Iterator[Table]:
         with open_files(source) as files:
             for file in files:
                 if not file.name.lower().startswith("signaldoc"):
-                    with open_table(file, ["permno"]) as table:
+                    with open_table(file, ["permno"], encoding=encoding) as table:
                         yield table
 
 
 def _read_signals(
     table: Table,
     formation: pl.DataFrame,
-    signs: Mapping[str, float] | None,
-    selection: CrspSelection,
+    doc: SignalDoc | None,
+    selection: OsapSelection,
     ledger: Ledger,
 ) -> Characteristics:
     """The file's wanted signals, row for row with `formation`."""
@@ -90,7 +95,7 @@ def _read_signals(
         name = table.columns[position]
         if among(name, REBUILT):
             ledger.ignored[name] = "rebuilt from CRSP"
-        elif signs is not None and name.casefold() not in signs and not selection.characteristics:
+        elif doc and name.casefold() not in doc.continuous and not selection.characteristics:
             ledger.ignored[name] = "not continuous predictors in SignalDoc"
         elif selection.wants(name):
             positions.append(position)
@@ -101,26 +106,7 @@ def _read_signals(
     rows, signals = read_stocks(table, layout, ledger, selection.months)
     matched = formation.select(KEYS).join(rows, on=KEYS, how="left", maintain_order="left")["row"]
     ledger.dropped["no eligible CRSP row"] += len(rows) - matched.count()
-    signals = take(signals, matched)
-    if signs is not None and len(table.columns) == 3:  # Only the wide file comes signed.
-        return {name: values * signs.get(name.casefold(), 1) for name, values in signals.items()}
-    return signals
-
-
-def _continuous_signs(source: Source) -> dict[str, float]:
-    """The sign of each continuous predictor, by its name in lower case."""
-    with open_table(source, ["acronym"], "the SignalDoc frame") as table:
-        remedy = "Give SignalDoc.csv as it is published."
-        names = ("Acronym", "Cat.Signal", "Cat.Form", "Sign")
-        positions = [table.require(name, remedy=remedy) for name in names]
-        return {
-            name: -1.0 if (sign or "").startswith(("-", "−")) else 1.0
-            for batch in table.batches(positions, {})
-            for name, kind, form, sign in zip(
-                *(to_text(batch[slot(i)]).str.to_lowercase() for i in positions), strict=True
-            )
-            if (kind, form) == ("predictor", "continuous")
-        }
+    return with_signs(take(signals, matched), table, doc, selection.signs, ledger)
 
 
 def _drop_discrete(signals: Characteristics, judged: pl.Series, ledger: Ledger) -> None:

@@ -8,6 +8,7 @@ from cavb.data.words import among
 from cavb.errors import require
 
 Delisting = Literal["exchange", "flat", "reported", "ignore"]
+Signs = Literal["signed", "unsigned"]
 EXCHANGES = ("nyse", "amex", "nasdaq")
 
 # The paper names neither its liquidity screen nor its 96 signals. These are ours.
@@ -26,6 +27,7 @@ class Selection:
 
     A stock is eligible if it has `min_coverage` of the characteristics that month. Characteristics
     are chosen, by `best_covered` or for being continuous, on the first `judge_months` alone.
+    `encoding` is that of every text file.
     """
 
     start: str | None = None
@@ -36,9 +38,11 @@ class Selection:
     min_coverage: float = 0.0
     best_covered: int | None = None
     judge_months: int = 240
+    encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
-        DataSettings(start=self.start, end=self.end)  # Refuses a bad month before any file is read.
+        # Refuses a bad month or encoding before any file is read.
+        DataSettings(start=self.start, end=self.end, encoding=self.encoding)
         require(0 <= self.min_coverage <= 1, "min_coverage is a share. Give one from 0 to 1.")
         require(self.judge_months >= 1, "judge_months must be at least 1.")
         require(
@@ -87,6 +91,13 @@ class CrspSelection(Selection):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OsapSelection(CrspSelection):
+    """`signs` says whether the signals come signed. Without it, each file's name tells."""
+
+    signs: Signs | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class JkpSelection(Selection):
     """No `countries` or `size_groups` means all of them."""
 
@@ -96,9 +107,21 @@ class JkpSelection(Selection):
 
 @dataclass(frozen=True, kw_only=True)
 class DailySelection(Selection):
-    """A column that is not named is looked for under its usual names."""
+    """A column that is not named is looked for under its usual names.
+
+    `jumps` says what to do at a split or a wrong price level that nothing adjusts: refuse the
+    file, or cut the stock's history there. `real_jumps` are ids, or days as id:date, to believe.
+    """
 
     date_column: str | None = None
     id_column: str | None = None
     price_column: str | None = None
+    close_column: str | None = None
+    return_column: str | None = None
+    volume_column: str | None = None
+    high_column: str | None = None
+    low_column: str | None = None
+    delisting: Delisting = "exchange"
+    jumps: Literal["refuse", "cut"] = "refuse"
+    real_jumps: tuple[str, ...] = ()
     min_dollar_volume: float = 0.0

@@ -1,0 +1,170 @@
+"""Bad ticks, raw splits and real crashes, each planted in prices whose panel is known."""
+
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+from data.quotes import (
+    DAY,
+    MONTH_END,
+    VICTIM,
+    assert_clean,
+    cell,
+    clean_panel,
+    daily,
+    during,
+    quotes,
+    scaled,
+    split,
+)
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import cavb
+from cavb.errors import DataError, SettingsError
+
+MARCH = date(2011, 3, 31)
+
+
+def with_burst(days, day=DAY):
+    return scaled(days, during(day, day), 12, ["volume"])
+
+
+@pytest.mark.parametrize(
+    ("by", "first", "length"),
+    [
+        (100, DAY, 1),
+        (0.01, DAY, 3),
+        (1.35, DAY, 3),
+        (0.6, DAY, 7),
+        (2.7, DAY, 2),
+        (1e4, MONTH_END, 1),
+        (0.5, MONTH_END, 2),
+    ],
+)
+def test_bad_ticks_give_the_panel_of_a_file_without_those_days(by, first, length):
+    wrong = during(first, first + timedelta(length - 1))
+    prepared = cavb.prepare("daily", scaled(quotes(), wrong, by))
+    assert_frame_equal(prepared.panel, daily(quotes().filter(~wrong)), abs_tol=1e-6)
+    assert f"bad ticks (CC on {first})" in repr(prepared)
+
+
+def test_a_huge_tick_is_bad_whatever_the_volume():
+    days = with_burst(scaled(quotes(), during(DAY, DAY), 0.03))
+    assert cell(daily(days), "minret") > -0.1
+
+
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
+@given(
+    by=st.sampled_from([0.02, 0.1, 0.37, 0.5, 0.72, 1.4, 2.6, 3, 7, 100]),
+    early=st.integers(0, 6),
+    length=st.integers(1, 5),
+)
+@example(by=0.37, early=0, length=1)
+@example(by=1.4, early=0, length=1)
+def test_a_month_owes_nothing_to_whether_its_last_prices_come_back(by, early, length):
+    first = MONTH_END - timedelta(early)
+    last = max(first + timedelta(length - 1), MONTH_END)
+    known = pl.col("date") <= MONTH_END
+    try:
+        stays = daily(scaled(quotes(), during(first), by)).filter(known)
+    except DataError:
+        stays = daily(quotes().filter(~during(first, last))).filter(known)
+    returns = daily(scaled(quotes(), during(first, last), by)).filter(known)
+    # The month's return is an outcome. It is no characteristic, and may be judged with hindsight.
+    assert_frame_equal(returns.drop("ret"), stays.drop("ret"), abs_tol=1e-6)
+
+
+def test_a_doubtful_last_price_gives_no_characteristics_and_no_false_returns():
+    panel = daily(scaled(quotes(), during(MONTH_END, MONTH_END), 2.6))
+    assert not cell(panel, "eligible")
+    for month in (MONTH_END, MARCH):
+        expected = cell(clean_panel(), "ret", month)
+        assert cell(panel, "ret", month) == pytest.approx(expected, abs=0.05)
+
+
+def test_a_tick_on_the_files_last_day_is_left_out():
+    last = date(2011, 4, 29)
+    panel = daily(scaled(quotes(), during(last), 100))
+    assert_frame_equal(panel, daily(quotes().filter(~during(last))), abs_tol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"),
+    [(2, "2-for-1"), (1.5, "1.5-for-1"), (7, "7-for-1"), (0.1, "1-for-10"), (100, "pence")],
+)
+def test_a_split_that_nothing_adjusts_is_refused(ratio, words):
+    with pytest.raises(DataError, match=f"price of CC moves by .* on {DAY}.*{words}"):
+        daily(split(quotes(), ratio))
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        split(quotes(), 3).drop("volume", "high", "low"),
+        split(quotes(), 2).with_columns(ret=pl.col("close").pct_change().over("ticker")),
+        scaled(quotes(), during(), 0.01).rename({"close": "adj_close"}),
+        with_burst(scaled(quotes(), during(), 100)),
+        scaled(quotes(), during(DAY, MARCH), 0.38),
+        scaled(quotes(), during(), 2.6).filter(~during(date(2011, 1, 25), DAY - timedelta(1))),
+    ],
+    ids=["bare", "own return", "pence", "pounds", "long stretch", "reused ticker"],
+)
+def test_other_wrong_levels_are_refused(days):
+    with pytest.raises(DataError, match=f"price of CC moves by .* on {DAY}"):
+        daily(days)
+
+
+@pytest.mark.parametrize(
+    ("by", "dressed"),
+    [
+        (0.66, lambda days: days.drop("volume")),
+        (0.4, lambda days: days),
+        (0.56, lambda days: days),
+        (0.5, with_burst),
+        (0.04, with_burst),
+        (6, with_burst),
+        (0.5, lambda days: scaled(days, during(DAY, DAY), 1.5, ["high"])),
+        (0.5, lambda days: days.with_columns(adj_close="close")),
+        (0.01, lambda days: days.with_columns(DlyRet=pl.col("close").pct_change().over("ticker"))),
+    ],
+)
+def test_real_jumps_are_kept_and_leave_other_stocks_betas_alone(by, dressed):
+    panel = daily(dressed(scaled(quotes(), during(), by)))
+    assert 1 + cell(panel, "mom1m") == pytest.approx(by * (1 + cell(clean_panel(), "ret")), 1e-4)
+    betas = [frame.filter(pl.col("id") != "CC")["beta"] for frame in (panel, clean_panel())]
+    assert (betas[0] - betas[1]).abs().max() < 0.1
+
+
+def test_a_crash_and_rebound_on_heavy_volume_is_kept():
+    panel = daily(with_burst(scaled(quotes(), during(DAY, DAY), 0.6)))
+    assert cell(panel, "minret") == pytest.approx(-0.4, abs=0.03)
+
+
+def test_the_remedies():
+    days = split(quotes(), 2)
+    cut = daily(days, jumps="cut")
+    assert cut.filter(id="CC", date=MONTH_END)["ret"].item() is None
+    assert cell(cut, "ret", MARCH) == pytest.approx(cell(clean_panel(), "ret", MARCH))
+    assert cell(cut, "mom6m", MARCH) is None
+    for real in ("CC", f"CC:{DAY}"):
+        assert cell(daily(days, real_jumps=real), "ret") < -0.4
+    with pytest.raises(DataError, match="2-for-1"):
+        daily(days, real_jumps="AA,CC:2011-02-14")
+    with pytest.raises(SettingsError, match="no ZZ"):
+        daily(days, real_jumps="ZZ")
+
+
+def test_a_ticker_that_comes_back_has_none_of_the_earlier_firms_past():
+    days = quotes().filter(~during(date(2010, 11, 1), date(2010, 12, 31)))
+    new_firm = days.filter(~VICTIM | during(date(2011, 1, 1)))
+    rows = pl.col("id") == "CC", pl.col("date") > date(2011, 1, 1)
+    assert_frame_equal(daily(days).filter(*rows), daily(new_firm).filter(*rows))
+    assert cell(daily(days, id_column="ticker"), "beta") is None
+    assert cell(daily(days.rename({"ticker": "permno"})), "beta") is not None
+
+
+@pytest.mark.parametrize("counter", [pl.int_range(pl.len()), pl.int_range(pl.len()).over("ticker")])
+def test_a_row_number_called_id_is_not_the_stock(counter):
+    assert_clean(daily(quotes().with_columns(id=counter)))

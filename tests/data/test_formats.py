@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 from data.made_up import assert_same_panel, honest_panel, load, saved
 
-from cavb.data import limits, rows
+from cavb.data import cells, limits
 from cavb.data.tables import text
 from cavb.errors import DataError, SettingsError
 
@@ -230,9 +230,9 @@ def test_an_unknown_encoding_is_refused(encoding, tmp_path):
 )
 def test_labels_and_units_under_the_header_are_counted(labels, clean, tmp_path):
     path = saved(tmp_path, "\n".join([HEADER, *labels, BODY]))
-    cells = pl.read_csv(path, infer_schema=False)
-    cells.write_excel(tmp_path / "panel.xlsx")
-    for source in (path, tmp_path / "panel.xlsx", cells.to_pandas()):
+    sheet = pl.read_csv(path, infer_schema=False)
+    sheet.write_excel(tmp_path / "panel.xlsx")
+    for source in (path, tmp_path / "panel.xlsx", sheet.to_pandas()):
         loaded = load(source)
         assert_same_panel(loaded.panel, clean)
         dropped = loaded.checks["rows_dropped"]["labels or units under the header"]
@@ -302,7 +302,7 @@ def test_only_local_files_of_known_formats_are_opened(tmp_path):
 
 def test_a_table_past_the_limit_is_refused_before_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 300)
-    monkeypatch.setattr(rows, "plain_numbers", None)
+    monkeypatch.setattr(cells, "plain_numbers", None)
     FRAME.write_parquet(tmp_path / "panel.parquet")
     for path in (tmp_path / "panel.parquet", saved(tmp_path, CSV)):
         with pytest.raises(DataError, match="cells to read, and the limit is 300"):

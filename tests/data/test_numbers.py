@@ -122,6 +122,12 @@ def test_the_other_columns_settle_one_of_thousands_alone(tmp_path):
     )
 
 
+def test_a_lazy_frame_may_give_its_rows_in_another_order_each_time():
+    frame = styled(STYLES["percent"], ["ret"])
+    shuffled = frame.lazy().map_batches(lambda rows: rows.sample(fraction=1, shuffle=True))
+    assert_same_panel(load(shuffled).panel, load(FRAME).panel)
+
+
 def test_one_slip_does_not_turn_thousands_into_decimals():
     numbers, stray = to_numbers(pl.Series(["1,234"] * 20 + ["12,34"]), False)
     assert 1.234 not in numbers and "12,34" in stray["text"]

@@ -13,7 +13,7 @@ import pytest
 from support import BRIEF, WINDOW, small_simulation
 
 import cavb
-from cavb.data import rows
+from cavb.data import cells
 from cavb.data.tables import table
 from cavb.errors import DataError
 from cavb.study.race import Race
@@ -78,7 +78,7 @@ def test_an_unpacked_file_is_let_go_even_if_it_is_read_in_part(ending, held, tmp
     def refuse(*_):
         raise DataError("planted")
 
-    monkeypatch.setattr(rows, "plain_numbers", refuse)
+    monkeypatch.setattr(cells, "plain_numbers", refuse)
     with pytest.raises(DataError, match="planted"):
         cavb.check(packed)
     assert held == [[]] * 3

@@ -7,13 +7,13 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from cavb.data.cells import Wanted, read_cells
 from cavb.data.labels import label_rows
 from cavb.data.ledger import Ledger
-from cavb.data.limits import refuse_large_table
-from cavb.data.strays import Strays, is_text, refuse_strays
+from cavb.data.strays import is_text, refuse_strays
 from cavb.data.tables import EmptyError, Table
 from cavb.data.tables.dates import month_of, to_dates, why_not_a_date
-from cavb.data.tables.numbers import is_formatted, plain_numbers, to_numbers, to_text
+from cavb.data.tables.numbers import to_text
 from cavb.data.tables.table import slot
 from cavb.data.words import counted
 from cavb.errors import DataError
@@ -57,8 +57,8 @@ def read_rows(
     """
     numbers = {**layout.numbers, **layout.returns}
     wide = {slot(position): position for position in layout.characteristics}
-    rows, strays = _collect(table, layout, numbers | wide)
-    rows, strays = _with_formatted(rows, strays, table, numbers | wide)
+    keys = {"date": layout.date} | ({} if layout.id is None else {"id": layout.id})
+    rows, strays = read_cells(table, Wanted(keys, layout.labels, numbers, wide))
     characteristics = {table.columns[i]: rows.drop_in_place(key) for key, i in wide.items()}
     ledger.read += len(rows)
     numeric = [*(rows[key] for key in numbers), *characteristics.values()]
@@ -106,69 +106,6 @@ def take(characteristics: Characteristics, rows: pl.Series) -> Characteristics:
     names, rows = list(characteristics), rows.rechunk()
     leading = np.array_equal(rows.to_numpy(), np.arange(len(rows)))
     return dict(zip(names, in_threads(move, names), strict=True))
-
-
-def _collect(
-    table: Table, layout: Layout, numeric: Mapping[str, int]
-) -> tuple[pl.DataFrame, Strays]:
-    keys = {"date": layout.date} | ({} if layout.id is None else {"id": layout.id})
-    untouched = {*keys.values(), *layout.labels.values()}
-    wanted = sorted(untouched | set(numeric.values()))
-    refuse_large_table(table.name, table.height, len(wanted))
-    # Each batch is copied into place and let go, so the table is never held twice.
-    wide = {slot(i): np.empty(table.height, np.float32) for i in layout.characteristics}
-    floats = dict.fromkeys(layout.characteristics, pl.Float32) | {
-        position: pl.Float64 for key, position in numeric.items() if key not in wide
-    }
-    batches, done = [], 0
-    strays: dict[str, list[pl.DataFrame]] = {}
-    for batch in table.batches(wanted, {i: floats[i] for i in floats.keys() - untouched}):
-        columns = {key: batch[slot(position)] for key, position in keys.items()}
-        columns |= {key: to_text(batch[slot(i)]) for key, i in layout.labels.items()}
-        for key, position in numeric.items():
-            cells = batch[slot(position)]
-            if not (key in wide and cells.dtype == pl.Float32):
-                cells, stray = plain_numbers(cells, table.decimal_comma)
-                if stray is not None:
-                    strays.setdefault(key, []).append(stray.with_columns(pl.col("row") + done))
-            if key in wide:
-                _write_at(done, cells.cast(pl.Float32).to_numpy(), wide[key])
-            else:
-                columns[key] = cells.fill_nan(None)
-        batches.append(pl.DataFrame(columns))
-        done += len(batch)
-        refuse_large_table(table.name, done, len(wanted))
-    if not done:
-        raise EmptyError(table.name)
-    rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
-    rows = rows.hstack([pl.Series(key, values[:done]) for key, values in wide.items()])
-    return rows.with_row_index("row"), {key: pl.concat(parts) for key, parts in strays.items()}
-
-
-def _with_formatted(
-    rows: pl.DataFrame, strays: Strays, table: Table, numeric: Mapping[str, int]
-) -> tuple[pl.DataFrame, Strays]:
-    """Read again, whole, the columns with cells such as 1,234, which a later cell may explain."""
-    keys = [key for key, stray in strays.items() if is_formatted(stray)]
-    if not keys:
-        return rows, strays
-    strays = {key: stray for key, stray in strays.items() if key not in keys}
-    cells = pl.concat(table.batches(sorted({numeric[key] for key in keys}), {}))
-    for key in keys:
-        numbers, stray = to_numbers(cells[slot(numeric[key])], table.decimal_comma)
-        gaps = (
-            numbers.fill_null(np.nan) if rows[key].dtype == pl.Float32 else numbers.fill_nan(None)
-        )
-        rows = rows.with_columns(gaps.cast(rows[key].dtype).alias(key))
-        if stray is not None:
-            strays[key] = stray
-    return rows, strays
-
-
-def _write_at(start: int, values: np.ndarray, column: np.ndarray) -> None:
-    if (stop := start + len(values)) > len(column):
-        column.resize(stop + stop // 8, refcheck=False)
-    column[start:stop] = values
 
 
 def _with_keys(

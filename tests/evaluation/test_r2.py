@@ -1,11 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
 from support import linear_frame, panel_of, windows
 
 from cavb.evaluation import count_below, r2
 from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors, squares
+from cavb.evaluation.significance import t_test
 
 
 def test_r2_is_against_zero_and_skips_missing_returns():
@@ -62,4 +62,8 @@ def test_pricing_errors_are_t_tests_over_the_months_that_have_the_portfolio():
     mean, alpha, t = pricing_errors(realized, fitted)
     assert mean == pytest.approx(12 * np.nanmean(realized, axis=0))
     assert alpha == pytest.approx(12 * np.nanmean(realized - fitted, axis=0))
-    assert t == pytest.approx(stats.ttest_rel(realized, fitted, nan_policy="omit").statistic)
+    residuals = realized - fitted
+    assert t[:2] == pytest.approx(
+        [t_test(residuals[:, :1])[0][0], t_test(residuals[7:, 1:2])[0][0]]
+    )
+    assert np.isnan(pricing_errors(realized[:30], fitted[:30])[2]).tolist() == [False, True, False]

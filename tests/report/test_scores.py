@@ -12,6 +12,7 @@ from support import linear_frame, small_simulation
 
 import cavb
 from cavb.errors import FolderError, SettingsError
+from cavb.evaluation.significance import t_test
 
 FRAME, _ = linear_frame(4, months=72)
 CAPS = np.random.default_rng(0).lognormal(5, 1.5, (72, 80)).astype(np.float32)
@@ -87,7 +88,8 @@ def test_rank_correlations_and_pricing_errors(study):
     managed = [np.linalg.lstsq(z, e)[0] for z, e in zip(Z[42:], residuals, strict=True)]
     found = study.pricing_errors.filter(k=3)
     assert found["characteristic"][-1] == "(constant)"
-    np.testing.assert_allclose(found["t"], stats.ttest_1samp(managed, 0).statistic, atol=1e-3)
+    np.testing.assert_allclose(found["alpha"], 12 * np.mean(managed, axis=0), atol=1e-5)
+    np.testing.assert_allclose(found["t"], t_test(np.array(managed))[0], atol=1e-3)
 
 
 def test_tangency_uses_only_the_past(study, folder):
@@ -114,7 +116,9 @@ def test_every_score_has_an_interval_and_the_planted_winner_wins(study):
     lead, lag = (study.comparisons.filter(k=k, score="total_r2").row(0, named=True) for k in (3, 1))
     assert lead["difference"] == pytest.approx(study.metrics["total_r2"].diff()[1])
     assert lead["dm"] > 0 and lead["dm_p_value"] < 0.05
-    assert (lag["dm"], lag["low"], lag["high"]) == (-lead["dm"], -lead["high"], -lead["low"])
+    assert lag["dm"] == -lead["dm"]
+    ahead, behind = study.comparisons.filter(score="sharpe_long_only").select("low", "high").rows()
+    assert behind == (-ahead[1], -ahead[0])
     assert study.confidence_sets.filter(score="total_r2")["included"].to_list() == [False, True]
     assert "ipca at K=3 has the highest total R²" in str(study)
     assert f"ipca at K=1 by {100 * lead['difference']:.2f} points, which is significant" in str(
@@ -200,20 +204,3 @@ def test_doubts_about_the_data(run):
     doubted, plain = str(run(survivors.with_columns(sparse), trust="size")), str(run(frame))
     for words in ("A panel of survivors", "size went unchecked for leaks", "values are gaps"):
         assert words in doubted and words not in plain
-
-
-def test_the_verdict_allows_for_how_many_were_tried(run):
-    """Forecasts that are the coming return under more or less noise, so their order is known."""
-    noise = np.random.default_rng(2).normal(size=(3, len(FRAME)))
-
-    def verdict(*sizes):
-        own = {
-            name: FRAME.select("date", "id", forecast=(pl.col("ret") + size * draws) / 100)
-            for name, size, draws in zip("abc", sizes, noise, strict=True)
-        }
-        text = str(run(FRAME, timing="aligned", forecasts=own))
-        return next(line for line in text.splitlines() if line.startswith("Trading"))
-
-    assert "Of the 4 tried, b is the clear best by mean return" in verdict(0.3, 0.01, 0.3)
-    tied = verdict(0.02, 0.02, 0.3)
-    assert "which is not significant" in tied and "Of the 4 tried, 2 could be the best" in tied

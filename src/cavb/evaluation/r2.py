@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Float64, Int
 
+from cavb.evaluation.significance import FEWEST_MONTHS, t_test
 from cavb.panel import Window
 from cavb.panel.moments import thick_months, with_constant
 
@@ -72,10 +73,15 @@ def managed_squares(
 def pricing_errors(
     realized: Float[np.ndarray, "months P+1"], fitted: Float[np.ndarray, "months P+1"]
 ) -> Float64[np.ndarray, "3 P+1"]:
-    """Each portfolio's annual mean return, the part of it that is not fitted, and that part's t."""
+    """Each portfolio's annual mean return, the part of it that is not fitted, and that part's t.
+
+    The t is NaN if the portfolio has too few months for a test.
+    """
     residuals = realized - fitted
     months = (~np.isnan(residuals)).sum(axis=0)
     alphas = np.nansum(residuals, axis=0) / months
-    errors = np.sqrt(np.nansum((residuals - alphas) ** 2, axis=0) / (months - 1) / months)
-    t = np.where(errors > 0, alphas / errors, np.nan)
+    t = np.full(len(alphas), np.nan)
+    for portfolio in np.flatnonzero(months >= FEWEST_MONTHS):
+        own = residuals[:, portfolio]
+        t[portfolio] = t_test(own[~np.isnan(own), None])[0][0]
     return np.array([12 * np.nansum(realized, axis=0) / months, 12 * alphas, t])

@@ -1,88 +1,134 @@
-"""Tests on monthly series. `arch` and statsmodels take seconds to import, so they load on use."""
+"""Tests on monthly series, which all come down to one t-test of a mean.
+
+A `Series` holds many at once, one in each column. SciPy is slow to import, so it loads on use.
+"""
 
 import numpy as np
-from jaxtyping import Float, Float64
+from jaxtyping import Float, Float64, Int
 
-from cavb.evaluation.bootstrap import DRAWS, SEED, block_length
-
+# Fewer months cannot show how a series hangs together over time.
+FEWEST_MONTHS = 24
 SIZE = 0.05
-# Losses that agree to this many digits differ by rounding alone.
-_DIGITS = 12
+NORMAL_CRITICAL = 1.959964
+# Scores that agree to this many digits differ by rounding alone.
+DIGITS = 10
+
+Series = Float[np.ndarray, "months series"]
+PerSeries = Float64[np.ndarray, " series"]
+
+
+def block_length(months: int) -> int:
+    return round(months**0.5)
+
+
+def newey_west(first: Series, second: Series | None = None) -> PerSeries:
+    """The variance of each column's mean, or the covariance of two, with √T − 1 lags.
+
+    Centring a series makes the plain estimate too small, which is undone here.
+    """
+    months, length = len(first), block_length(len(first))
+
+    def block_sums(series: Series) -> np.ndarray:
+        padded = np.pad(series - series.mean(axis=0), [(length, length - 1), (0, 0)])
+        running = padded.cumsum(axis=0)
+        return running[length:] - running[:-length]
+
+    sums, span = block_sums(first), length / months
+    products = (sums * (sums if second is None else block_sums(second))).sum(axis=0)
+    return products / length / months**2 / (1 - span + span**2 / 3)
+
+
+def if_independent(series: Series) -> PerSeries:
+    """The variance of each column's mean if the months were independent."""
+    return series.var(axis=0, ddof=1) / len(series)
+
+
+def mean_variance(series: Series) -> PerSeries:
+    """The variance of each column's mean.
+
+    Newey and West's estimate is noisy, and false findings come from the samples in which it is
+    small by chance. So the months never count for more than independent ones would.
+    """
+    return np.maximum(newey_west(series), if_independent(series))
+
+
+def critical_value(months: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(_degrees_of_freedom(months), 1 - SIZE / 2))
+
+
+def p_value(ratios: np.ndarray, months: int) -> np.ndarray:
+    """Two-sided, for means that are these multiples of their standard errors."""
+    from scipy.special import stdtr
+
+    return 2 * stdtr(_degrees_of_freedom(months), -np.abs(ratios))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def t_test(series: Series) -> tuple[PerSeries, PerSeries]:
+    """Each column's t and p-value for a mean of zero; NaN if the column does not vary.
+
+    Readers hold a t against 1.96, so it is scaled down until that is its critical value.
+    """
+    months = len(series)
+    errors = np.where(np.ptp(series, axis=0) > 0, np.sqrt(mean_variance(series)), np.nan)
+    ratios = series.mean(axis=0) / errors
+    return ratios * NORMAL_CRITICAL / critical_value(months), p_value(ratios, months)
 
 
 def diebold_mariano(
-    first: Float[np.ndarray, " months"], second: Float[np.ndarray, " months"]
-) -> tuple[float, float]:
-    """The statistic, positive if `first` has the smaller losses, and its two-sided p-value."""
-    from statsmodels.tsa.stattools import diebold_mariano_test
-
-    if np.ptp(first - second) <= np.abs(first).mean() / 10**_DIGITS:
-        return np.nan, np.nan
-    months, lags = len(first), block_length(len(first)) - 1
-    test = diebold_mariano_test(first, second, first, lags=lags, criterion=lambda _, loss: loss)
-    return float(test.statistic), _p_value(test.statistic, months, lags)
+    losses: Series, first: Int[np.ndarray, " pairs"], second: Int[np.ndarray, " pairs"]
+) -> tuple[PerSeries, PerSeries]:
+    """Each pair's statistic, positive if `first` has the smaller losses, and two-sided p-value."""
+    gains = losses[:, second] - losses[:, first]
+    gains[:, np.abs(gains).max(axis=0) <= np.abs(losses).mean(axis=0)[first] / 10**DIGITS] = 0
+    return t_test(gains)
 
 
 def confidence_set(losses: Float[np.ndarray, "months models"]) -> Float64[np.ndarray, " models"]:
     """Each model's p-value in the model confidence set of Hansen, Lunde and Nason (2011).
 
-    The models with a p-value above `SIZE` include the best ones with probability 1 − `SIZE`.
+    The models with a p-value above 5% include the best ones with probability 95% or more. Each
+    round drops the loser of the most lopsided pair. Its p-value is Bonferroni's bound over the
+    pairs left: their bootstrap takes each pair's variance as known, and rejects too often.
     """
-    from arch.bootstrap import MCS
-    from scipy.special import ndtri
-
-    # The procedure divides by the variance of each difference, so equal models enter once.
-    relative = (losses - losses[:, :1]) / (np.abs(losses).mean() or 1)
-    distinct, position = np.unique(relative.round(_DIGITS), axis=1, return_inverse=True)
-    months, models = distinct.shape
-    if models == 1:
-        return np.ones(losses.shape[1])
-    length = round(months ** (1 / 3))
-    procedure = MCS(distinct, SIZE, DRAWS, length, "r", "circular", seed=SEED)
-    procedure.compute()
-    found = procedure.pvalues.sort_index().to_numpy()[position.ravel(), 0]
-    # It takes those variances as known, and so with many pairs rejects two or three times too
-    # often. Each p-value is read as one pair's normal statistic, and corrected as that would be.
-    pairs = models * (models - 1) / 2
-    corrected = [pairs * _p_value(z, months, length - 1) for z in ndtri(found / pairs / 2)]
-    return np.minimum(corrected, 1)
+    models = losses.shape[1]
+    first, second = np.triu_indices(models, 1)
+    t, pair_p_values = diebold_mariano(losses, first, second)
+    losers = np.where(t > 0, second, first)
+    left, p_values, so_far = np.ones(models, bool), np.ones(models), 0.0
+    while (pairs := np.flatnonzero(left[first] & left[second] & ~np.isnan(t))).size:
+        worst = pairs[np.abs(t[pairs]).argmax()]
+        so_far = min(max(so_far, len(pairs) * pair_p_values[worst]), 1)
+        p_values[losers[worst]], left[losers[worst]] = so_far, False
+    return p_values
 
 
 def alpha(
     returns: Float[np.ndarray, " months"], factors: Float[np.ndarray, "months factors"]
 ) -> dict[str, float]:
-    """The annualised intercept of a regression on the factors, with a Newey-West error.
+    """The annualised intercept of a regression on the factors, with its t and p-value.
 
     Returns that never vary, as of a portfolio that holds nothing, have no such figures.
     """
-    from statsmodels.regression.linear_model import OLS
-
     if np.ptp(returns) == 0:
         return {}
-    months, lags = len(returns), newey_west_lags(len(returns))
+    months = len(returns)
     design = np.column_stack([np.ones(months), factors])
-    fit = OLS(returns, design).fit(
-        cov_type="HAC", cov_kwds={"maxlags": lags, "use_correction": True}
-    )
-    t = float(fit.tvalues[0])
-    return {
-        "alpha": 12 * fit.params[0],
-        "t": t,
-        "p_value": _p_value(t, months, lags),
-        "r2": fit.rsquared,
-    }
+    solver = np.linalg.pinv(design)
+    coefficients = solver @ returns
+    residuals = returns - design @ coefficients
+    found = {"alpha": 12 * coefficients[0], "r2": 1 - residuals.var() / returns.var()}
+    # A month pulls the fit towards itself by its leverage, which shrinks its residual (HC3).
+    freedom = 1 - np.vecdot(design, solver.T)
+    if months < FEWEST_MONTHS or freedom.min() < 1e-8:
+        return found
+    influence = months * solver[0] * residuals / freedom
+    t, p_value = t_test((coefficients[0] + influence - influence.mean())[:, None])
+    return found | {"t": t[0], "p_value": p_value[0]}
 
 
-def newey_west_lags(months: int) -> int:
-    return int(4 * (months / 100) ** (2 / 9))
-
-
-def _p_value(statistic: float, months: int, lags: int) -> float:
-    """A Newey-West variance is too small on average, and noisy. Against a normal distribution
-    it rejects too often, so this undoes the bias and takes Student's t with the matching degrees
-    of freedom."""
-    from scipy.special import stdtr
-
-    span = (lags + 1) / months
-    unbiased = abs(statistic) * np.sqrt(1 - span + span**2 / 3)
-    return float(2 * stdtr(min(1.5 / span, months - 1), -unbiased))
+def _degrees_of_freedom(months: int) -> float:
+    """Those of the chi-squared that is as noisy as `newey_west`."""
+    return 1.5 * months / block_length(months)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from cavb.report import economics, records, uncertainty
+from cavb.report.exclusions import set_aside_note, with_notes
 from cavb.report.figures import learned, race, trading, training
 from cavb.report.figures.style import Figure
 from cavb.report.grid import LeftOut, Table
@@ -21,6 +22,16 @@ class Exhibit:
     per: Literal["study", "k", "entry"] = "entry"
     size: Literal["half", "wide", "folded"] = "half"
 
+    def shown(self, study: Analysis, *choice: Any) -> Table | Figure:
+        """What `build` gives. If that shows results which were set aside, it says so."""
+        built = self.build(study, *choice)
+        if not any(self in SECTIONS[section] for section in ("uncertainty", "economics")):
+            return built
+        aside = [key for key in study.set_aside if self.per != "entry" or key in choice]
+        if aside and isinstance(built, Table):
+            built = built.unmarked()
+        return with_notes(built, set_aside_note(aside))
+
     def versions(self, study: Analysis) -> Iterator[tuple[tuple[Any, ...], Table | Figure | str]]:
         """Each choice of K or entry, with what it shows or the reason why it is left out."""
         choices: dict[str, list[tuple[Any, ...]]] = {
@@ -30,7 +41,7 @@ class Exhibit:
         }
         for choice in choices[self.per]:
             try:
-                yield choice, self.build(study, *choice)
+                yield choice, self.shown(study, *choice)
             except LeftOut as reason:
                 yield choice, str(reason)
 

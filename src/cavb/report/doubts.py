@@ -7,25 +7,24 @@ import polars as pl
 from cavb.data.audit.leaks import SUSPICIOUS
 from cavb.data.audit.returns import LARGE_GAIN
 from cavb.data.words import counted, listed
+from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
+from cavb.report.idle import idle_months
 from cavb.report.sentences import PLACEBO
-from cavb.study.results import Results
+from cavb.study.analysis import Analysis
+from cavb.study.honesty import SUSPICIOUS_R2
 
-# Published models reach about 0.6% on real stocks.
-SUSPICIOUS_R2 = 0.02
-# Honest forecasts of monthly returns stay under 0.1.
-SUSPICIOUS_CORRELATION = 0.2
 MISCALIBRATED = 0.1
 # Several percent of listed stocks go each year.
 SURVIVORS = 0.05
 
 
-def doubts(results: Results) -> list[str]:
+def doubts(results: Analysis) -> list[str]:
     manifest = results.manifest
     placebo, own = [PLACEBO] * manifest["settings"]["placebo"], manifest["own_forecasts"].values()
-    return [*placebo, *_of_fits(results), *own, *_of_data(results)]
+    return [*placebo, *_of_fits(results), *own, *idle_months(results), *_of_data(results)]
 
 
-def _of_fits(results: Results) -> list[str]:
+def _of_fits(results: Analysis) -> list[str]:
     fits, metrics, manifest, lines = results.fits, results.metrics, results.manifest, []
     for (model, k), failed in results.failed.group_by("model", "k", maintain_order=True):
         scored = metrics.filter(model=model, k=k)["total_r2"].is_not_null().all()
@@ -47,16 +46,20 @@ def _of_fits(results: Results) -> list[str]:
     too_good = (pl.col("predictive_r2_demeaned") > SUSPICIOUS_R2) | (
         pl.col("rank_correlation").abs() > SUSPICIOUS_CORRELATION
     )
-    if not manifest["data"]["simulated"] and (names := _names(metrics.filter(too_good))):
+    high = metrics.filter(
+        too_good, ~pl.col("model").is_in([model for model, _ in results.set_aside])
+    )
+    if not manifest["data"]["simulated"] and (names := _names(high)):
         lines.append(
             f"The demeaned predictive R² of {names} is above {SUSPICIOUS_R2:.0%}, or the rank "
-            f"correlation above {SUSPICIOUS_CORRELATION}. On real stocks that means a leak until "
-            "shown otherwise: check when each value was known."
+            f"correlation above {SUSPICIOUS_CORRELATION}. That is rare on real stocks, but here it "
+            "varies over the months as luck or a strong factor would make it, so it is not set "
+            "aside. Still, check when each value was known."
         )
     return lines
 
 
-def _of_data(results: Results) -> list[str]:
+def _of_data(results: Analysis) -> list[str]:
     data, trusted = results.manifest["data"], results.manifest["settings"]["trust"]
     checks = data["checks"]
     missing, rows = results.metrics.select("missing_returns", "stock_months").row(0)

@@ -1,7 +1,7 @@
 """A table, laid out once for the terminal, the notebook, the page and LaTeX."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import polars as pl
@@ -51,6 +51,10 @@ class Table:
             for row in rows
         ]
         return cls(title, labels, columns, split, note)
+
+    def unmarked(self) -> "Table":
+        rows = [(labels, [Cell(cell.text) for cell in cells]) for labels, cells in self.rows]
+        return replace(self, rows=rows)
 
     @property
     def groups(self) -> list[tuple[str, int]]:

@@ -6,7 +6,6 @@ from cavb.errors import SettingsError, require
 from cavb.report.contents import EXHIBITS
 from cavb.report.figures.style import TEMPLATE, Figure
 from cavb.report.grid import LeftOut
-from cavb.report.verdict import standings
 from cavb.report.words import is_outside
 from cavb.study.analysis import Analysis
 from cavb.study.options import reject_unknown
@@ -21,7 +20,7 @@ def notebook_figure(study: Analysis, name: str, model: str | None, k: int | None
     require(k in (None, *factors), f"This study has no K={k}. Choose from: {str(factors)[1:-1]}.")
     key = next(
         key
-        for key in (*(key for key, _ in standings(study, "total_r2")), *entries)
+        for key in (*(key for key, _ in study.standings("total_r2")), *entries)
         if model in (None, key[0]) and (k in (None, key[1]) or (model and is_outside(key)))
     )
     choice = {
@@ -30,7 +29,7 @@ def notebook_figure(study: Analysis, name: str, model: str | None, k: int | None
         "entry": (key,),
     }
     try:
-        shown = exhibit.build(study, *choice[exhibit.per])
+        shown = exhibit.shown(study, *choice[exhibit.per])
     except LeftOut as reason:
         raise LeftOut(f"There is no figure {name!r} here: {reason}.") from None
     if not isinstance(shown, Figure):

@@ -40,11 +40,20 @@ def describe(manifest: dict[str, Any]) -> list[str]:
 
 def model_notes(manifest: dict[str, Any]) -> list[str]:
     """Where a model is not the published one, and where the race is not like for like."""
-    settings, kinds, lines = manifest["settings"], manifest["kinds"], []
-    if max(settings["factors"]) > 1 and (names := [n for n in kinds if kinds[n] == "GAN"]):
+    kinds, lines = manifest["kinds"], []
+    if max(manifest["settings"]["factors"]) > 1 and (
+        names := [n for n in kinds if kinds[n] == "GAN"]
+    ):
         lines.append(f"{listed(names)} with K > 1 is our extension of a one-factor model.")
     if names := [name for name in kinds if kinds[name] == "AGDL"]:
         lines.append(f"{listed(names)} is our reconstruction from a short description.")
+    return [*lines, *unlike_treatment(manifest)]
+
+
+def unlike_treatment(manifest: dict[str, Any]) -> list[str]:
+    """What some of the fitted models were given and others were not."""
+    settings, kinds = manifest["settings"], manifest["kinds"]
+    lines = unlike_training(manifest)
     for setting in ("seeds", "premium"):
         groups: dict[Any, list[str]] = {}
         for name, own in settings["model"].items():
@@ -57,3 +66,15 @@ def model_notes(manifest: dict[str, Any]) -> list[str]:
     if tuned and (untuned := [name for name in kinds if name not in tuned]):
         lines.append(f"Tuned on validation months: {listed(tuned)}. Not tuned: {listed(untuned)}.")
     return lines
+
+
+def unlike_training(manifest: dict[str, Any]) -> list[str]:
+    """A sentence, if only some of the models trained on the validation months."""
+    settings = manifest["settings"]
+    names = [name for name, own in settings["model"].items() if own["refit"]]
+    if not settings["val_months"] or len(names) in (0, len(settings["model"])):
+        return []
+    return [
+        f"Only {listed(names, most=10)} also trained on the {settings['val_months']} validation "
+        "months (the setting refit), and so had more and newer data than the other models."
+    ]

@@ -1,17 +1,19 @@
 """The paper's tables, and two more of their shape: a row for each model and a column for each K."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import polars as pl
 
+from cavb.report.exclusions import lost_capital, set_aside_note, with_notes
 from cavb.report.grid import Cell, Table, at_k
 from cavb.report.sentences import model_notes
 from cavb.report.words import PORTFOLIO_NAMES, model_name, percent, score_text, weighting
-from cavb.study.results import Results
-from cavb.study.schemas import RULES, TRUTH
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import NO_K, RULES, TRUTH
 
 
-def study_tables(results: Results) -> dict[str, Table]:
+def study_tables(results: Analysis) -> dict[str, Table]:
     """By the names of the files that they are exported to."""
     metrics, settings = results.metrics, results.manifest["settings"]
     factors, costs = (
@@ -24,7 +26,7 @@ def study_tables(results: Results) -> dict[str, Table]:
             "Table 1. Out-of-sample R² (%)",
             ("Model", "Assets"),
             *_by_k(
-                metrics,
+                results,
                 factors,
                 ("Total", "Predictive"),
                 {
@@ -49,7 +51,7 @@ def study_tables(results: Results) -> dict[str, Table]:
             f"Table 2. Annualised Sharpe ratios {costs}",
             ("Model",),
             *_by_k(
-                metrics,
+                results,
                 factors,
                 ("Long-only", "Long-short"),
                 {"": ("sharpe_long_only", "sharpe_long_short")},
@@ -60,7 +62,7 @@ def study_tables(results: Results) -> dict[str, Table]:
             "Table 3. Stricter forms of R² (%)",
             ("Model",),
             *_by_k(
-                metrics,
+                results,
                 factors,
                 ("Cross-fitted", "Demeaned"),
                 {"": ("total_r2_cross_fitted", "predictive_r2_demeaned")},
@@ -78,30 +80,41 @@ def study_tables(results: Results) -> dict[str, Table]:
         tables["rules"] = Table(
             f"Table 4. Long-short trading rules, {costs}",
             ("Model", "Rule"),
-            *_by_k(ruled, factors, ("Sharpe", "Turnover"), rules, ranked=False),
+            *_by_k(results, factors, ("Sharpe", "Turnover"), rules, unranked=ruled),
             f"The rules set their own weights, and were tuned for costs of {tuned_for:g} bps. The "
             "chosen one is whichever of the other three did best on each window's validation "
             "months. They hold microcaps unless the study was run without them. Turnover is "
             "dollars traded a month, for a dollar of capital.",
         )
-    return tables
+    ruin = {
+        "sharpe": lost_capital(results, ("long_only", "long_short")),
+        "rules": lost_capital(results, RULES),
+    }
+    aside = set_aside_note(results.set_aside)
+    return {name: with_notes(table, aside, ruin.get(name, "")) for name, table in tables.items()}
 
 
 def _by_k(
-    metrics: pl.DataFrame,
+    study: Analysis,
     factors: list[int],
     groups: Sequence[str],
     lines: Mapping[str, Sequence[str]],
-    ranked: bool = True,
+    unranked: pl.DataFrame | None = None,
 ) -> tuple[list[tuple[str, str]], list[tuple[Sequence[str], list[Cell]]]]:
-    """The columns and the rows. Each model has these `lines`, with a score for each group."""
+    """The columns and the rows. Each model has these `lines`, with a score for each group.
+
+    `unranked` are rows of the metrics to show instead of all, with no marks.
+    """
+    metrics = study.metrics if unranked is None else unranked
+    standings = cache(study.standings)
     racing = {k: {row["model"]: row for row in at_k(metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:
         value = racing[k].get(model, {}).get(score)
-        rivals = {row[score] for name, row in racing[k].items() if name != TRUTH} - {None}
+        ranked = standings(score) if unranked is None else []
+        rivals = {name: own for (name, its_k), own in ranked if its_k in (k, NO_K)}
         # Being last is no distinction, however few ran.
-        podium = sorted(rivals, reverse=True)[:-1][:2] if ranked and model != TRUTH else []
+        podium = sorted(set(rivals.values()), reverse=True)[:-1][:2] if model in rivals else []
         return Cell(score_text(score, value), podium.index(value) + 1 if value in podium else 0)
 
     rows: list[tuple[Sequence[str], list[Cell]]] = []

@@ -1,15 +1,15 @@
 """Tables of how sure one entry's scores are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from cavb.evaluation.bootstrap import FEWEST_MONTHS
-from cavb.evaluation.significance import SIZE
+from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.grid import Cell, LeftOut, Table, rows_of
 from cavb.report.words import (
     BLANK,
+    CANNOT_TELL,
     PORTFOLIO_NAMES,
     R2_NAMES,
     entry_name,
@@ -18,10 +18,13 @@ from cavb.report.words import (
     p_value,
     score_text,
 )
-from cavb.study.analysis import TESTED_R2, Analysis
-from cavb.study.schemas import SEED_SCORES, Key
+from cavb.study.analysis import Analysis
+from cavb.study.schemas import SEED_SCORES, TRUTH, Key
 
 TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
+_TOO_WIDE = (
+    f' "{CANNOT_TELL.capitalize()}" means that the months leave the size too uncertain to state.'
+)
 _COMPARED = {
     "total_r2": "Total R² (%)",
     "predictive_r2_demeaned": "Predictive R², demeaned (%)",
@@ -44,19 +47,24 @@ def _estimate(score: str, row: Mapping[str, Any]) -> tuple[str, str]:
     return score_text(score, row["estimate"]), interval(score, row)
 
 
+def _too_wide(rows: Iterable[Sequence[str | Cell]]) -> str:
+    return _TOO_WIDE if any(CANNOT_TELL in row for row in rows) else ""
+
+
 def r2_intervals(study: Analysis, key: Key) -> Table:
     found = _scores(study, key)
+    rows = [
+        (name, *_estimate(score, found[score]))
+        for score, name in R2_NAMES.items()
+        if score in found
+    ]
     return Table.of(
         f"R² of {entry_name(key)} (%)",
         ["Score"],
         ["Estimate", "95% interval"],
-        [
-            (name, *_estimate(score, found[score]))
-            for score, name in R2_NAMES.items()
-            if score in found
-        ],
+        rows,
         "Total R² rises and falls with the market's volatility, so its interval is wide even "
-        "when a difference between two models is sure.",
+        "when a difference between two models is sure." + _too_wide(rows),
     )
 
 
@@ -76,22 +84,26 @@ def sharpe_intervals(study: Analysis, key: Key) -> Table:
             for part in ("Ratio", "95% interval")
         ],
         rows,
-        "Annualised. No interval allows for this model having been picked from many.",
+        "Annualised. No interval allows for this model having been picked from many."
+        + _too_wide(rows),
     )
 
 
 def rivals(study: Analysis, key: Key) -> Table:
     require_months(study)
     found = rows_of(study.comparisons, key, "there is no other model to compare it with")
+    ranked = {score: dict(study.standings(score)) for score in _COMPARED}
     rows = []
     for rival, scores in found.filter(pl.col("score").is_in(list(_COMPARED))).group_by(
         "rival", "rival_k"
     ):
         if is_outside(key) or is_outside(rival) or rival[0] == key[0] or rival[1] == key[1]:
             by_score = {row["score"]: row for row in scores.rows(named=True)}
-            rows.append(
-                (rival, [cell for score in _COMPARED for cell in _gap(score, by_score.get(score))])
-            )
+            cells = []
+            for score in _COMPARED:
+                compete = all(each in ranked[score] or each[0] == TRUTH for each in (key, rival))
+                cells += _gap(score, by_score.get(score), compete)
+            rows.append((rival, cells))
     order = study.metrics.select("model", "k").rows()
     rows.sort(key=lambda row: (row[0][0] == key[0], order.index(row[0])))
     return Table.of(
@@ -99,23 +111,18 @@ def rivals(study: Analysis, key: Key) -> Table:
         ["Rival"],
         [f"{name}/{part}" for name in _COMPARED.values() for part in ("Lead", "95% interval", "p")],
         [(entry_name(rival), *cells) for rival, cells in rows],
-        "A lead is this model's score less the rival's, and is bold if p is 0.05 or less. For R², "
-        "p is from the Diebold-Mariano test. Total R²'s interval is wider than that implies: it "
-        "allows for years of calm or turbulence, which change a lead's size. Each row is tested "
-        "alone, so one in twenty will pass by luck.",
+        "A lead is this model's score less the rival's. It is bold if p is 0.05 or less, unless "
+        "either was set aside or lost its capital. For R², p is from the Diebold-Mariano test. "
+        "Each row is tested alone, so up to one in twenty will pass by luck."
+        + _too_wide(cells for _, cells in rows),
     )
 
 
-def lead_p_value(comparison: Mapping[str, Any]) -> float | None:
-    """Diebold and Mariano's where there are squared errors to test, or else the bootstrap's."""
-    return comparison.get("dm_p_value" if comparison.get("score") in TESTED_R2 else "p_value")
-
-
-def _gap(score: str, row: Mapping[str, Any] | None) -> list[str | Cell]:
+def _gap(score: str, row: Mapping[str, Any] | None, compete: bool) -> list[str | Cell]:
     if row is None:
         return [BLANK] * 3
-    p = lead_p_value(row)
-    lead = Cell(score_text(score, row["difference"]), int(p is not None and p <= SIZE))
+    p = row["p_value"]
+    lead = Cell(score_text(score, row["difference"]), int(compete and p is not None and p <= SIZE))
     return [lead, interval(score, row), p_value(p)]
 
 

@@ -5,9 +5,11 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.significance import SIZE
-from cavb.report.uncertainty import TOO_SHORT, lead_p_value
+from cavb.report.exclusions import lost_capital, set_aside, share_lost
+from cavb.report.sentences import unlike_training, unlike_treatment
+from cavb.report.uncertainty import TOO_SHORT
 from cavb.report.words import R2_NAMES, entry_name, interval, number, p_value, score_text
-from cavb.study.analysis import Analysis
+from cavb.study.analysis import RUIN, Analysis
 from cavb.study.costs import NO_CAPS, in_view
 from cavb.study.schemas import TRUTH, Key
 
@@ -19,33 +21,38 @@ _CONTESTS = {
 
 
 def standings(study: Analysis, score: str) -> list[tuple[Key, float]]:
-    """The best first. The true model is a yardstick, and does not compete."""
-    scored = study.metrics.filter(pl.col("model") != TRUTH, pl.col(score).is_not_null())
-    ranked = scored.sort(score, descending=True, maintain_order=True).select("model", "k", score)
-    return [((model, k), value) for model, k, value in ranked.rows()]
+    return study.standings(score)
 
 
 def verdict(study: Analysis) -> dict[str, str]:
     """A few sentences under each heading."""
-    findings = {
-        heading: _contest(study, score, what, ranked)
-        for score, (heading, what) in _CONTESTS.items()
-        if (ranked := standings(study, score))
-    }
-    if ranked := standings(study, "sharpe_long_short"):
+    findings = {"Set aside": set_aside(study), "Lost capital": lost_capital(study)}
+    for score, (heading, what) in _CONTESTS.items():
+        if ranked := study.standings(score):
+            # Leads in total R² are small and sure, so newer data alone can decide them.
+            caveats = unlike_training(study.manifest) if score == "total_r2" else []
+            findings[heading] = " ".join([_contest(study, score, what, ranked), *caveats])
+        elif study.metrics.filter(pl.col("model") != TRUTH)[score].count():
+            findings[heading] = "No result is left to rank."
+    if ranked := study.standings("sharpe_long_short"):
         findings["Whether the profit survives"] = _survival(study, ranked[0][0])
-    if findings and study.intervals.is_empty():
+    if study.intervals.is_empty() and any(map(study.standings, _CONTESTS)):
         findings["Significance"] = f"It is unknown, since {TOO_SHORT}."
-    return findings
+    findings["Not like for like"] = " ".join(unlike_treatment(study.manifest))
+    return {heading: text for heading, text in findings.items() if text}
 
 
 def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, float]]) -> str:
     (leader, value), unit = ranked[0], "%" * (score in R2_NAMES)
     claim = f"the highest {what}," if len(ranked) > 1 else f"a {what} of"
     text = f"{entry_name(leader)} has {claim} {score_text(score, value)}{unit}"
+    if len(ranked) < study.metrics.filter(pl.col("model") != TRUTH)[score].count():
+        text = f"Of the rest, {text}"
     own = _row(study.intervals, leader, score=score)
-    if own.get("p_value") is not None:
+    if own.get("low") is not None:
         text += f" (95% interval {interval(score, own)})"
+    elif own.get("p_value") is not None:
+        text += " (the months cannot tell its true size)"
     # Any factor model explains something, so only the other two are held against zero.
     if own.get("p_value") is not None and score != "total_r2":
         if own["p_value"] > SIZE:
@@ -54,6 +61,8 @@ def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, flo
             text += ", which is below zero"
         elif own["p_value"] * len(ranked) > SIZE:  # Bonferroni's bound
             text += f", which is above zero but could be the luck of {len(ranked)} tries"
+        elif own["low"] is None:
+            text += ", which is above zero"
     if len(ranked) == 1:
         return f"{text}."
     # The same model with one more factor is a less telling rival than another model.
@@ -64,8 +73,8 @@ def _contest(study: Analysis, score: str, what: str, ranked: list[tuple[Key, flo
 
 
 def _significance(study: Analysis, score: str, leader: Key, rival: Key) -> str:
-    p = lead_p_value(_row(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score))
-    if p is None:
+    lead = _row(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score)
+    if (p := lead.get("p_value")) is None:
         return "."
     test = f"(p {'' if p < 0.001 else '= '}{p_value(p).replace('<', '< ')})"
     field = study.confidence_sets.filter(score=score)
@@ -97,17 +106,23 @@ def _survival(study: Analysis, leader: Key) -> str:
         if cost
         else "there is no profit to pay them from."
     )
-    text += f" After costs it is {number(late.get('sharpe'))} if traded a month late"
+    text += f" After costs it is {_sharpe(late)} if traded a month late"
     if not study.manifest["data"]["has_caps"]:
         return f"{text}. Value weights and microcaps cannot be tried: {NO_CAPS}."
     now = {name: settings[name] for name in ("weighting", "microcaps")}
     other = "value" if now["weighting"] == "equal" else "equal"
     reweighted, screened = (
-        number(_row(study.economics, leader, portfolio="long_short", **now | change)["sharpe"])
+        _sharpe(_row(study.economics, leader, portfolio="long_short", **now | change))
         for change in ({"weighting": other}, {"microcaps": not now["microcaps"]})
     )
     microcaps = "without" if now["microcaps"] else "with"
     return f"{text}, {reweighted} with {other} weights, and {screened} {microcaps} microcaps."
+
+
+def _sharpe(record: dict[str, Any]) -> str:
+    if (record.get("drawdown") or 0) >= RUIN:
+        return f"void (it lost {share_lost(record['drawdown'])} of its capital)"
+    return number(record.get("sharpe"))
 
 
 def _row(table: pl.DataFrame, key: Key, **equal: object) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What the report calls things, and how it writes numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cavb.study.schemas import NO_K, TRUTH, Key
@@ -24,6 +24,7 @@ R2_NAMES = {
     "predictive_r2_market_mean": "Predictive R² of the past market mean",
 }
 BLANK = "n/a"
+CANNOT_TELL = "cannot tell"
 
 
 def model_name(model: str) -> str:
@@ -39,6 +40,14 @@ def entry_name(key: Key) -> str:
     return model_name(key[0]) if is_outside(key) else f"{key[0]} at K={key[1]}"
 
 
+def entry_names(keys: Iterable[Key]) -> str:
+    """Such as "ipca at K=1, 3; mine"."""
+    factors: dict[str, list[str]] = {}
+    for key in keys:
+        factors.setdefault(model_name(key[0]), []).extend([] if is_outside(key) else [str(key[1])])
+    return "; ".join(f"{name} at K={', '.join(ks)}" if ks else name for name, ks in factors.items())
+
+
 def number(value: float | None, digits: int = 2, scale: float = 1) -> str:
     return BLANK if value is None else f"{value * scale:z,.{digits}f}"
 
@@ -52,8 +61,9 @@ def score_text(score: str, value: float | None) -> str:
 
 
 def interval(score: str, row: Mapping[str, Any]) -> str:
-    bounds = (score_text(score, row[name]) for name in ("low", "high"))
-    return BLANK if row["low"] is None else " to ".join(bounds)
+    if row["low"] is None:
+        return BLANK if row["p_value"] is None else CANNOT_TELL
+    return " to ".join(score_text(score, row[name]) for name in ("low", "high"))
 
 
 def p_value(value: float | None) -> str:

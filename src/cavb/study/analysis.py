@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cavb.evaluation.bootstrap import FEWEST_MONTHS, Resampled
-from cavb.evaluation.significance import SIZE, alpha, confidence_set, diebold_mariano
-from cavb.study.costs import charged, measured
+from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
+from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
+from cavb.study.costs import charged, in_view, measured
+from cavb.study.honesty import dishonest
 from cavb.study.results import Results
 from cavb.study.schemas import (
     PORTFOLIOS,
@@ -26,6 +27,8 @@ from cavb.study.schemas import (
 TESTED_R2 = ("total_r2", "predictive_r2", "predictive_r2_demeaned")
 TESTED_PORTFOLIOS = ("long_only", "long_short")
 _MEASURES = ("mean_gross", "mean", "volatility", "sharpe_gross", "sharpe", "turnover", "drawdown")
+# A portfolio that falls this far from its peak has lost nearly all of its capital.
+RUIN = 0.9
 
 
 class Analysis(Results):
@@ -33,8 +36,16 @@ class Analysis(Results):
 
     @cached_property
     def intervals(self) -> pl.DataFrame:
-        """A 95% block-bootstrap interval for every R² and Sharpe ratio in `metrics`."""
-        return self._bootstrap[0]
+        """A 95% interval for every R² and Sharpe ratio in `metrics`, and its p-value against zero.
+
+        `low` and `high` are blank where the months cannot tell a score's size.
+        """
+        rows: list[tuple[Any, ...]] = []
+        for score, keys, ratios, total in self._ratios():
+            found = _rows(score, total or ratios.intervals())
+            rows += [(*key, score, *values) for key, values in zip(keys, found, strict=True)]
+        columns = schema(score=pl.String, **floats("estimate", "low", "high", "p_value"))
+        return pl.DataFrame(rows, columns, orient="row").fill_nan(None)
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:
@@ -42,16 +53,22 @@ class Analysis(Results):
 
         `dm` is the Diebold-Mariano statistic on monthly squared errors; positive favours `model`.
         """
-        rows = []
-        for score in TESTED_R2:
-            keys, (errors,) = self._monthly(self.losses.filter(score=score), "errors")
-            for i, j in zip(*np.triu_indices(len(keys), 1), strict=True):
-                rows.append(
-                    (*keys[i], *keys[j], score, *diebold_mariano(errors[:, i], errors[:, j]))
-                )
+        rows: list[tuple[Any, ...]] = []
+        for score, keys, ratios, _ in self._ratios():
+            if score == "predictive_r2_market_mean":  # It is the same for every model.
+                continue
+            first, second = np.triu_indices(len(keys), 1)
+            tests = np.full((2, len(first)), np.nan)
+            if score in TESTED_R2:
+                tests[:] = diebold_mariano(-ratios.terms, first, second)
+            found = _rows(score, ratios.differences(first, second))
+            rows += [
+                (*keys[i], *keys[j], score, *values, *test)
+                for i, j, values, test in zip(first, second, found, tests.T.tolist(), strict=True)
+            ]
         pair = schema(rival=pl.String, rival_k=pl.Int64, score=pl.String)
-        tests = pl.DataFrame(rows, pair | floats("dm", "dm_p_value"), orient="row").fill_nan(None)
-        ahead = self._bootstrap[1].join(tests, list(pair), how="left", maintain_order="left")
+        measures = floats("difference", "low", "high", "p_value", "dm", "dm_p_value")
+        ahead = pl.DataFrame(rows, pair | measures, orient="row").fill_nan(None)
         behind = ahead.with_columns(
             -pl.col("difference", "dm"),
             model="rival",
@@ -67,7 +84,8 @@ class Analysis(Results):
     def confidence_sets(self) -> pl.DataFrame:
         """The models that cannot be told from the best, allowing for how many were tried.
 
-        The set on a Sharpe ratio's portfolio compares its mean returns after costs.
+        The set on a Sharpe ratio's portfolio compares its mean returns after costs. Only the
+        entries in a score's `standings` take part.
         """
         records = {score: self.losses.filter(score=score) for score in TESTED_R2}
         for name in TESTED_PORTFOLIOS:
@@ -75,7 +93,9 @@ class Analysis(Results):
             records[f"sharpe_{name}"] = returns.with_columns(errors=-pl.col("net"))
         rows: list[tuple[Any, ...]] = []
         for score, table in records.items():
-            keys, (losses,) = self._monthly(table.filter(pl.col("model") != TRUTH), "errors")
+            ranked = pl.DataFrame([key for key, _ in self.standings(score)], schema(), orient="row")
+            entered = table.join(ranked, ["model", "k"], "semi", maintain_order="left")
+            keys, (losses,) = self._monthly(entered, "errors")
             if len(keys) > 1:
                 p_values = confidence_set(losses)
                 rows += [
@@ -112,41 +132,51 @@ class Analysis(Results):
         return from_rows(rows, labels | measures | {"months": pl.Int64})
 
     @cached_property
-    def _bootstrap(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        bounds = floats("low", "high", "p_value")
-        own = schema(score=pl.String, **floats("estimate"), **bounds)
-        pair = schema(
-            rival=pl.String, rival_k=pl.Int64, score=pl.String, **floats("difference"), **bounds
-        )
-        levels: list[tuple[Any, ...]] = []
-        gaps: list[tuple[Any, ...]] = []
-        for score, keys, draws in self._resampled():
-            found = np.transpose(list(vars(draws.intervals()).values())).tolist()
-            levels += [(*key, score, *values) for key, values in zip(keys, found, strict=True)]
-            if score != "predictive_r2_market_mean":  # It is the same for every model.
-                found = np.transpose(list(vars(draws.differences()).values())).tolist()
-                pairs = zip(*np.triu_indices(len(keys), 1), found, strict=True)
-                gaps += [(*keys[i], *keys[j], score, *values) for i, j, values in pairs]
-        return (
-            pl.DataFrame(levels, own, orient="row").fill_nan(None),
-            pl.DataFrame(gaps, pair, orient="row").fill_nan(None),
-        )
+    def set_aside(self) -> dict[Key, str]:
+        """Each model and K whose scores cannot be honest, with the evidence."""
+        return dishonest(self)
 
-    def _resampled(self) -> Iterator[tuple[str, list[Key], Resampled]]:
+    @cached_property
+    def ruined(self) -> pl.DataFrame:
+        """The rows of `economics`, in this weighting, that lost all or nearly all their capital."""
+        return in_view(self.economics, self.manifest["settings"]).filter(pl.col("drawdown") >= RUIN)
+
+    def standings(self, score: str) -> list[tuple[Key, float]]:
+        """The entries that compete on a score of `metrics`, with the best first.
+
+        The true model is only a yardstick. Nor does an entry compete if it is set aside, or with
+        the Sharpe ratio of a ruined portfolio.
+        """
+        ruined = self.ruined.filter(portfolio=score.removeprefix("sharpe_")).select("model", "k")
+        out = {*self.set_aside, *ruined.rows()}
+        scored = self.metrics.filter(pl.col("model") != TRUTH, pl.col(score).is_not_null())
+        ranked = scored.sort(score, descending=True, maintain_order=True).select(
+            "model", "k", score
+        )
+        return [((model, k), value) for model, k, value in ranked.rows() if (model, k) not in out]
+
+    def _ratios(self) -> Iterator[tuple[str, list[Key], Ratios, Intervals | None]]:
+        """Each score, the entries that have it, and their ratios; for total R², its intervals."""
         for score in R2_SCORES:
             keys, sums = self._monthly(self.losses.filter(score=score), "errors", "squares")
             if keys:
-                yield score, keys, Resampled.r2(sums[0], sums[1], score.startswith("total"))
+                total = total_r2_intervals(*sums) if score.startswith("total") else None
+                yield score, keys, Ratios.r2(*sums), total
         for name in PORTFOLIOS:
             keys, (net, gross) = self._monthly(
                 self.portfolios.filter(portfolio=name), "net", "gross"
             )
             if keys:
-                yield f"sharpe_{name}", keys, Resampled.sharpe(net)
-                yield f"sharpe_{name}_gross", keys, Resampled.sharpe(gross)
+                yield f"sharpe_{name}", keys, Ratios.sharpe(net), None
+                yield f"sharpe_{name}_gross", keys, Ratios.sharpe(gross), None
 
     def _monthly(self, table: pl.DataFrame, *columns: str) -> tuple[list[Key], list[np.ndarray]]:
         """Each column as months by models; no models if the months are too few for inference."""
         table = table.clear() if self.metrics["months"][0] < FEWEST_MONTHS else table
         keys = table.select("model", "k").unique(maintain_order=True).rows()
         return keys, [table[name].to_numpy().reshape(len(keys) or 1, -1).T for name in columns]
+
+
+def _rows(score: str, found: Intervals) -> list[list[float]]:
+    shown = found.informative(r2=score in R2_SCORES)
+    return np.transpose([shown.estimate, shown.low, shown.high, shown.p_value]).tolist()

@@ -1,7 +1,11 @@
 """Figures of the whole study."""
 
+from collections.abc import Collection
+from typing import Any
+
 import polars as pl
 
+from cavb.report.exclusions import lost_capital
 from cavb.report.figures.style import (
     BLUE,
     PALE,
@@ -20,7 +24,7 @@ from cavb.report.grid import LeftOut, at_k
 from cavb.report.uncertainty import require_months
 from cavb.report.words import R2_NAMES, entry_name, interval, model_name, p_value, weighting
 from cavb.study.analysis import Analysis
-from cavb.study.schemas import NO_K, TRUTH
+from cavb.study.schemas import NO_K, TRUTH, Key
 
 
 def intervals(study: Analysis, score: str) -> Figure:
@@ -35,25 +39,29 @@ def intervals(study: Analysis, score: str) -> Figure:
     if entries.is_empty():
         raise LeftOut("no model has this score")
     offsets = {k: 0.8 * ((i + 0.5) / len(factors) - 0.5) for i, k in enumerate(factors)} | {NO_K: 0}
-    data, names = [], list[str]()
+    data, names, ranked = [], list[str](), dict(study.standings(score))
     for (model,), own in entries.group_by("model", maintain_order=True):
         shade, rows = colour(study, model), own.rows(named=True)
-        fill = ["white" if row["included"] is False else shade for row in rows]
-        reach = values(own["high"] - own["estimate"])
+        fill = [shade if _could_be_best(row, ranked) else "white" for row in rows]
+        reach = {
+            "array": values(own["high"] - own["estimate"]),
+            "arrayminus": values(own["estimate"] - own["low"]),
+        }
         data.append(
             {
                 "type": "scatter",
                 "mode": "markers",
                 "x": values(own["estimate"]),
                 "y": values(len(names) + offsets[k] for k in own["k"]),
-                "error_x": {"array": reach, "color": shade, "thickness": 1, "width": 0},
+                "error_x": reach | {"color": shade, "thickness": 1, "width": 0},
                 "marker": {
                     "color": fill,
+                    "symbol": ["x-thin" if row["low"] is None else "circle" for row in rows],
                     "size": 7 if len(factors) > 2 else 10,
                     "line": {"color": shade, "width": 1.4},
                 },
                 "hovertext": [
-                    f"{entry_name((model, row['k']))}<br>95% interval {interval(score, row)}<br>"
+                    f"{entry_name((model, row['k']))}<br>95% interval: {interval(score, row)}<br>"
                     f"p-value in the confidence set {text(p_value(row['p_value_set']))}"
                     for row in rows
                 ],
@@ -72,11 +80,17 @@ def intervals(study: Analysis, score: str) -> Figure:
     notes = {
         f"Each model has K={factors[0]} at the top and K={factors[-1]} at the bottom.": len(factors)
         > 1,
+        "A cross has no interval: the months cannot tell its size.": entries["low"].null_count(),
         "The dotted line is the true model.": len(truth),
+        lost_capital(study, ("long_short",)): score not in R2_NAMES and len(ranked) < len(entries),
         "The confidence set compares mean returns.": score not in R2_NAMES and len(entries) > 1,
     }
     title = R2_NAMES.get(score, "Long-short Sharpe ratio after costs")
     return Figure(title, " ".join(note for note, applies in notes.items() if applies), data, layout)
+
+
+def _could_be_best(row: dict[str, Any], ranked: Collection[Key]) -> bool:
+    return (row["model"], row["k"]) in ranked and row["included"] is not False
 
 
 def long_short_returns(study: Analysis, k: int) -> Figure:

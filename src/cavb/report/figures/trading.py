@@ -20,6 +20,7 @@ from cavb.report.figures.style import (
     values,
 )
 from cavb.report.grid import LeftOut, rows_of
+from cavb.report.uncertainty import TOO_SHORT
 from cavb.report.words import PORTFOLIO_NAMES, entry_name, number, percent, weighting
 from cavb.study.analysis import Analysis
 from cavb.study.schemas import Key
@@ -138,9 +139,12 @@ def pricing_errors(study: Analysis, key: Key) -> Figure:
         "showlegend": True,
     }
     size = own.select(pl.col("alpha").abs().mean()).item()
+    tested = own["t"].count()
+    passed = (
+        f"{len(own.filter(large))} of {tested} have |t| above {HURDLE}" if tested else TOO_SHORT
+    )
     note = (
         "Each point is a characteristic's portfolio, and its error is the mean return that the "
-        f"factors leave unexplained. The mean size is {percent(size)}% a year, and "
-        f"{len(own.filter(large))} of {len(own)} have |t| above {HURDLE}."
+        f"factors leave unexplained. The mean size is {percent(size)}% a year, and {passed}."
     )
     return Figure("Pricing errors of the managed portfolios", note, data, layout)

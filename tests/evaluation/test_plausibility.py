@@ -40,6 +40,7 @@ def test_a_factor_passes_in_any_size_of_panel(months):
         (0.8, slice(None, None, 2)),
         (0.99, slice(40, 41)),
         (0.99, slice(10, None)),
+        (0.99, slice(3, None)),
     ],
 )
 def test_a_leak_is_found_in_all_months_or_some(level, leaking):
@@ -48,3 +49,8 @@ def test_a_leak_is_found_in_all_months_or_some(level, leaking):
     luck = rng.standard_normal(markets[:, leaking].shape) / np.sqrt(500)
     markets[:, leaking] = np.tanh(np.arctanh(level) + luck)
     assert flagged(markets, 500) >= 0.95
+
+
+def test_a_near_copy_is_found_in_a_short_test_however_its_closeness_varies():
+    markets = 1 - np.random.default_rng(0).lognormal(-3.5, 1.2, (100, 18)).clip(max=0.5)
+    assert flagged(markets, 500) == 1

@@ -11,6 +11,8 @@ from cavb.evaluation.significance import critical_value, mean_variance
 
 # Honest forecasts of monthly stock returns stay near or under the first, and far under the second.
 HONEST_CORRELATION, SUSPICIOUS_CORRELATION = 0.1, 0.2
+# No factor's swings excuse a mean above this.
+IMPOSSIBLE_CORRELATION = 0.6
 # A mean as a multiple of its monthly swing. A factor would need a Sharpe ratio of 5, or of 10.
 STEADY, VERY_STEADY = 1.5, 3
 # The fewest months that can show a usual level and its swing.
@@ -24,15 +26,16 @@ def is_steady(correlations: Monthly, stocks: Monthly, high_r2: bool = False) -> 
     months = len(correlations)
     if months < 3:
         return False
+    if months >= 12 and _least_mean(correlations) > IMPOSSIBLE_CORRELATION:
+        return True
     # This is in proportion to a factor's return, whereas a correlation levels off near one.
     slopes = np.sinh(_fisher(correlations))
-    at_least = slopes.mean() - critical_value(months) * np.sqrt(mean_variance(slopes[:, None])[0])
     # A correlation over few stocks varies by luck alone, which is no sign of a factor.
     luck = np.mean((1 + slopes**2) / (stocks - 3))
     at_most = slopes.var(ddof=1) * (1 + 2 * np.sqrt(2 / months) + (12 / months) ** 2)
     swing = np.sqrt(max(at_most - luck, luck / 4))
     steady = STEADY if high_r2 or correlations.mean() > SUSPICIOUS_CORRELATION else VERY_STEADY
-    return bool(at_least > max(HONEST_CORRELATION, steady * swing))
+    return bool(_least_mean(slopes) > max(HONEST_CORRELATION, steady * swing))
 
 
 def extreme_months(correlations: Monthly, stocks: Monthly) -> Bool[np.ndarray, " months"]:
@@ -62,6 +65,11 @@ def extreme_months(correlations: Monthly, stocks: Monthly) -> Bool[np.ndarray, "
     # A factor that drives nearly all of returns has correlations near both 1 and −1.
     excess[(np.tanh(level) < high) | (usual < -SUSPICIOUS_CORRELATION)] = 0
     return groups[excess.argmax()] & (excess.max() > 1)
+
+
+def _least_mean(series: Monthly) -> float:
+    error = np.sqrt(mean_variance(series[:, None])[0])
+    return float(series.mean() - critical_value(len(series)) * error)
 
 
 def _fisher(correlations: Monthly) -> Monthly:

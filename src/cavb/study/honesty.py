@@ -12,8 +12,8 @@ from cavb.evaluation.significance import FEWEST_MONTHS, t_test
 from cavb.study.results import Results
 from cavb.study.schemas import NO_K, TRUTH, Key
 
-# Published models reach a demeaned predictive R² of about 0.6% on real stocks, and the best of
-# them a Sharpe ratio of about 5 before costs. Their R² for the market's return is about 1%.
+# On real stocks, honest models stay well under this demeaned predictive R², this Sharpe ratio of
+# deciles before costs, and this R² for the market's return.
 SUSPICIOUS_R2, SUSPICIOUS_SHARPE, SUSPICIOUS_MARKET_R2 = 0.02, 6, 0.2
 # Fewer stocks can fall in a forecast's very order by luck.
 FEWEST_STOCKS = 10

@@ -177,3 +177,14 @@ def test_a_bad_tick_in_one_column_is_caught_by_the_others(column):
 def test_returns_are_not_taken_for_prices():
     with pytest.raises(DataError, match="negative, as returns are"):
         cavb.prepare("daily", raw().select("date", "ticker", close=RETURN))
+
+
+def test_deleted_rows_lose_none_of_the_months_return():
+    days = raw().with_columns(RET=RETURN).filter(~VICTIM | (pl.col("date").dt.day() != 9))
+    assert_clean(daily(days).select("date", "id", "ret"))
+
+
+def test_a_total_loss_is_kept():
+    days = raw().select("date", "ticker", ret=pl.when(during(DAY, DAY)).then(-1).otherwise(RETURN))
+    last = daily(days).filter(id="CC").row(-1, named=True)
+    assert (last["date"].month, last["ret"], last["eligible"]) == (2, -1, False)

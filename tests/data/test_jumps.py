@@ -168,3 +168,18 @@ def test_a_ticker_that_comes_back_has_none_of_the_earlier_firms_past():
 @pytest.mark.parametrize("counter", [pl.int_range(pl.len()), pl.int_range(pl.len()).over("ticker")])
 def test_a_row_number_called_id_is_not_the_stock(counter):
     assert_clean(daily(quotes().with_columns(id=counter)))
+
+
+def test_a_close_outside_its_range_is_left_out_however_small():
+    wrong = during(MONTH_END, MONTH_END)
+    assert_frame_equal(
+        daily(scaled(quotes(), wrong, 1.2, ["close"])), daily(quotes().filter(~wrong))
+    )
+
+
+def test_a_dead_stock_that_is_filled_forward_is_not_eligible():
+    alive = pl.when(~during(date(2011, 1, 1)))
+    days = quotes().with_columns(
+        alive.then(pl.col("close", "high", "low", "volume")).forward_fill()
+    )
+    assert daily(days).filter("eligible", id="CC")["date"].max() == date(2010, 12, 31)

@@ -63,7 +63,7 @@ def test_closing_prices_alone(download, tmp_path):
     closes = download["Close"]
     closes.to_csv(tmp_path / "down.csv")
     closes.T.to_csv(tmp_path / "across.csv")
-    frames = (closes, pl.from_pandas(closes.reset_index()))
+    frames = (closes, closes.T, pl.from_pandas(closes.reset_index()))
     for source in (*frames, tmp_path / "down.csv", tmp_path / "across.csv"):
         assert_clean(daily(source))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from cavb.data.ledger import Ledger
 from cavb.data.sources.daily.fields import VENDORS_OWN, is_field
-from cavb.data.sources.daily.reading import Quotes
+from cavb.data.sources.daily.reading import Quotes, follows
 from cavb.data.sources.settings import DailySelection
 from cavb.data.words import counted
 from cavb.errors import DataError
@@ -21,8 +21,6 @@ CONFLICT = 0.2
 _TYPICAL_MOVE = 0.1
 # A step of this size shows by itself against the noise of a day's return.
 _CLEAR_STEP = 0.04
-
-_SAME_STOCK = pl.col("id") == pl.col("id").shift()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ def with_growth(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> pl
     days, accounts = quotes.days, _accounts(quotes, selection, ledger)
     growth = pl.Series([None], dtype=pl.Float64).new_from_index(0, len(days))
     chosen = pl.zeros(len(days), pl.Int8, eager=True)
-    continues = days.select(_SAME_STOCK.shift(-1).fill_null(False)).to_series()
+    continues = days.select(follows("id").shift(-1).fill_null(False)).to_series()
     for number, account in enumerate(accounts):
         # A jump that another column does not show is a split or a bad tick in the first. A stale
         # price shows nothing, nor does the last price of a stock that then delists.
@@ -58,7 +56,9 @@ def with_growth(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> pl
     ]
     ledger.remarks.append(f"Returns come from {' and '.join(used)}.")
     checks = pl.Series([account.check for account in accounts], dtype=pl.Int8)
-    return days.with_columns(growth=growth, check=checks.gather(chosen))
+    # No price can be zero, so a total loss is always a published return.
+    check = checks.gather(chosen).scatter((growth == 0).arg_true(), PUBLISHED)
+    return days.with_columns(growth=growth, check=check)
 
 
 def traded_price(quotes: Quotes) -> pl.Expr:
@@ -69,7 +69,7 @@ def traded_price(quotes: Quotes) -> pl.Expr:
     if "factor" in quotes.days:
         return close
     # Yahoo scales all earlier prices by 1 - dividend / close, whose inverse is this running sum.
-    paid = pl.when(_SAME_STOCK).then(pl.col("dividend") / close.shift()).fill_null(0)
+    paid = pl.when(follows("id")).then(pl.col("dividend") / close.shift()).fill_null(0)
     return close * (1 + paid.shift(-1, fill_value=0).cum_sum(reverse=True).over("id"))
 
 
@@ -85,7 +85,8 @@ def _accounts(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> list
     for field, readings in _readings(quotes, price is None).items():
         growth = readings[0] if price is None else _agreeing(readings, price)
         if growth is not None:
-            departs = price is not None and ((growth / price).log().abs() > CONFLICT).any()
+            departs = price is None or ((growth / price).log().abs() > CONFLICT).any()
+            growth = growth if price is None else _without_short_returns(growth, price, days)
             check = ADJUSTED if departs else UNCHECKED
             if quotes.called(field, VENDORS_OWN) or quotes.called("id", "permno"):
                 check = PUBLISHED
@@ -110,7 +111,9 @@ def _accounts(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> list
 
 
 def _change(days: pl.DataFrame, field: str) -> pl.Series:
-    return days.select(pl.when(_SAME_STOCK).then(pl.col(field) / pl.col(field).shift())).to_series()
+    return days.select(
+        pl.when(follows("id")).then(pl.col(field) / pl.col(field).shift())
+    ).to_series()
 
 
 def _readings(quotes: Quotes, priceless: bool) -> dict[str, list[pl.Series]]:
@@ -148,6 +151,15 @@ def _agreeing(readings: list[pl.Series], price: pl.Series) -> pl.Series | None:
     return best if least < np.median(abs(change - 1)) / 4 else None
 
 
+def _without_short_returns(growth: pl.Series, price: pl.Series, days: pl.DataFrame) -> pl.Series:
+    """Null after missing rows, if the returns there cover one day and not the whole gap."""
+    after_gap = (days["date"].rank("dense").cast(pl.Int32).diff() > 1).fill_null(False)
+    if _agreeing([growth.filter(after_gap)], price.filter(after_gap)) is not None:
+        return growth
+    no_split = (growth / price).log().abs() < CONFLICT
+    return growth.set((after_gap & no_split).fill_null(False), None)
+
+
 def _from_close(quotes: Quotes) -> Account:
     """The close's change, with each factor, split and dividend that it does not yet allow for."""
     days, sources = quotes.days, [quotes.names["close"]]
@@ -161,7 +173,9 @@ def _from_close(quotes: Quotes) -> Account:
             growth, sources = growth * steps**power, [*sources, quotes.names[field]]
     if "dividend" in days and "factor" not in days and _adds_dividends(quotes):
         growth, sources = growth * _payouts(days), [*sources, quotes.names["dividend"]]
-    return Account(" with ".join(sources), growth, ADJUSTED if "factor" in days else UNCHECKED)
+    # A column called just "factor" may be anything.
+    vouched = "factor" in days and not quotes.called("factor", "factor")
+    return Account(" with ".join(sources), growth, ADJUSTED if vouched else UNCHECKED)
 
 
 def _steps(days: pl.DataFrame, field: str) -> tuple[pl.Series, bool]:

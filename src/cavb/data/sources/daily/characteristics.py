@@ -56,6 +56,12 @@ def _market(days: pl.DataFrame) -> pl.Series:
     return pl.Series((sums / np.maximum(counts, 1))[day])
 
 
+def is_padded() -> pl.Expr:
+    """Whether price and volume stood still all month, as when a dead stock is filled forward."""
+    same_volume = (_covariance("log", "log") < 1e-9).fill_null(True)
+    return (daily_mean("zero") == 1) & same_volume
+
+
 def daily_mean(term: str, months: int = 1) -> pl.Expr:
     """The mean of a daily term over the last `months`, if it is known on enough days."""
     count, total = pl.col(f"n_{term}"), pl.col(f"s_{term}")

@@ -9,7 +9,7 @@ from cavb.data.ledger import Ledger
 from cavb.data.sources.daily.adjustment import CONFLICT, traded_price, with_growth
 from cavb.data.sources.daily.fields import PERMANENT_ID
 from cavb.data.sources.daily.jumps import ABSURD, LARGE, LONGEST_TICK, Jump, find_jumps, own_moves
-from cavb.data.sources.daily.reading import Quotes
+from cavb.data.sources.daily.reading import Quotes, follows
 from cavb.data.sources.settings import DailySelection
 from cavb.data.words import counted, listed
 from cavb.errors import DataError, require
@@ -47,17 +47,13 @@ def clean_prices(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> p
     if bad.any():
         firsts = np.flatnonzero(bad & ~np.roll(bad, 1)).tolist()
         days = ledger.drop(days, pl.Series(bad), f"bad ticks ({_described(days, firsts)})")
-    if days.select((pl.col("starts") & _follows("id", "month")).any()).item():
+    if days.select((pl.col("starts") & follows("id", "month")).any()).item():
         superseded = pl.col("spell") < pl.col("spell").max().over("id", "month")
         days = ledger.drop(days, superseded, "before a break in that month's prices")
     days = _without_stray_quotes(days, quotes, ledger)
     return days.select(
         "id", "spell", "date", "month", "price", "dollars", "high", "low", "unsettled"
     )
-
-
-def _follows(*columns: str) -> pl.Expr:
-    return pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in columns)
 
 
 def _dollars(quotes: Quotes) -> pl.Expr:
@@ -76,7 +72,7 @@ def _in_spells(days: pl.DataFrame, permanent: bool, ledger: Ledger) -> pl.DataFr
         lost = (pl.col("growth") == 0).fill_null(False).cum_max().shift().over("id")
         days = ledger.drop(days, lost, "after a loss of 100%")
     skips = (pl.col("month").diff() > 1) & (not permanent)
-    starts = (~_follows("id") | pl.col("growth").is_null() | skips).fill_null(True)
+    starts = (~follows("id") | pl.col("growth").is_null() | skips).fill_null(True)
     return days.with_columns(
         starts=starts,
         spell=starts.cum_sum(),
@@ -91,7 +87,7 @@ def _judge_jumps(
     """Which days are bad ticks, which are unsettled, and the jumps that nothing explains."""
     real = _real(days, selection)
     moves, spell = own_moves(days), days["spell"].to_numpy()
-    stock_month = days.select((~_follows("spell", "month")).cum_sum()).to_series().to_numpy()
+    stock_month = days.select((~follows("spell", "month")).cum_sum()).to_series().to_numpy()
     last_day = (days["date"] == days["date"].max()).to_numpy()
     bad, unsettled, unexplained = np.zeros(len(days), bool), [], []
     judged, earlier = -1, None

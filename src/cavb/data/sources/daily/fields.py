@@ -156,7 +156,7 @@ def find_id(table: Table, selection: DailySelection, date: int) -> int | None:
     if selection.id_column:
         return table.require(selection.id_column, remedy="Correct --id-column.")
     for position in candidates(table, "id"):
-        if not is_called(table.columns[position], "id") or _follows_stocks(table, position, date):
+        if not is_called(table.columns[position], "s?id") or _follows_stocks(table, position, date):
             return position
     return None
 

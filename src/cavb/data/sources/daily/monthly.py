@@ -9,6 +9,7 @@ from cavb.data.sources.daily.characteristics import (
     LONGEST_PAUSE,
     daily_mean,
     formulas,
+    is_padded,
     monthly_sums,
 )
 from cavb.data.sources.daily.cleaning import clean_prices
@@ -46,6 +47,7 @@ def draft_daily(inputs: Inputs, selection: DailySelection) -> Draft:
     months = book.drop(months, outside, OUT_OF_BOUNDS)
     stopped = pl.col("date").max().over("month") - pl.col("date") > LONGEST_PAUSE
     months = book.drop(months, stopped, "not trading at the month's end")
+    months = book.drop(months, is_padded(), "the same price and volume on every day")
     reason = "a jump in the month's last days that could not yet be told from a bad tick"
     months = book.drop(months, pl.col("unsettled"), reason)
     if floor := selection.min_dollar_volume:

@@ -29,6 +29,8 @@ from cavb.data.tables.opening import File, open_files
 from cavb.data.words import counted, listed
 from cavb.errors import DataError
 
+_RANGE_MARGIN = 1.1
+
 
 @dataclass(frozen=True, eq=False)
 class Quotes:
@@ -42,6 +44,11 @@ class Quotes:
 
     def called(self, field: str, pattern: str) -> bool:
         return field in self.names and is_called(self.names[field], pattern)
+
+
+def follows(*columns: str) -> pl.Expr:
+    """Whether a row has the same values in these columns as the row before."""
+    return pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in columns)
 
 
 def read_quotes(inputs: Inputs, selection: DailySelection) -> tuple[Quotes, Ledger]:
@@ -80,6 +87,9 @@ def read_quotes(inputs: Inputs, selection: DailySelection) -> tuple[Quotes, Ledg
     numbers = [field for field in NUMBERS if field in days]
     days = days.with_columns(id=as_ids(days["id"], typed)).sort("id", "date", *numbers)
     days = _one_row_a_day(days, numbers, ledger)
+    if {"close", "high", "low"} <= names.keys():
+        reason = "closes far outside the day's high and low, read as missing"
+        days = ledger.blank(days, "close", _stray_close(), reason)
     if "DLRET" in days and "ret" in days:
         days = _delisted(days, selection, ledger)
     known = pl.any_horizontal(pl.col(field).is_not_null() for field in PRICES if field in days)
@@ -131,15 +141,15 @@ def _priced(quotes: Quotes, ledger: Ledger) -> pl.DataFrame:
     for field in (field for field in ("volume", "amount") if field in days):
         days = ledger.blank(days, field, pl.col(field) < 0, "negative volumes, read as missing")
     given = pl.col("^(adjusted|close|ret|DLRET|DLSTCD)$").is_not_null()
-    return ledger.drop(days, ~pl.any_horizontal(given), "no positive price")
+    days = ledger.drop(days, ~pl.any_horizontal(given), "no positive price")
+    if days.is_empty():
+        raise DataError(f"{ledger.name} has no price above zero.\nExport it again.")
+    return days
 
 
 def _one_row_a_day(days: pl.DataFrame, numbers: list[str], ledger: Ledger) -> pl.DataFrame:
-    def repeated(*columns: str) -> pl.Expr:
-        return pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in columns)
-
-    days = ledger.drop(days, repeated("id", "date", *numbers), "exact repeats of a day")
-    clashes = days.filter(repeated("id", "date"))
+    days = ledger.drop(days, follows("id", "date", *numbers), "exact repeats of a day")
+    clashes = days.filter(follows("id", "date"))
     if len(clashes):
         raise DataError(
             f"{ledger.name} has {counted(len(clashes), 'day')} twice, with different values "
@@ -148,6 +158,16 @@ def _one_row_a_day(days: pl.DataFrame, numbers: list[str], ledger: Ledger) -> pl
             "If another column tells the stocks apart, name it with --id-column."
         )
     return days
+
+
+def _stray_close() -> pl.Expr:
+    """A close outside its range for one day. One that stays outside is adjusted differently."""
+    close, high, low = pl.col("close"), pl.col("high"), pl.col("low")
+    inside = close.is_between(low, high)
+    outside = (low <= high) & ~close.is_between(low / _RANGE_MARGIN, high * _RANGE_MARGIN)
+    # A month's last day is judged without the next, which is not yet known.
+    last = ~follows("id", "month").shift(-1, fill_value=False)
+    return outside & follows("id") & inside.shift() & (last | inside.shift(-1))
 
 
 def _delisted(days: pl.DataFrame, selection: DailySelection, ledger: Ledger) -> pl.DataFrame:

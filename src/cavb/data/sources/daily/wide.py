@@ -164,15 +164,19 @@ def _from_first_date(table: Table) -> Table:
 
 def _with_dates_down(table: Table) -> Table:
     """The table turned over, if it has a row for each ticker and a column for each day."""
-    if len(table.columns) < _MANY_TICKERS or _dates(table.columns[1:]).null_count():
+    if len(table.columns) < _MANY_TICKERS:
         return table
+    undated = _dates(table.columns).is_null()
+    if undated.sum() != 1:
+        return table
+    ids = slot(undated.arg_true().item())
     cells = pl.concat(
         batch.select(to_text(column) for column in batch)
         for batch in table.batches(range(len(table.columns)), {})
     )
-    tickers = cells[slot(0)].fill_null("").to_list()
-    turned = cells.drop(slot(0)).transpose(column_names=[slot(i + 1) for i in range(len(tickers))])
-    turned = turned.with_columns(pl.Series(slot(0), table.columns[1:]))
+    tickers = cells[ids].fill_null("").to_list()
+    turned = cells.drop(ids).transpose(column_names=[slot(i + 1) for i in range(len(tickers))])
+    turned = turned.with_columns(pl.Series(slot(0), table.columns).filter(~undated))
     return replace(
         table,
         columns=("date", *tickers),

@@ -134,6 +134,14 @@ def test_later_returns_are_refused_even_in_a_few_months(run, study):
         run(forecasts=rows.with_columns(forecast=ahead))
 
 
+def test_a_wild_month_is_a_bad_score_and_not_another_unit(run, own):
+    first = pl.col("month") == pl.col("month").min()
+    wild = own.with_columns(forecast=pl.when(first).then(0.6).otherwise("forecast"))
+    small_percent = own.with_columns(forecast=0.09 + pl.col("forecast"))
+    scores = run(forecasts=[wild, small_percent]).metrics["predictive_r2"]
+    assert scores[1] < -0.2 and scores[2] is None
+
+
 def test_ids_without_their_zeros_percent_and_another_encoding(run, study, own, tmp_path):
     code = pl.col("id").cast(pl.String).str.zfill(6)
     text = own.with_columns(model=pl.lit("Zoé")).write_csv()

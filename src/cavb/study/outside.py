@@ -110,8 +110,12 @@ def _entrant(
 
 
 def _is_decimal(values: np.ndarray, sample: Sample, most: float) -> bool:
-    """Whether, beside the returns, they are at `most` this size, or else closer than zero is."""
+    """Whether their usual size is at `most` this share of the returns', or they beat zero.
+
+    A few wild values make a bad score and not another unit, unless they swamp the returns.
+    """
     both = ~np.isnan(values) & ~np.isnan(sample.realized)
     values, realized = values[both].astype(np.float64), sample.realized[both]
     size, error, scale = map(np.linalg.norm, (values, realized - values, realized))
-    return bool(size <= most * scale or error < scale)
+    usual = np.median(np.abs(values)) <= most * np.abs(realized).mean() if both.any() else True
+    return bool((usual and size <= 2 * most * scale) or error < scale)

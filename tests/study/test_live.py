@@ -101,10 +101,15 @@ def test_later_rows_and_the_files_layout_change_nothing(model):
     assert_frame_equal(model.predict(other).stocks, expected, check_exact=True)
 
 
-def test_the_latest_rows_alone_are_enough_and_it_says_what_was_missed(model):
-    forecast = model.predict(FRAME.filter(date=date(2022, 12, 31)))
+def test_the_latest_rows_alone_are_enough_only_just_after_the_fit(model):
+    forecast = model.predict(FRAME.filter(date=FITTED))
+    assert forecast.stocks["forecast"].equals(
+        model.predict(FRAME, end="2021-04").stocks["forecast"]
+    )
     assert np.isfinite(forecast.stocks.drop("id", "month").to_numpy()).all()
-    assert "given for 20 months" in str(forecast) and "no recent returns" in str(forecast)
+    assert "no recent returns" in str(forecast)
+    with pytest.raises(DataError, match=r"lacks the months since the fit.*\n.*from 2021-01 on"):
+        model.predict(FRAME.filter(date=date(2022, 12, 31)))
 
 
 def test_aligned_rows_with_blank_returns_are_next_month(model):
@@ -163,6 +168,7 @@ def test_holdings_that_cannot_be_right_are_refused(model, ids, weights, words):
         ),
         (FRAME, {"end": "2021-03"}, "has seen the answer"),
         (FRAME.filter(pl.col("date") < FITTED), {}, "has seen the answer"),
+        (FRAME, {"end": "2023-03"}, "stops too early to forecast 2023-04"),
         (FRAME.head(500), {}, "reaches the model's last month"),
         (FRAME.head(-100), {}, "--end 2022-11"),
         (
@@ -180,10 +186,9 @@ def test_a_panel_that_would_mislead_is_refused(model, frame, options, words):
         model.predict(frame, **options)
 
 
-def test_a_characteristic_may_be_absent_only_if_unused_and_a_blank_one_is_flagged():
+def test_a_characteristic_may_be_absent_if_it_is_unused():
     model = fit(frame=FRAME.with_columns(flag=pl.col("beta").sign()))
-    blank = FRAME.with_columns(pl.when(pl.col("date") < date(2022, 12, 1)).then("beta"))
-    assert "usual values of beta." in str(model.predict(blank))
+    assert model.predict(FRAME).stocks["forecast"].is_finite().all()
 
 
 def test_portfolio_returns_are_needed_only_for_the_months_that_have_passed():

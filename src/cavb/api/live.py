@@ -1,7 +1,7 @@
 """Fit a model on all the history, save it, and ask it about next month."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from cavb.api.inputs import data_inputs, request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
-from cavb.data.holdings import read_holdings
+from cavb.data.holdings import read_holdings, read_tradable
 from cavb.data.simulate import Simulation
 from cavb.data.words import counted, listed
 from cavb.data.writing import is_csv, table_output, write_table
@@ -22,7 +22,7 @@ from cavb.files import check_outputs
 from cavb.live.forecast import NextMonth
 from cavb.live.model import LiveModel, fit_live
 from cavb.live.saved import check_model_folder, read_model, write_model
-from cavb.panel import month_label
+from cavb.panel import month_label, parse_month
 from cavb.study.options import apply_options, reject_unknown
 from cavb.study.race import count_fits
 from cavb.study.schedule import whole_split
@@ -34,12 +34,12 @@ from cavb.study.workers.inside import as_a_worker
 Place = str | os.PathLike[str]
 
 _READING = (
-    *("end", "macro", "portfolios", "check_returns"),
+    *("end", "macro", "portfolios", "check_returns", "encoding"),
     *(f"{role}_column" for role in ("date", "id", "return", "cap", "rf", "eligible")),
 )
 _STUDY_ONLY = (
     *("models", "test_months", "expanding", "placebo", "forecasts", "factor_file"),
-    *("weighting", "microcaps", "microcap_share"),
+    "weighting",
 )
 
 
@@ -73,6 +73,7 @@ class Model(LiveModel):
             f"{counted(len(members), 'seed')}, on {counted(used, 'characteristic')} and returns "
             f"from {record.first_month} to {record.last_month}.",
             f"Timing: {record.data.timing}. Premium: {record.usage.premium}.",
+            *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
             *record.notes,
         ]
         if dropped := [f"{name} ({why})" for name, why in record.dropped.items()]:
@@ -148,6 +149,8 @@ def predict(
     out: Place | None = None,
     *,
     holdings: Source | None = None,
+    tradable: Source | None = None,
+    accept: str | Sequence[str] = (),
     rule: str | None = None,
     cost_bps: float | None = None,
     factors_out: Place | None = None,
@@ -157,8 +160,11 @@ def predict(
     """Forecasts, risks and weights for the month after the panel's latest characteristics.
 
     Months since the fit update the premium. `rule` is deciles, buffered or mean_variance, and
-    `holdings` is a table of `id` and `weight` to trade from. The panel is read as the model's
-    was, unless `reading` has other options of `run`, such as `end` or `id_column`.
+    `holdings` is a table of `id` and `weight` to trade from. With a table of the `id`s that
+    are `tradable`, all stocks are ranked and forecast, and only those are held. A month that is
+    unlike the model's is refused, unless you have checked its rows and `accept` it as YYYY-MM.
+    The panel is read as the model's was, unless `reading` has other options of `run`, such as
+    `end`, `id_column` or `encoding`.
     """
     model = model if isinstance(model, LiveModel) else load_model(model)
     record = model.record
@@ -173,7 +179,7 @@ def predict(
     data = apply_options(record.data, reading, "the data")
     if isinstance(panel, Simulation):
         panel, data = panel.panel, replace(data, check_returns=False)
-    inputs = data_inputs(data, panel, holdings, *series.values())
+    inputs = data_inputs(data, panel, holdings, tradable, *series.values())
     outputs = {
         table: table_output(path, kind, inputs)
         for table, kind, path in (
@@ -184,16 +190,22 @@ def predict(
         if path is not None
     }
     check_outputs(outputs.values())
-    held = None if holdings is None else unguarded(read_holdings(holdings, data.id_column))
+    held = None if holdings is None else unguarded(read_holdings(holdings, data))
+    listed_ids = None if tradable is None else unguarded(read_tradable(tradable, data))["id"]
+    months = accept.split(",") if isinstance(accept, str) else accept
+    accepted = {parse_month(each.strip()) for each in months}
 
     with as_a_worker() if model.ensemble.members[0].model.compiled else nullcontext():
-        month = NextMonth.of(model, panel, data, series)
-        stocks = month.stocks(record.rules[rule], held, cost_bps)
+        month = NextMonth.of(model, panel, data, series, accepted)
+        allowed = month.allowed(listed_ids)
+        stocks = month.stocks(record.rules[rule], held, allowed, cost_bps)
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
         f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
         *month.notes,
-        *_portfolio_notes(stocks, record.rules[rule].kind, traded=held is not None),
+        *_portfolio_notes(
+            stocks, record.rules[rule].kind, int(allowed.sum()), traded=held is not None
+        ),
     ]
     forecast = Forecast(stocks, month.factor_returns(), month.factor_risk(), tuple(notes))
     for name, output in outputs.items():
@@ -202,9 +214,14 @@ def predict(
     return forecast
 
 
-def _portfolio_notes(stocks: pl.DataFrame, kind: str, traded: bool) -> Iterator[str]:
+def _portfolio_notes(stocks: pl.DataFrame, kind: str, allowed: int, traded: bool) -> Iterator[str]:
     long, short = (stocks["weight"].clip(*bounds).sum() for bounds in ((0, None), (None, 0)))
-    yield f"Portfolio: {kind}, {long:.2f} long and {-short:z.2f} short."
+    among = (
+        f", among the {allowed:,} stocks that may be held"
+        if allowed < stocks["forecast"].count()
+        else ""
+    )
+    yield f"Portfolio: {kind}, {long:.2f} long and {-short:z.2f} short{among}."
     if long < 0.01:
         yield "The rule sees too little to gain after costs. --rule deciles always holds."
     if traded:

@@ -9,6 +9,7 @@ import cavb
 from cavb.cli import options
 from cavb.cli.app import app
 from cavb.cli.options import flag, given, option, with_data_options
+from cavb.cli.report import Microcaps
 
 
 @app.command()
@@ -32,6 +33,7 @@ def fit(
     premium: options.Premium = None,
     premium_months: options.PremiumMonths = None,
     cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
+    microcaps: Microcaps = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     **data: object,
@@ -48,6 +50,13 @@ def predict(
     out: Annotated[Path, option("The table to write, ending in .csv or .parquet.", "FILE")],
     holdings: Annotated[
         Path | None, option("A table of id and weight to trade from.", "FILE")
+    ] = None,
+    tradable: Annotated[
+        Path | None, option("A table of the ids that may be held. All are still ranked.", "FILE")
+    ] = None,
+    accept: Annotated[
+        str | None,
+        option("Months of rows that look broken, but that you have checked.", "YYYY-MM,..."),
     ] = None,
     rule: Annotated[
         str | None, option("The portfolio.", "deciles|buffered|mean_variance", "the model's")
@@ -66,6 +75,7 @@ def predict(
     rf_column: options.RfColumn = None,
     eligible_column: options.EligibleColumn = None,
     check_returns: options.CheckReturns = None,
+    encoding: options.Encoding = None,
     macro: options.Macro = None,
     portfolios: options.Portfolios = None,
 ) -> None:

@@ -11,7 +11,7 @@ from cavb.cli.options import flag, option
 
 Weighting = Annotated[str | None, option("The weights within each decile.", "equal|value")]
 Microcaps = Annotated[
-    bool | None, flag("--microcaps/--no-microcaps", "Whether the deciles may hold microcaps.")
+    bool | None, flag("--microcaps/--no-microcaps", "Whether portfolios may hold microcaps.")
 ]
 FactorFile = Annotated[
     Path | None, option("Monthly factor returns, such as Kenneth French's, for alphas.", "FILE")

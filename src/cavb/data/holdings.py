@@ -1,7 +1,8 @@
-"""What a user holds now: a table of `id` and `weight`."""
+"""What a user holds now, a table of `id` and `weight`, and which stocks they may hold."""
 
 import polars as pl
 
+from cavb.data.settings import DataSettings
 from cavb.data.stocks import id_text
 from cavb.data.tables import Source, open_table
 from cavb.data.tables.numbers import to_numbers, to_text
@@ -13,10 +14,11 @@ _LARGEST = 1.5
 _MOST_GROSS = 20
 
 
-def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
+def read_holdings(source: Source, settings: DataSettings) -> pl.DataFrame:
     """`id` as text and `held` as a fraction of capital, negative for a short position."""
     remedy = "Holdings need the columns id and weight, a fraction of capital such as 0.01."
-    with open_table(source, ["weight", "id", id_column], "the table of holdings") as table:
+    id_column, name = settings.id_column, "the table of holdings"
+    with open_table(source, ["weight", "id", id_column], name, settings.encoding) as table:
         places = [
             table.require(id_column, "id", remedy=remedy),
             table.require("weight", remedy=remedy),
@@ -45,3 +47,13 @@ def read_holdings(source: Source, id_column: str) -> pl.DataFrame:
                 "Give one row for each stock, with its weight as a decimal such as 0.01."
             )
     return rows.select("id", "held").filter(pl.col("held") != 0)
+
+
+def read_tradable(source: Source, settings: DataSettings) -> pl.DataFrame:
+    """`id` as text, once for each stock."""
+    names, name = (settings.id_column, "id"), "the table of tradable stocks"
+    with open_table(source, names, name, settings.encoding) as table:
+        place = table.require(*names, remedy="List the stocks that may be held in a column id.")
+        batches = [to_text(batch[slot(place)]) for batch in table.batches([place], {})]
+    ids = id_text(pl.concat([pl.Series(dtype=pl.String), *batches]))
+    return ids.drop_nulls().unique(maintain_order=True).to_frame("id")

@@ -1,12 +1,11 @@
-"""Whether the latest rows are fit to forecast from, and what they lack."""
-
-import numpy as np
+"""Whether a panel has the columns and the months that a model needs."""
 
 from cavb.data import LoadedPanel
-from cavb.data.words import counted, listed
+from cavb.data.words import listed
 from cavb.errors import DataError
 from cavb.live.model import LiveModel
-from cavb.panel import Panel, month_label, parse_month
+from cavb.panel import month_label
+from cavb.panel.panel import DISPERSION_MONTHS
 
 
 def seen_error(model: LiveModel, month: int) -> DataError:
@@ -17,10 +16,12 @@ def seen_error(model: LiveModel, month: int) -> DataError:
     )
 
 
-def refuse_misleading(model: LiveModel, loaded: LoadedPanel, recall: int) -> None:
-    """`recall` is the months of macro history that the model reads."""
-    panel, record = loaded.panel, model.record
-    month, unseen = panel.first_month + len(panel) - 1, parse_month(record.last_month) + 1
+def refuse_misleading(
+    model: LiveModel, loaded: LoadedPanel, recall: int, asked: int | None
+) -> None:
+    """The model reads `recall` months of macro history. `asked` is the month to forecast."""
+    panel, record, lag = loaded.panel, model.record, model.record.data.lag
+    month, unseen = panel.first_month + len(panel) - 1, record.first_unseen
     if month < unseen:
         raise seen_error(model, month)
     had, has = set(record.columns), set(loaded.checks["columns"])
@@ -40,35 +41,14 @@ def refuse_misleading(model: LiveModel, loaded: LoadedPanel, recall: int) -> Non
             f"The model reads {recall} months of macro history, so it needs the panel from "
             f"{month_label(unseen - recall)}.\nGive a longer one."
         )
-    sizes = np.diff(panel.offsets)
-    usual = sizes[:-1][sizes[:-1] > 0][-12:].max(initial=0) or model.history.counts[-1]
-    if sizes[-1] < usual / 2:
-        full = panel.first_month + np.flatnonzero(sizes >= usual / 2)[-1:]
-        cut = "".join(f", or leave it out with --end {month_label(each - 1)}" for each in full)
+    if panel.first_month > unseen:
         raise DataError(
-            f"Only {counted(sizes[-1], 'stock')} of {loaded.name} can be forecast for "
-            f"{month_label(month)}, against {usual:,} before.\nComplete the latest month{cut}."
+            f"{loaded.name} lacks the months since the fit, which the premium and the risk need: "
+            f"its characteristics begin in {month_label(panel.first_month - lag)}.\nGive the rows "
+            f"from {month_label(unseen - DISPERSION_MONTHS - lag)} on, or fit the model again."
         )
-
-
-def shortfalls(model: LiveModel, panel: Panel, asked: int | None) -> list[str]:
-    """`asked` is the month that the user asked to have forecast."""
-    record, stocks = model.record, len(panel.sections[-1].ids)
-    shares = zip(panel.names, panel.profile.observed[-1] / stocks, record.coverage, strict=True)
-    scarce = [name for name, now, then in shares if now < then / 2 and name not in record.dropped]
-    month, unseen = panel.first_month + len(panel) - 1, parse_month(record.last_month) + 1
-    since = panel.moments.count[max(unseen - panel.first_month, 0) : -1]
-    thin = month - unseen - int((since >= min(stocks, model.history.counts[-1]) / 2).sum())
-    notes = {
-        f"WARNING: the latest month has under half the usual values of {listed(scarce)}. "
-        "The gaps got the median.": scarce,
-        f"WARNING: few or no returns were given for {counted(thin, 'month')} since the fit, "
-        "which the premium and the risk therefore lack.": thin,
-        f"WARNING: the panel stops before --end, so this is for {month_label(month)}.": (
-            asked is not None and month < asked
-        ),
-        "The panel has returns for the month that is forecast. They were not used.": (
-            panel.moments.count[-1]
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]
+    if asked is not None and month < asked:
+        raise DataError(
+            f"{loaded.name} stops too early to forecast {month_label(asked)}, the month after "
+            f"--end.\nAdd the later rows, or leave out --end to forecast {month_label(month)}."
+        )

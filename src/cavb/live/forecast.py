@@ -1,15 +1,20 @@
 """Next month's forecasts, risks and weights, from a model and the latest rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from jaxtyping import Bool
 
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.latest import load_latest
 from cavb.errors import DataError
-from cavb.live.checks import refuse_misleading, seen_error, shortfalls
+from cavb.evaluation.sorts import beyond_microcaps
+from cavb.live.checks import refuse_misleading, seen_error
 from cavb.live.model import LiveModel
+from cavb.live.months import baseline_from_panel, refuse_broken_months
+from cavb.live.positions import refuse_misspelt
 from cavb.panel import month_end, month_label, parse_month
 from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.study.forecasts import Forecaster
@@ -33,9 +38,15 @@ class NextMonth:
 
     @classmethod
     def of(
-        cls, model: LiveModel, source: Source, data: DataSettings, series: dict[str, Source]
+        cls,
+        model: LiveModel,
+        source: Source,
+        data: DataSettings,
+        series: dict[str, Source],
+        accepted: Collection[int],
     ) -> "NextMonth":
-        record, unseen = model.record, parse_month(model.record.last_month) + 1
+        """`accepted` has the months of rows that the user vouches for, however unusual."""
+        record, unseen = model.record, model.record.first_unseen
         for kind in record.series.keys() - series.keys():
             raise DataError(f"The model was fitted with a table of {kind}.\nGive it with --{kind}.")
         for kind in series.keys() - record.series.keys():
@@ -50,7 +61,9 @@ class NextMonth:
         data = replace(data, start=month_label(start), end=month_label(last))
         loaded = load_latest(source, data, record.characteristics, record.dropped, **series)
         panel = loaded.panel
-        refuse_misleading(model, loaded, recall)
+        refuse_misleading(model, loaded, recall, last + data.lag if asked else None)
+        baseline = model.baseline or baseline_from_panel(model, source, data)
+        refuse_broken_months(model, baseline, loaded, accepted)
 
         past, widths = model.history, Widths(model.history.widths)
         factors, counts, dispersions = map(list, (past.factors, past.counts, past.dispersions))
@@ -62,16 +75,15 @@ class NextMonth:
             counts,
             dispersions,
         )
-        for _ in range(panel.first_month - unseen):
-            forecaster.skip()
-        for section in panel.sections[max(unseen - panel.first_month, 0) : -1]:
+        for section in panel.sections[unseen - panel.first_month : -1]:
             risk = Risk(model.ensemble, model.spread, forecaster.outlook(section.formation))
             widths.see(risk, section.returns)
             forecaster.see(section)
-        formation, notes = (
-            panel.sections[-1].formation,
-            shortfalls(model, panel, last + data.lag if asked else None),
-        )
+        formation, notes = panel.sections[-1].formation, []
+        if panel.moments.count[-1]:
+            notes.append(
+                "The panel has returns for the month that is forecast. They were not used."
+            )
         if np.isnan(formation.dispersion):
             formation = replace(formation, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
@@ -86,7 +98,33 @@ class NextMonth:
     def factor_names(self) -> list[str]:
         return [f"factor_{number + 1}" for number in range(len(self.risk.outlook.premia))]
 
-    def stocks(self, rule: Rule, holdings: pl.DataFrame | None, cost_bps: float) -> pl.DataFrame:
+    def allowed(self, tradable: pl.Series | None) -> Bool[np.ndarray, " N"]:
+        """The stocks that may be held. All were ranked, and microcaps are found among all."""
+        panel, share = self.loaded.panel, self.model.record.microcap_share
+        ids, caps = panel.sections[-1].ids, panel.caps[panel.rows(len(panel) - 1, len(panel))]
+        allowed = np.ones(len(ids), bool) if share is None else beyond_microcaps(caps, share)
+        if tradable is not None:
+            self._refuse_misspelt(tradable, "the tradable stocks")
+            allowed &= np.isin(ids, tradable.to_list())
+        if not allowed.any():
+            raise DataError(
+                f"No stock of {self.loaded.name} may be held in {month_label(self.month)}.\nGive "
+                "market caps if the model leaves out microcaps, and more stocks in any --tradable."
+            )
+        return allowed
+
+    def _refuse_misspelt(self, ids: pl.Series, what: str) -> None:
+        panel = self.loaded.panel
+        latest, known = (set(each.tolist()) for each in (panel.sections[-1].ids, panel.ids))
+        refuse_misspelt(ids.to_list(), latest, known, what, self.loaded.name)
+
+    def stocks(
+        self,
+        rule: Rule,
+        holdings: pl.DataFrame | None,
+        allowed: Bool[np.ndarray, " N"],
+        cost_bps: float,
+    ) -> pl.DataFrame:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
         risk, outlook = self.risk, self.risk.outlook
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
@@ -95,16 +133,12 @@ class NextMonth:
             cash = pl.col("id").str.to_lowercase() == "cash"
             holdings = holdings.filter(~cash | pl.col("id").is_in(rows["id"].implode()))
             matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
-            if len(holdings) > 1 and matched.is_null().all():
-                raise DataError(
-                    f"None of the holdings (such as id {holdings['id'][0]}) is in the latest month "
-                    f"of {self.loaded.name}.\nWrite the ids as the panel does: {rows['id'][0]}."
-                )
+            self._refuse_misspelt(holdings["id"], "the holdings")
             held = matched.fill_null(0).to_numpy()
         quantiles = zip(LEVELS, self.widths.quantiles(risk, LEVELS).T, strict=True)
         rows = rows.with_columns(
             forecast=outlook.forecast,
-            weight=rule.weights(risk, held, cost_bps),
+            weight=rule.weights(risk, held, cost_bps, allowed),
             volatility=risk.volatility,
             own_volatility=np.sqrt(risk.own_variances),
             width=self.widths.multiples(risk),

@@ -11,11 +11,13 @@ from jaxtyping import Float64, Int
 
 from cavb.data import DataSettings, LoadedPanel
 from cavb.errors import DataError, FitError
+from cavb.live.baseline import Baseline
 from cavb.models import Ensemble
-from cavb.panel import Panel, month_label
+from cavb.panel import Panel, month_label, parse_month
 from cavb.study.contenders import Usage
 from cavb.study.forecasts import Forecaster
 from cavb.study.race import Outcome, Race, count_fits
+from cavb.study.results import require_caps
 from cavb.study.risk import ResidualSpread, Risk
 from cavb.study.rules import UNTUNED, Rule, Trial
 from cavb.study.schedule import Split
@@ -42,6 +44,7 @@ class Record:
     `base` is its name in the registry. `dropped` says why a characteristic is not used, `series`
     names the columns of the macro and portfolio tables, and `rules` has the tuned portfolio rules.
     `coverage` is each characteristic's in the last month, and `columns` lists the optional ones.
+    With a `microcap_share`, the smallest stocks that make up that share of the cap are not held.
     """
 
     name: str
@@ -60,14 +63,23 @@ class Record:
     rules: dict[str, Rule]
     tuning: list[dict[str, Any]]
     notes: tuple[str, ...]
+    microcap_share: float | None = None
+
+    @property
+    def first_unseen(self) -> int:
+        """The first month whose returns the fit did not have."""
+        return parse_month(self.last_month) + 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LiveModel:
+    """A model that cavb 0.1.0 saved has no `baseline`."""
+
     record: Record
     ensemble: Ensemble
     history: History
     spread: ResidualSpread | None
+    baseline: Baseline | None
 
 
 def fit_live(
@@ -87,6 +99,8 @@ def fit_live(
             f"{loaded.name} has {latest:,} returns in its last month, {month_label(last)}, against "
             f"{before:,} a month earlier.\nComplete it, or pass --end {month_label(last - 1)}."
         )
+    has_caps = (panel.caps[panel.rows(len(panel) - 1, len(panel))] > 0).any()
+    require_caps(replace(plan.study, weighting="equal"), bool(has_caps))
     contender.check(*split.windows(panel)[:2])
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
@@ -122,8 +136,9 @@ def fit_live(
         rules=trial.best if trial else UNTUNED,
         tuning=entry.trial_rows() + (trial.rows(entry.window) if trial else []),
         notes=(*loaded.notes, *notes),
+        microcap_share=None if plan.study.microcaps else plan.study.microcap_share,
     )
-    return LiveModel(record, ensemble, history, spread)
+    return LiveModel(record, ensemble, history, spread, Baseline.of(panel, len(panel)))
 
 
 def _review_task(

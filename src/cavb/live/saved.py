@@ -13,6 +13,7 @@ from safetensors.numpy import load, save
 
 from cavb.errors import FolderError
 from cavb.files import Output, check_outputs, file_checksum, visible_names
+from cavb.live.baseline import Baseline
 from cavb.live.model import History, LiveModel, Record
 from cavb.models import Ensemble, default_model
 from cavb.study.fit_files import fit_record, restore_fit, versions
@@ -42,6 +43,9 @@ def write_model(model: LiveModel, folder: Path) -> None:
     members = model.ensemble.members
     groups = {f"member{index}": fit.arrays for index, fit in enumerate(members)}
     groups |= {"history": vars(model.history), "spread": vars(model.spread) if model.spread else {}}
+    if model.baseline:  # The format holds only numbers, so the ids go in as the bytes of a text.
+        ids = np.frombuffer(json.dumps(model.baseline.ids.tolist()).encode(), np.uint8)
+        groups["baseline"] = vars(model.baseline) | {"ids": ids}
     content = save(
         {
             f"{group}/{name}": np.array(array, order="C")
@@ -100,7 +104,10 @@ def read_model(folder: Path) -> LiveModel:
         for index, member in enumerate(body["members"])
     )
     spread = ResidualSpread(**groups["spread"]) if "spread" in groups else None
-    return LiveModel(record, Ensemble(members), History(**groups["history"]), spread)
+    baseline = None
+    if stored := groups.get("baseline"):
+        baseline = Baseline(**stored | {"ids": np.array(json.loads(stored["ids"].tobytes()), str)})
+    return LiveModel(record, Ensemble(members), History(**groups["history"]), spread, baseline)
 
 
 def _manifest(folder: Path) -> dict[str, Any] | None:

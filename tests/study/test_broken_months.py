@@ -235,3 +235,16 @@ def test_the_command_reads_another_encoding_than_the_fits(model, tmp_path):
     result = cavb_command("predict", "m", panel, *options, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert pl.read_parquet(tmp_path / "next.parquet")["id"].to_list() == held["id"].to_list()
+
+
+def test_a_saved_model_leaves_out_the_past_months_that_a_study_does(tmp_path):
+    """Before 2019 there is only one characteristic, which cannot tell three factors apart."""
+    frame = FRAME.with_columns(pl.when(dated.dt.year() > 2018).then(pl.col(COLUMNS[1:])))
+    window = {"train_months": 54, "val_months": 12, "premium": "expanding", "factors": 3}
+    study = cavb.run(frame, models="ipca", quiet=True, jobs=1, **window)
+    fit(frame, tmp_path, **window)
+    found = cavb.predict(tmp_path, frame, end="2022-11").stocks["forecast"]
+    np.testing.assert_allclose(found, study.forecasts.filter(month=LATEST)["forecast"], atol=1e-8)
+    released = cavb.load_model(tmp_path)
+    released = replace(released, history=replace(released.history, grams=np.zeros(0)))
+    assert not np.allclose(released.predict(frame, end="2022-11").stocks["forecast"], found)

@@ -18,6 +18,7 @@ from cavb.data.simulate import Simulation
 from cavb.data.words import counted, listed
 from cavb.data.writing import is_csv, table_output, write_table
 from cavb.errors import require
+from cavb.evaluation.sorts import FEWEST_RANKED
 from cavb.files import check_outputs
 from cavb.live.forecast import NextMonth
 from cavb.live.model import LiveModel, fit_live
@@ -222,8 +223,12 @@ def _portfolio_notes(stocks: pl.DataFrame, kind: str, allowed: int, traded: bool
         else ""
     )
     yield f"Portfolio: {kind}, {long:.2f} long and {-short:z.2f} short{among}."
-    if long < 0.01:
-        yield "The rule sees too little to gain after costs. --rule deciles always holds."
+    if long < 0.01 and allowed < FEWEST_RANKED and kind != "mean_variance":
+        yield f"It is empty: only {allowed} stocks may be held, and deciles need {FEWEST_RANKED}."
+    elif long < 0.01 and kind == "mean_variance":
+        yield "The rule has too few stocks, or too little to gain after costs. Try --rule deciles."
+    elif long < 0.01:
+        yield "It is empty, as every stock has the same forecast."
     if traded:
         yield (
             f"Trades: {stocks['trade'].abs().sum():.3f} of capital, costing "

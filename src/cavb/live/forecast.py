@@ -9,13 +9,13 @@ from jaxtyping import Bool
 
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.latest import load_latest
-from cavb.errors import DataError
+from cavb.errors import DataError, FitError
 from cavb.evaluation.sorts import beyond_microcaps
 from cavb.live.checks import refuse_misleading, seen_error
 from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
-from cavb.panel import month_end, month_label, parse_month
+from cavb.panel import Formation, month_end, month_label, parse_month
 from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import Risk
@@ -66,18 +66,18 @@ class NextMonth:
         refuse_broken_months(model, baseline, loaded, accepted)
 
         past, widths = model.history, Widths(model.history.widths)
-        factors, counts, dispersions = map(list, (past.factors, past.counts, past.dispersions))
-        forecaster = Forecaster(
-            model.ensemble,
-            record.usage.premium,
-            record.premium_months,
-            factors,
-            counts,
-            dispersions,
-        )
+        seen = map(list, (past.factors, past.counts, past.dispersions, past.grams))
+        forecaster = Forecaster(model.ensemble, record.usage.premium, record.premium_months, *seen)
+
+        def risk_of(formation: Formation) -> Risk:
+            try:
+                return Risk(model.ensemble, model.spread, forecaster.outlook(formation))
+            except FitError as error:
+                cause, _, remedy = str(error).partition(". ")
+                raise FitError(f"The model cannot be used, because {cause}.\n{remedy}.") from None
+
         for section in panel.sections[unseen - panel.first_month : -1]:
-            risk = Risk(model.ensemble, model.spread, forecaster.outlook(section.formation))
-            widths.see(risk, section.returns)
+            widths.see(risk_of(section.formation), section.returns)
             forecaster.see(section)
         formation, notes = panel.sections[-1].formation, []
         if panel.moments.count[-1]:
@@ -87,7 +87,7 @@ class NextMonth:
         if np.isnan(formation.dispersion):
             formation = replace(formation, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
-        risk = Risk(model.ensemble, model.spread, forecaster.outlook(formation))
+        risk = risk_of(formation)
         return cls(model, loaded, forecaster, risk, widths, [*loaded.notes, *notes])
 
     @property

@@ -1,7 +1,7 @@
 """Everything that a forecast needs besides the latest rows, and how it is fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -29,12 +29,16 @@ from cavb.study.workers import Compute
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Each month that the fit's panel had, as a `Forecaster` saw it, and the sums of `Widths`."""
+    """Each month that the fit's panel had, as a `Forecaster` saw it, and the sums of `Widths`.
+
+    A model that cavb 0.1.0 saved has no `grams`.
+    """
 
     factors: Float64[np.ndarray, "months M*K"]
     counts: Int[np.ndarray, " months"]
     dispersions: Float64[np.ndarray, " months"]
     widths: Float64[np.ndarray, "2 groups"]
+    grams: Float64[np.ndarray, "months M K K"] = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,8 @@ def _review_task(
     recent = replace(train, months=range(max(len(panel) - WARM_UP, len(panel) // 2), len(panel)))
     for section, outlook in seen.walk(recent, whole_past=True):
         widths.see(Risk(model, spread, outlook), section.returns)
-    history = History(*map(np.array, (seen.factors, seen.counts, seen.dispersions, widths.sums)))
+    parts = seen.factors, seen.counts, seen.dispersions, widths.sums, seen.grams
+    history = History(*map(np.array, parts))
     tunable = validation.moments.count.any()
     trial = Trial.run(model, train, validation, usage, settings) if tunable else None
     return history, spread, trial

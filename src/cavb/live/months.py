@@ -97,11 +97,14 @@ def baseline_from_panel(model: LiveModel, source: Source, data: DataSettings) ->
 
 def _refuse_other_stocks(model: LiveModel, loaded: LoadedPanel, t: int) -> None:
     """The panel's month `t` is the model's last, so the two should have the same stocks."""
-    now, then = int(loaded.panel.moments.count[t]), int(model.history.counts[-1])
+    panel = loaded.panel
+    now, then, which = int(panel.moments.count[t]), int(model.history.counts[-1]), " with a return"
+    if model.baseline:  # Returns that a vendor has added since are no change of stocks.
+        now, then, which = len(panel.sections[t].ids), int(model.baseline.stocks[-1]), ""
     slack = max(MOST_LEAVING * then, min(FEWEST_STOCKS, then) / 2)
     if not then - slack <= now <= then + 2 * slack:
         raise DataError(
-            f"{loaded.name} has {now:,} stocks with a return in {model.record.last_month}, and the "
+            f"{loaded.name} has {now:,} stocks{which} in {model.record.last_month}, and the "
             f"panel that the model was fitted on had {then:,}.\n{_ALL_STOCKS}"
         )
 

@@ -125,7 +125,7 @@ def test_a_run_never_replaces_an_input_however_it_is_named(here):
         refused(run(forecasts=path), "would change the input")
     refused(run(forecasts={"a": FRAME, "b": "st/weights.parquet"}), "would change the input")
     refused(run("st/forecasts.parquet"), "would change the input")
-    for name in ("factor_file", "macro", "portfolios", "forecasts"):
+    for name in ("factor_file", "macro", "portfolios", "risk_free", "forecasts"):
         Path("st/study.toml").write_text(f'{name} = "factors.csv"')
         refused(run(config="st/study.toml"), "would change the input")
     Path("st/notes.txt").write_text("mine")

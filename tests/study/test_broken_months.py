@@ -191,7 +191,16 @@ def test_holdings_that_lost_their_zeros_are_refused_even_if_only_one_did(model):
             model.predict(frame, **{option: held})
 
 
-PANEL_IDS = {"000001", "600000.SH", "IBM", "BRK.B", "7203", "vod.l", *(f"S-{n}" for n in range(9))}
+PANEL_IDS = {
+    "000001",
+    "600000.SH",
+    "IBM",
+    "BRK.B",
+    "7203",
+    "vod.l",
+    "Nestlé",
+    *(f"S-{n}" for n in range(9)),
+}
 
 
 @pytest.mark.parametrize(
@@ -210,6 +219,7 @@ PANEL_IDS = {"000001", "600000.SH", "IBM", "BRK.B", "7203", "vod.l", *(f"S-{n}" 
         "7203.T",
         "007203",
         "VOD",
+        "NestlÃ©",
     ],
 )
 def test_another_spelling_of_an_id_is_not_a_stock_that_left(written):
@@ -228,7 +238,7 @@ def test_stocks_that_left_pass_unless_most_were_never_there():
 def test_the_command_reads_another_encoding_than_the_fits(model, tmp_path):
     frame = FRAME.filter(dated.dt.year() == 2022).with_columns(id="股" + stock.cast(pl.String))
     held = frame.filter(date=LATEST).drop_nulls("mktcap").select("id", weight=0.01)
-    frame.write_parquet(panel := tmp_path / "panel.parquet")
+    (panel := tmp_path / "panel.csv").write_bytes(frame.write_csv().encode("gbk"))
     (path := tmp_path / "held.csv").write_bytes(held.write_csv().encode("gbk"))
     model.save(tmp_path / "m")
     options = "--holdings", path, "--tradable", path, "--encoding", "gbk", "--out", "next.parquet"

@@ -4,14 +4,13 @@ from pathlib import Path
 
 from cavb.api.request import Request
 from cavb.data import DataSettings
+from cavb.data.settings import SERIES
 from cavb.files import input_paths
-
-_PATH_SETTINGS = ("macro", "portfolios", "risk_free")
 
 
 def data_inputs(data: DataSettings, *sources: object) -> tuple[Path, ...]:
     """The paths among the `sources`, and those that the settings name."""
-    return input_paths(*sources, *map(vars(data).get, _PATH_SETTINGS))
+    return input_paths(*sources, *(getattr(data, name) for name in SERIES))
 
 
 def request_inputs(request: Request, config: str | Path | None) -> tuple[Path, ...]:

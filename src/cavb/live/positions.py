@@ -30,7 +30,7 @@ def refuse_misspelt(
         for twin in spellings[key]
         if not _are_share_classes(stranger, twin)
     }
-    remedy = "Write the ids as the panel does, and keep them as text in a spreadsheet."
+    remedy = "Write the ids as the panel does, in its encoding, and as text in a spreadsheet."
     for stranger, twin in twins.items():
         raise DataError(
             f"In {what}, id {stranger} is not in {panel}, and looks like its {twin} "
@@ -52,7 +52,9 @@ def refuse_misspelt(
 
 def _bare(text: str) -> str:
     """Without case, punctuation and leading zeros: brk-b is BRK.B, and 1 is 000001."""
-    return re.sub(r"[\W_]", "", text).upper().lstrip("0")
+    # Letters beyond ASCII may have been misread, so they count only if little else is left.
+    plain = re.sub(r"[^A-Za-z0-9]", "", text)
+    return (plain if len(plain) > 3 else re.sub(r"[\W_]", "", text)).upper().lstrip("0")
 
 
 def _stem(text: str) -> str:

@@ -14,6 +14,8 @@ from cavb.live.baseline import FEWEST_STOCKS, RETURN, Baseline
 Columns = Bool[np.ndarray, " C"]
 # The columns at fault, and what is wrong, in words with figures for the first of them.
 Fault = tuple[Columns, str]
+# The same, with places in the words for each column's figure now and its usual one.
+Finding = tuple[Columns, str, np.ndarray, np.ndarray]
 
 # The share of its usual values that a column must have.
 LEAST_COVERAGE = 0.75
@@ -50,9 +52,6 @@ def universe_fault(earlier_ids: np.ndarray, months: Baseline, has_screen: bool) 
     return None
 
 
-Finding = tuple[Columns, str, np.ndarray, np.ndarray]
-
-
 def _empty(months: Baseline, _: Columns) -> Iterator[Finding]:
     # A characteristic that starts late was not usually empty; it was not there yet.
     begun = months.observed.cumsum(axis=0) > 0
@@ -80,12 +79,15 @@ def _reordered(months: Baseline, judged: Columns) -> Iterator[Finding]:
     now, usual = months.persistence[-1], _range(months.persistence)[0]
     noise = 1 / np.sqrt(months.pairs[-1].clip(min=1))
     figures = "a rank correlation of {:z.2f} with the same stocks' month before, and usually {:.2f}"
-    lost = (usual > PERSISTENT) & (usual - now > 0.35 + 2 * noise)
-    yield lost & (now < -usual / 2), f"the opposite sign ({figures})", now, usual
-    # Rows that are mixed up lower every column's correlation at once, which no market does.
     recent, seasonal = _medians(months.persistence)
+    typical, margin = np.fmin(recent, seasonal), 0.35 + 2 * noise
+    lost = (usual > PERSISTENT) & (now < usual - margin)
+    # Quarterly updates make a column's usual low very low, but between them it hardly moves.
+    flipped = (lost | (typical > 0.8)) & (now < -typical / 2)
+    yield flipped, f"the opposite sign ({figures})", now, typical
+    # Rows that are mixed up lower every column's correlation at once, which no market does.
     steady = judged & (usual > 2 * PERSISTENT) & ~np.isnan(now)
-    slipped = steady & (now < np.fmin(recent, seasonal) * (0.9 - noise / 2))
+    slipped = steady & (now < typical * (0.9 - noise / 2))
     mixed = steady.sum() >= 3 and slipped.sum() >= 0.75 * steady.sum()
     if np.isnan(seasonal).all():
         # With under a year to go by, a yearly update may reorder any column, but not all of them.

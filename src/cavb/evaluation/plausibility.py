@@ -14,7 +14,7 @@ HONEST_CORRELATION, SUSPICIOUS_CORRELATION = 0.1, 0.2
 # No factor's swings excuse a mean above this.
 IMPOSSIBLE_CORRELATION = 0.6
 # A mean as a multiple of its monthly swing. A factor would need a Sharpe ratio of 5, or of 10.
-STEADY, VERY_STEADY = 1.5, 3
+STEADY, VERY_STEADY = 1.4, 3
 # The fewest months that can show a usual level and its swing.
 FEWEST = 6
 

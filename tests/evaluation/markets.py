@@ -96,7 +96,7 @@ DESIGNS = {
     "all, right skew": Design(0.35, 8, 0.25, autocorrelation=0.15, spell=3),
     "all, left skew": Design(-0.35, 8, 0.25, autocorrelation=0.15, spell=3),
 }
-# These were first run once the constants were fixed.
+# No constant was fitted to these.
 FRESH_DESIGNS = {
     "quick clustering, left skew": Design(-0.4, clustering=0.4, persistence=0.8),
     "slow clustering, fat tails": Design(tails=5, clustering=0.25, persistence=0.96),

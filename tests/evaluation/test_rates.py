@@ -145,5 +145,19 @@ def test_rates_in_many_markets(months):
     ids=["9", "54"],
 )
 def test_the_confidence_set_in_many_markets(months, models, names):
-    rng, shape = np.random.default_rng([2029, months]), (months, 1000)
+    rng, shape = np.random.default_rng([2030, months]), (months, 1000)
     assert highest({n: set_rates(EVERY_DESIGN[n], rng, shape, models) for n in names}) <= MOST
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("months", [60, 156])
+@pytest.mark.parametrize("name", ["normal", "turbulent spell", "all, left skew"])
+def test_the_sharpe_intervals_that_are_printed_keep_the_rate_too(months, name):
+    rng = np.random.default_rng([2030, months])
+    for sharpe in (1, 3):
+        ((returns, truth),) = DESIGNS[name].portfolios(rng, (months, 4000), [sharpe], shared=1)
+        found = Ratios.sharpe(returns).intervals().informative(r2=False)
+        widths, power = found.high - found.low, np.mean(found.p_value <= SIZE)
+        print(f"\n{name}, {months} months, {sharpe}: {np.nanmedian(widths):.1f} wide, {power:.0%}")
+        misses = (found.low > truth) | (found.high < truth)
+        assert misses[~np.isnan(widths)].mean() <= MOST

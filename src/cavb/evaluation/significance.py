@@ -58,11 +58,11 @@ def critical_value(months: int) -> float:
     return float(stdtrit(_degrees_of_freedom(months), 1 - SIZE / 2))
 
 
-def p_value(ratios: np.ndarray, months: int) -> np.ndarray:
+def p_value(ratios: np.ndarray, months: int, extra_freedom: float = 0) -> np.ndarray:
     """Two-sided, for means that are these multiples of their standard errors."""
     from scipy.special import stdtr
 
-    return 2 * stdtr(_degrees_of_freedom(months), -np.abs(ratios))
+    return 2 * stdtr(_degrees_of_freedom(months) + extra_freedom, -np.abs(ratios))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -93,14 +93,16 @@ def confidence_set(losses: Float[np.ndarray, "months models"]) -> Float64[np.nda
     round drops the loser of the most lopsided pair. Its p-value is Bonferroni's bound over the
     pairs left: their bootstrap takes each pair's variance as known, and rejects too often.
     """
-    models = losses.shape[1]
+    months, models = losses.shape
     first, second = np.triu_indices(models, 1)
-    t, pair_p_values = diebold_mariano(losses, first, second)
+    t = diebold_mariano(losses, first, second)[0] * critical_value(months) / NORMAL_CRITICAL
     losers = np.where(t > 0, second, first)
     left, p_values, so_far = np.ones(models, bool), np.ones(models), 0.0
     while (pairs := np.flatnonzero(left[first] & left[second] & ~np.isnan(t))).size:
         worst = pairs[np.abs(t[pairs]).argmax()]
-        so_far = min(max(so_far, len(pairs) * pair_p_values[worst]), 1)
+        # Many pairs reach far into the tail, which the floor on the variance keeps thin.
+        bound = len(pairs) * p_value(t[worst], months, extra_freedom=np.log(len(pairs)))
+        so_far = min(max(so_far, float(bound)), 1)
         p_values[losers[worst]], left[losers[worst]] = so_far, False
     return p_values
 

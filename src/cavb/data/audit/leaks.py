@@ -5,7 +5,7 @@ that only a leak leaves. docs/audit.md lists the rules and what they cannot see.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -42,6 +42,7 @@ class Findings:
     predict better than real characteristics do, by their `correlations` with the coming return.
     """
 
+    cap_column: str
     leaks: dict[str, str] = field(default_factory=dict)
     cutoffs: dict[str, Cutoff] = field(default_factory=dict)
     stale: list[str] = field(default_factory=list)
@@ -51,13 +52,16 @@ class Findings:
 
     def add(self, names: list[str], evidence: Evidence) -> None:
         for flagged, claim, strength in chain.from_iterable(rule(evidence) for rule in _RULES):
-            for i in np.flatnonzero(flagged):
+            for i in np.flatnonzero(flagged).tolist():
                 measured = "" if strength is None else f" (rank correlation {strength[i]:+.2f})"
                 self.leaks.setdefault(names[i], claim + measured)
         self.cutoffs |= {names[i]: cutoff for i, cutoff in cutoffs(evidence)}
         level = evidence.with_target
-        self.stale += np.array(names)[a_month_old(evidence)].tolist()
         self.current += np.array(names)[up_to_date(evidence)].tolist()
+        # Once a column is current the timing is settled, and only a stale cap still matters.
+        for i, name in enumerate(names):
+            if (not self.current or among(name, [self.cap_column])) and a_month_old(evidence, i):
+                self.stale.append(name)
         self.strong += np.array(names)[level.steadily_above(SUSPICIOUS, wobble=1)].tolist()
         self.correlations |= dict(zip(names, level.mean.tolist(), strict=True))
 
@@ -65,7 +69,7 @@ class Findings:
 def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> list[dict[str, Any]]:
     """Refuse a leak or a wrong timing. Returns the strongest predictors."""
     columns = plain.audited_columns(settings.cap_column)
-    found = _examine(plain, columns, settings.lag)
+    found = _examine(plain, columns, settings)
 
     def doubted(names: Iterable[str]) -> list[str]:
         return [name for name in names if not among(name, settings.trust)]
@@ -79,7 +83,9 @@ def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> li
         raise cutoff.error(plain.name, name)
     if settings.lag and (stale := doubted(found.stale)):
         # The other timing is advised only if no column would leak under it.
-        if not (found.current or _examine(plain, columns, lag=0).leaks):
+        if not (
+            found.current or _examine(plain, columns, replace(settings, timing="aligned")).leaks
+        ):
             raise _stale_error(plain.name, stale)
         if settings.cap_column in stale:
             ledger.remarks.append(
@@ -112,10 +118,14 @@ def refuse_leaking_macro(panel: Panel, names: Sequence[str]) -> None:
 
 
 def _examine(
-    plain: PlainPanel, columns: Mapping[str, pl.Series], lag: int, rows: pl.Series | None = None
+    plain: PlainPanel,
+    columns: Mapping[str, pl.Series],
+    settings: DataSettings,
+    rows: pl.Series | None = None,
 ) -> Findings:
     rows = plain.keys["eligible"] & plain.described if rows is None else rows
-    returns, found, names = Returns(Sample.draw(plain, rows, lag)), Findings(), list(columns)
+    returns = Returns(Sample.draw(plain, rows, settings.lag))
+    found, names = Findings(settings.cap_column), list(columns)
     step = max(_BLOCK // returns.sample.places.size, 1)
     with threadpool_limits(1):  # These products are too small to share out.
         for block in (names[start : start + step] for start in range(0, len(names), step)):
@@ -129,7 +139,7 @@ def _refuse_leaking_screen(plain: PlainPanel, settings: DataSettings) -> None:
     if among(name, settings.trust) or eligible.filter(plain.described).all():
         return
     screen = {name: eligible.cast(pl.Float32)}
-    for why in _examine(plain, screen, settings.lag, plain.described).leaks.values():
+    for why in _examine(plain, screen, settings, plain.described).leaks.values():
         raise DataError(
             f"In {plain.name}, {name} {why}.\nScreen stocks only on what was known before that "
             'return, or go without the screen with --eligible-column "".'

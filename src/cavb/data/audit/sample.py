@@ -16,7 +16,7 @@ from cavb.data.plain import PlainPanel
 from cavb.data.ranks import rank_rows
 
 # Each month gets as many stocks as this many values allow, within these bounds.
-VALUES, FEWEST_STOCKS, MOST_STOCKS = 15_000_000, 150, 500
+VALUES, FEWEST_STOCKS, MOST_STOCKS = 10_000_000, 150, 400
 LONGEST_LEAD = 60
 
 Grid = Float32[np.ndarray, "months stocks"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cavb.data.ledger import Ledger
+from cavb.data.load import EXCESS
 from cavb.data.sources.daily import draft_daily
 from cavb.data.sources.draft import Draft, Inputs
 from cavb.data.sources.finish import finish
@@ -58,8 +59,12 @@ def prepare_panel(source: str, inputs: Inputs, selection: Selection) -> Prepared
     *read, last = inputs.ledgers
     if len(read) > _FILES_NOTED:
         read = [read[0], Ledger.total(f"{len(read) - 1} files of signals", read[1:])]
-    if inputs.risk_free is None and "risk_free" in vendor.companions:
-        last.remarks.append("With no --risk-free, total returns will count as excess returns.")
+    if "risk_free" not in vendor.companions:
+        last.remarks.append(EXCESS)
+    elif inputs.risk_free is None:
+        last.remarks.append(
+            "The returns are total returns. Give --risk-free, here or to the study."
+        )
     notes = []
     for ledger in (*read, last):
         notes.append(

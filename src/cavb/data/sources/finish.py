@@ -52,7 +52,7 @@ def finish(draft: Draft, inputs: Inputs, selection: Selection) -> pl.DataFrame:
 
     rows = positive_caps(_with_returns(formation, draft.returns, selection), ledger)
     if inputs.risk_free is not None:
-        rows = with_rates(rows, inputs.risk_free, "utf-8")
+        rows = with_rates(rows, inputs.risk_free, selection.encoding)
     rows = rows.with_columns(eligible=pl.col("row").is_not_null())
     characteristics = _gaps_as_null(take(columns, rows["row"]), ledger)
     _audit(rows, characteristics, selection, ledger)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import aligned_frame, brief_model, panel_of, windows
 
 import cavb
-from cavb.errors import FitError
+from cavb.errors import CavbError, FitError
 from cavb.models import Ensemble
 from cavb.models.ipca import IPCA
 from cavb.models.linear.identification import identified_part, identifies
@@ -139,3 +139,21 @@ def test_a_network_leaves_the_same_months_out(late, name):
     _, outlook = next(Forecaster(Ensemble((fitted,)), "expanding", 60).walk(test))
     assert np.abs(outlook.forecast).max() < 0.05
     np.testing.assert_allclose(outlook.past, fitted.arrays["factors"][36:], atol=1e-6)
+
+
+@pytest.mark.parametrize("premium", ["expanding", "shrunk"])
+def test_a_saved_model_leaves_the_same_months_out(premium, tmp_path):
+    settings = {"model": "ipca", "factors": 3, "timing": "aligned", "premium": premium}
+    frame = BROKEN["late"]()
+    cavb.fit(frame, tmp_path, end="2009-06", quiet=True, jobs=1, **settings)
+    found = cavb.predict(tmp_path, frame)
+    assert found.stocks["forecast"].abs().max() < 0.03
+    assert found.stocks["volatility"].mean() == pytest.approx(frame["ret"].std(), rel=0.15)
+    assert found.factors["factor_1"].is_null().to_list() == [True] * 36 + [False] * 83
+
+
+def test_a_saved_model_with_a_wild_history_is_refused():
+    model = cavb.fit(clean(), model="ipca", timing="aligned", end="2009-06", quiet=True, jobs=1)
+    wild = replace(model, history=replace(model.history, factors=100 * model.history.factors))
+    with pytest.raises(CavbError, match="forecasts reach"):
+        cavb.predict(wild, clean())

@@ -50,3 +50,11 @@ def test_stocks_are_counted_after_the_screen_and_a_giant_is_named():
     assert study.metrics["sharpe_long_short"][0] is not None
     assert screened.metrics["sharpe_long_short"][0] is None
     assert "without microcaps) are not traded in 30 of" in idle_months(screened)[0]
+
+
+def test_a_forecast_of_few_stocks_holds_none_and_says_why():
+    frame = linear_frame(4, stocks=25)[0]
+    model = cavb.fit(frame, model="ipca", factors=2, timing="aligned", end="2004-06", quiet=True)
+    found = model.predict(frame, rule="buffered")
+    assert found.stocks["forecast"].std() > 0 and not found.stocks["weight"].abs().sum()
+    assert "deciles need 30" in str(found)

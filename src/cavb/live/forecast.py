@@ -16,6 +16,7 @@ from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
 from cavb.panel import Formation, month_end, month_label, parse_month
+from cavb.panel.moments import thick_months
 from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.study.forecasts import Forecaster
 from cavb.study.risk import Risk
@@ -156,9 +157,11 @@ class NextMonth:
         return rows.select(ids, month.alias("month"), pl.exclude("id"))
 
     def factor_returns(self) -> pl.DataFrame:
-        """Every past month that had returns."""
+        """Every past month that had returns; blank if it cannot identify the factors."""
         factors, counts = np.array(self.forecaster.factors), np.array(self.forecaster.counts)
-        table = pl.DataFrame(factors, self.factor_names, orient="row")
+        past = self.forecaster.past(self.risk.outlook.formation)
+        factors[~(past.identified & thick_months(counts, past.k))] = np.nan
+        table = pl.DataFrame(factors, self.factor_names, orient="row", nan_to_null=True)
         months = pl.Series("month", month_end(np.arange(self.month - len(counts), self.month)))
         return table.insert_column(0, months).filter(counts > 0)
 

@@ -64,13 +64,6 @@ class Forecaster:
         self.dispersions.append(section.formation.dispersion)
         self.grams.append(self.model.grams(section.moments))
 
-    def skip(self) -> None:
-        """Pass a month of which nothing is known."""
-        self.factors.append(np.zeros_like(self.factors[-1]))
-        self.counts.append(0)
-        self.dispersions.append(np.nan)
-        self.grams.append(np.zeros(self._gram_shape))
-
     def past(self, formation: Formation) -> PastFactors:
         """The months seen so far, judged against the stocks of `formation`."""
         factors = np.array(self.factors)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cavb.api.request import Request
-from cavb.api.study import _named
+from cavb.api.study import named_forecasts
 from cavb.data import Source
 from cavb.data.overview import overview
 from cavb.data.screen import unusable_characteristics
@@ -33,10 +33,13 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
     `options` and `config` are those of `run`, such as `timing` and `exclude`. With a study's own
     settings, its windows, models, `forecasts` and `factor_file` are checked as well.
     """
-    own, factor_file = _named(options.pop("forecasts", None)), options.pop("factor_file", None)
+    own, factor_file = (
+        named_forecasts(options.pop("forecasts", None)),
+        options.pop("factor_file", None),
+    )
     request = Request.of(panel, options, config)
     plan = request.plan
-    own = own or _named(list(plan.study.forecasts))
+    own = own or named_forecasts(list(plan.study.forecasts))
     factor_file = plan.study.factor_file if factor_file is None else factor_file
     require(
         not plan.study.placebo,

@@ -14,6 +14,7 @@ from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.holdings import read_holdings, read_tradable
+from cavb.data.settings import SERIES
 from cavb.data.simulate import Simulation
 from cavb.data.words import counted, listed
 from cavb.data.writing import is_csv, table_output, write_table
@@ -26,6 +27,7 @@ from cavb.live.saved import check_model_folder, read_model, write_model
 from cavb.panel import month_label, parse_month
 from cavb.study.options import apply_options, reject_unknown
 from cavb.study.race import count_fits
+from cavb.study.results import source_name
 from cavb.study.schedule import whole_split
 from cavb.study.settings import StudySettings
 from cavb.study.spreadsheets import guarded, unguarded
@@ -35,7 +37,7 @@ from cavb.study.workers.inside import as_a_worker
 Place = str | os.PathLike[str]
 
 _READING = (
-    *("end", "macro", "portfolios", "check_returns", "encoding"),
+    *("end", "check_returns", "encoding"),
     *(f"{role}_column" for role in ("date", "id", "return", "cap", "rf", "eligible")),
 )
 _STUDY_ONLY = (
@@ -165,7 +167,7 @@ def predict(
     are `tradable`, all stocks are ranked and forecast, and only those are held. A month that is
     unlike the model's is refused, unless you have checked its rows and `accept` it as YYYY-MM.
     The panel is read as the model's was, unless `reading` has other options of `run`, such as
-    `end`, `id_column` or `encoding`.
+    `end` or `id_column`. Its `encoding` and any `risk_free` table are given anew.
     """
     model = model if isinstance(model, LiveModel) else load_model(model)
     record = model.record
@@ -173,14 +175,13 @@ def predict(
     reject_unknown([rule], record.rules, "portfolio rule")
     cost = {"cost_bps": record.cost_bps if cost_bps is None else cost_bps}
     cost_bps = apply_options(StudySettings(), cost, "a forecast").cost_bps
-    reject_unknown(reading, _READING, "option of predict")
-    series = {
-        n: table for n in ("macro", "portfolios") if (table := reading.pop(n, None)) is not None
-    }
-    data = apply_options(record.data, reading, "the data")
+    reject_unknown(reading, (*_READING, *SERIES), "option of predict")
+    series = {n: table for n in SERIES if (table := reading.pop(n, None)) is not None}
+    named = {name: source_name(table) for name, table in series.items()}
+    data = apply_options(record.data, reading | named, "the data")
     if isinstance(panel, Simulation):
         panel, data = panel.panel, replace(data, check_returns=False)
-    inputs = data_inputs(data, panel, holdings, tradable, *series.values())
+    inputs = data_inputs(data, panel, holdings, tradable)
     outputs = {
         table: table_output(path, kind, inputs)
         for table, kind, path in (

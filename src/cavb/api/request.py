@@ -1,6 +1,5 @@
 """A panel and the options that came with it, which every function that reads a panel takes."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 from cavb.data import LoadedPanel, Source, load_panel
 from cavb.data.settings import SERIES
 from cavb.data.simulate import Simulation
+from cavb.study.results import source_name
 from cavb.study.settings import Plan, make_plan
 
 
@@ -29,10 +29,7 @@ class Request:
     ) -> Self:
         """Checks the settings, and reads no data yet."""
         series = {n: options[n] for n in SERIES if options.get(n) is not None}
-        options = options | {
-            name: str(table) if isinstance(table, str | os.PathLike) else "a frame"
-            for name, table in series.items()
-        }
+        options = options | {name: source_name(table) for name, table in series.items()}
         if isinstance(panel, Simulation):
             panel, options = panel.panel, options | {"check_returns": False}
         return cls(panel, make_plan(options, config, defaults), series)

@@ -97,13 +97,13 @@ def run(
     """
     compute = Compute(jobs, scheduler)
     simulation = panel if isinstance(panel, Simulation) else None
-    own = _named(forecasts)
+    own = named_forecasts(forecasts)
     if own:
         settings["forecasts"] = [source_name(source) for _, source in own]
     if factor_file is not None:
         settings["factor_file"] = source_name(factor_file)
     request = Request.of(panel, settings, config)
-    own = own or _named(list(request.plan.study.forecasts))
+    own = own or named_forecasts(list(request.plan.study.forecasts))
     factor_file = request.plan.study.factor_file if factor_file is None else factor_file
     inputs = request_inputs(request, config)
     with ExitStack() as stack:
@@ -122,7 +122,8 @@ def run(
     return study
 
 
-def _named(forecasts: Any) -> list[tuple[str | None, Source]]:
+def named_forecasts(forecasts: Any) -> list[tuple[str | None, Source]]:
+    """Each of a user's tables of forecasts, with its name if they gave one."""
     if isinstance(forecasts, Mapping):
         return [(str(name), source) for name, source in forecasts.items()]
     sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]

@@ -73,6 +73,7 @@ def predict(
     id_column: options.IdColumn = None,
     return_column: options.ReturnColumn = None,
     rf_column: options.RfColumn = None,
+    risk_free: options.RiskFree = None,
     eligible_column: options.EligibleColumn = None,
     check_returns: options.CheckReturns = None,
     encoding: options.Encoding = None,

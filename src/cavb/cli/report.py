@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import cavb
+from cavb.cli import options
 from cavb.cli.app import app
 from cavb.cli.options import flag, option
 
@@ -25,12 +26,17 @@ def report(
     weighting: Weighting = None,
     microcaps: Microcaps = None,
     factor_file: FactorFile = None,
+    encoding: options.Encoding = None,
     out: Annotated[Path | None, option("The report's file.", "FILE", "DIR/report.html")] = None,
     tables: Annotated[Path | None, option("Also export LaTeX and CSV tables.", "FOLDER")] = None,
 ) -> None:
     """Rebuild a study's report without refitting. What is not given stays as it was run."""
     study = cavb.load(folder).rescore(
-        cost_bps=cost_bps, weighting=weighting, microcaps=microcaps, factor_file=factor_file
+        cost_bps=cost_bps,
+        weighting=weighting,
+        microcaps=microcaps,
+        factor_file=factor_file,
+        encoding=encoding or "utf-8",
     )
     study.save_report(out := out or folder / "report.html", tables=tables)
     study.show()

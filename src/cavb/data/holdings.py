@@ -29,7 +29,7 @@ def read_holdings(source: Source, settings: DataSettings) -> pl.DataFrame:
         ]
     rows = pl.concat([pl.DataFrame(schema={"id": pl.String, "cell": pl.String}), *batches])
     rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
-    weights = to_numbers(rows["cell"], table.decimal_comma and not table.typed)[0].cast(pl.Float64)
+    weights = to_numbers(rows["cell"], table.decimal_comma)[0].cast(pl.Float64)
     rows = rows.with_columns(id=id_text(rows["id"]), held=weights)
     faults = {
         "a weight with no id": pl.col("id").is_null(),

@@ -26,9 +26,10 @@ def refuse_misleading(
         raise seen_error(model, month)
     had, has = set(record.columns), set(loaded.checks["columns"])
     for column in sorted((had - has) | ((has - had) & {"rf"})):
+        other = " or --risk-free" if column == "rf" else ""
         raise DataError(
-            f"The model was fitted {'with' if column in had else 'without'} the column {column!r}, "
-            f"and {loaded.name} differs.\nGive the panel the same columns, or fit again."
+            f"The model was fitted {'with' if column in had else 'without'} the column {column!r}"
+            f"{other}, and {loaded.name} differs.\nGive the same columns{other}, or fit again."
         )
     for kind, names in record.series.items():
         if [n.casefold() for n in loaded.checks["series"][kind]] != [n.casefold() for n in names]:

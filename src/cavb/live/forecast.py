@@ -50,7 +50,7 @@ class NextMonth:
         record, unseen = model.record, model.record.first_unseen
         for kind in record.series.keys() - series.keys():
             raise DataError(f"The model was fitted with a table of {kind}.\nGive it with --{kind}.")
-        for kind in series.keys() - record.series.keys():
+        for kind in series.keys() - record.series.keys() - {"risk_free"}:
             raise DataError(f"The model was fitted with no table of {kind}.\nLeave --{kind} out.")
         asked = data.end is not None
         # Older rows are in the model's history already, so they are not even read.

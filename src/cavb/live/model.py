@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float64, Int
 
 from cavb.data import DataSettings, LoadedPanel
+from cavb.data.settings import SERIES
 from cavb.errors import DataError, FitError
 from cavb.live.baseline import Baseline
 from cavb.models import Ensemble
@@ -25,6 +26,11 @@ from cavb.study.settings import Plan, StudySettings
 from cavb.study.tasks import Refits
 from cavb.study.widths import WARM_UP, Widths
 from cavb.study.workers import Compute
+
+# The settings that need not hold for the next file. An encoding that did not would garble it.
+_OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"} | dict.fromkeys(
+    SERIES
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +135,7 @@ def fit_live(
         usage=contender.usage,
         premium_months=plan.study.premium_months,
         cost_bps=plan.study.cost_bps,
-        data=replace(plan.data, start=None, end=None, macro=None, portfolios=None),
+        data=replace(plan.data, **_OF_ONE_FILE),
         characteristics=panel.names,
         dropped=split.dropped,
         coverage=tuple((panel.profile.observed[-1] / len(panel.sections[-1].ids)).tolist()),

@@ -77,6 +77,8 @@ def baseline_from_panel(model: LiveModel, source: Source, data: DataSettings) ->
         start=month_label(last + 1 - MONTHS_KEPT),
         end=month_label(last - data.lag),
         check_returns=False,
+        macro=None,
+        portfolios=None,
     )
     unknown, stocks = np.full((1, width), np.nan), model.history.counts[-1:]
     coverage = np.array([*record.coverage, np.nan, 1])

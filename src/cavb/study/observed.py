@@ -1,7 +1,8 @@
 """A file of observed factors, such as Fama and French's, to measure alphas against."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -14,13 +15,19 @@ from cavb.study.schemas import SCHEMAS
 
 _WHAT = "the factor file"
 SPARE_MONTHS = 12
+RATE = "rf"
+# The portfolios that are not long and short in equal parts, and so earn the risk-free rate too.
+NET_LONG = ("long_only", "tangency")
 
 
-def observed_factors(source: Source, months: Sequence[date]) -> pl.DataFrame:
-    """Each factor's return in those of `months` that have all of them. `rf` is not a factor."""
-    month, *series = read_series(source, _WHAT)
+def observed_factors(source: Source, months: Sequence[date], encoding: str) -> pl.DataFrame:
+    """Each factor's return in those of `months` that have all of them.
+
+    The risk-free rate is no factor, but it is kept beside them as `RATE`.
+    """
+    month, *series = read_series(source, _WHAT, encoding)
     dates = pl.Series(month_end(month.to_numpy()))
-    factors = [each for each in series if not among(each.name, ["rf"]) and each.count()]
+    factors = [each for each in series if not among(each.name, [RATE]) and each.count()]
     if not factors:
         raise DataError("The factor file has no factor.\nGive a column of returns for each.")
     kept = dates.is_in(list(months))
@@ -33,8 +40,18 @@ def observed_factors(source: Source, months: Sequence[date]) -> pl.DataFrame:
             f"test months ({months[0]:%Y-%m} to {months[-1]:%Y-%m}), and alphas need {needed}.\n"
             "Give a file that covers them, or leave out --factor-file."
         )
+    rates = [each.alias(RATE) for each in series if among(each.name, [RATE]) and each.sum()]
     tables = [
         pl.DataFrame({"factor": values.name, "month": dates, "value": values}).filter(kept)
-        for values in factors
+        for values in (*factors, *rates)
     ]
     return pl.concat(tables).cast(SCHEMAS["observed_factors.csv"])  # type: ignore[arg-type]
+
+
+def rate_in_doubt(manifest: Mapping[str, Any], observed: pl.DataFrame) -> bool:
+    """Whether the factors are in excess of a rate that may still be in the panel's returns."""
+    data = manifest["data"]
+    checks = data["checks"]
+    excess = "rf" in checks["columns"] or checks.get("known_excess") or checks.get("simulated")
+    rated = observed["factor"].str.contains(r"(?i)^(m(ar)?ke?t|rm)?[-_. ]?rf$").any()
+    return rated and not (excess or data["simulated"])

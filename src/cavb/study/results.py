@@ -81,10 +81,11 @@ class Results:
         weighting: str | None = None,
         microcaps: bool | None = None,
         factor_file: Source | None = None,
+        encoding: str = "utf-8",
     ) -> Self:
         """The same forecasts, traded at another cost or weighting, or against other factors.
 
-        Nothing is refitted, and nothing in the folder changes.
+        Nothing is refitted, and nothing in the folder changes. `encoding` is the factor file's.
         """
         asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
         asked = {name: value for name, value in asked.items() if value is not None}
@@ -94,7 +95,7 @@ class Results:
         tables = self._tables | traded(self.metrics, self.backtests, settings)
         if factor_file is not None:
             months = self.losses["month"].unique().sort().to_list()
-            tables["observed_factors.csv"] = observed_factors(factor_file, months)
+            tables["observed_factors.csv"] = observed_factors(factor_file, months, encoding)
             settings["factor_file"] = source_name(factor_file)
         manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
         return type(self)(manifest, self._files, tables, self.inputs + input_paths(factor_file))

@@ -75,7 +75,9 @@ class RollingStudy:
             taken = {TRUTH, *(name for name, _ in plan.contenders), *(each.name for each in own)}
             own += own_forecasts(source, label, sample, plan.data, taken, ignored)
         observed = (
-            None if factor_file is None else observed_factors(factor_file, sample.dates.tolist())
+            None
+            if factor_file is None
+            else observed_factors(factor_file, sample.dates.tolist(), plan.data.encoding)
         )
         return cls(loaded, plan, splits, sample, simulation, own, observed)
 

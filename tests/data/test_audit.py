@@ -132,6 +132,7 @@ def test_trust_covers_only_the_columns_that_it_names():
     with pytest.raises(DataError, match="y looks like"):
         load(frame, trust=("X",))
     assert "Not checked for leaks, as asked: x, y." in load(frame, trust=("x", "y")).notes
+    assert list(load(frame, trust=("x", "y", "size")).checks["trusted_leaks"]) == ["x", "y"]
     with pytest.raises(SettingsError, match="'z' is not a characteristic"):
         load(frame, trust=("z",))
 

@@ -82,6 +82,13 @@ def test_jkp_leads_become_the_next_months_returns(tmp_path):
     assert_rows(panel, expected)
 
 
+def test_a_prepared_jkp_panel_knows_that_its_returns_are_excess_returns(tmp_path):
+    cavb.prepare("jkp", saved(tmp_path, JKP), out=tmp_path / "panel.parquet")
+    assert cavb.check(tmp_path / "panel.parquet").checks["known_excess"]
+    with pytest.raises(SettingsError, match="would take the rate off twice"):
+        cavb.check(tmp_path / "panel.parquet", risk_free=RATES)
+
+
 def test_jkp_options(tmp_path):
     path = saved(tmp_path, JKP)
     assert set(cavb.prepare("jkp", path, countries="can").panel["id"]) == {2}

@@ -123,3 +123,15 @@ def test_a_file_of_rates_does_what_a_column_does(tmp_path):
         cavb.check(rated, risk_free=rates)
     with pytest.raises(SettingsError, match="would take the rate off twice"):
         cavb.check(FRAME, risk_free=rates, excess_returns=True)
+
+
+def test_a_model_fitted_with_a_file_of_rates_predicts_with_one():
+    rated = FRAME.with_columns(rf=RATE)
+    rates = rated.select("date", "rf").unique()
+    settings = {"model": "ipca", "factors": 1, "end": "2004-12", "quiet": True}
+    expected = cavb.fit(rated, **settings).predict(rated).stocks
+    model = cavb.fit(FRAME, risk_free=rates, **settings)
+    assert model.predict(FRAME, risk_free=rates).stocks.equals(expected)
+    assert model.predict(rated).stocks.equals(expected)
+    with pytest.raises(DataError, match="fitted with the column 'rf' or --risk-free"):
+        model.predict(FRAME)

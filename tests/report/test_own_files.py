@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from data.made_up import honest_panel
 from polars.testing import assert_frame_equal
 from support import small_simulation
 
@@ -228,3 +229,29 @@ def test_forecasts_that_never_differ_hold_nothing_and_leave_a_whole_report(
     assert found.alphas.filter(model="flat", portfolio="long_short")["alpha"][0] is None
     assert found.weights.filter(model="flat").is_empty()
     assert "the forecasts are the same for all stocks" in (tmp_path / "report.html").read_text()
+
+
+def test_total_returns_are_never_regressed_on_excess_factors():
+    rate, excess = 0.006, honest_panel(stocks=60, months=90)
+    total = excess.with_columns(pl.col("ret") + rate)
+    french = excess.group_by("date").agg(pl.mean("ret").alias("Mkt-RF"), RF=rate).sort("date")
+
+    def study_of(panel, **options):
+        window = {"train_months": 30, "val_months": 10, "factors": 1, "quiet": True}
+        return cavb.run(panel, models="ipca", factor_file=french, **window, **options)
+
+    def alpha(study, portfolio):
+        return study.alphas.filter(portfolio=portfolio)["alpha_gross"][0]
+
+    known, unknown = study_of(excess, excess_returns=True), study_of(total)
+    record = known.portfolios.filter(portfolio="long_only")
+    market = french["Mkt-RF"].tail(len(record))
+    assert alpha(known, "long_only") == pytest.approx(
+        12 * np.polyfit(market, record["gross"], 1)[1]
+    )
+    rated = study_of(total, risk_free=french)
+    assert alpha(rated, "long_only") == pytest.approx(alpha(known, "long_only"), abs=1e-6)
+    assert alpha(unknown, "long_only") is None and alpha(unknown, "tangency") is None
+    assert alpha(unknown, "long_short") is not None
+    assert "--risk-free and that factor file" in str(unknown)
+    assert "--risk-free" not in str(known)

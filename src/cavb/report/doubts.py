@@ -9,9 +9,10 @@ from cavb.data.audit.returns import LARGE_GAIN
 from cavb.data.words import counted, listed
 from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
 from cavb.report.idle import idle_months
-from cavb.report.sentences import PLACEBO
+from cavb.report.sentences import NO_RATE, PLACEBO
 from cavb.study.analysis import Analysis
 from cavb.study.honesty import SUSPICIOUS_R2
+from cavb.study.observed import rate_in_doubt
 
 MISCALIBRATED = 0.1
 # Several percent of listed stocks go each year.
@@ -66,6 +67,7 @@ def _of_data(results: Analysis) -> list[str]:
     strong = [
         p["name"] for p in checks["strongest_predictors"] if abs(p["correlation"]) > SUSPICIOUS
     ]
+    vouched = [f"{name} {why}" for name, why in checks.get("trusted_leaks", {}).items()]
     gains = checks.get("large_gains", {}).get("count", 0)
     gaps = 1 - fmean(each["coverage"] for each in checks["characteristics"])
     gone = data["stocks"] - data["stocks_at_end"]
@@ -73,6 +75,9 @@ def _of_data(results: Analysis) -> list[str]:
     remarks = {
         f"{listed(strong)} predicted returns suspiciously well, which may be a leak.": strong,
         f"{listed(trusted)} went unchecked for leaks, as asked.": trusted,
+        f"But for --trust, the panel would have been refused: {'; '.join(vouched)}. If that is "
+        "a leak, no result here is honest.": vouched,
+        NO_RATE: rate_in_doubt(results.manifest, results.observed_factors),
         f"Only {gone:,} of the {data['stocks']:,} stocks are gone by the last month. A panel of "
         "survivors flatters every portfolio.": long_and_wide and gone < SURVIVORS * data["stocks"],
         f"The panel has {counted(gains, 'gain')} above {LARGE_GAIN:.0%} in a month. One bad price "

@@ -8,6 +8,7 @@ import polars as pl
 from cavb.evaluation.significance import SIZE
 from cavb.evaluation.sorts import FEWEST_RANKED
 from cavb.report.grid import Cell, LeftOut, Table, at_k, rows_of
+from cavb.report.sentences import NO_RATE
 from cavb.report.words import (
     BLANK,
     PORTFOLIO_NAMES,
@@ -19,6 +20,7 @@ from cavb.report.words import (
 )
 from cavb.study.analysis import Analysis
 from cavb.study.costs import NO_CAPS, in_view
+from cavb.study.observed import RATE, rate_in_doubt
 from cavb.study.schemas import Key
 
 _VARIANTS = {
@@ -128,16 +130,22 @@ def alphas(study: Analysis, key: Key) -> Table:
         for portfolio, name in PORTFOLIO_NAMES.items()
         if (row := found.get(portfolio))
     ]
-    factors = study.observed_factors.select(pl.col("factor").unique(maintain_order=True))
+    factors = [
+        name
+        for name in study.observed_factors["factor"].unique(maintain_order=True)
+        if name != RATE
+    ]
     return Table.of(
         f"Alphas of {entry_name(key)}",
         ["Portfolio"],
         [f"{when} costs/{part}" for when in ("Before", "After") for part in ("% a year", "t")]
         + ["R² (%)"],
         rows,
-        f"Against {', '.join(factors['factor'])}, in {found['long_short']['months']} of the "
+        f"Against {', '.join(factors)}, in {found['long_short']['months']} of the "
         f"{study.metrics['months'][0]} test months, with Newey-West errors. "
-        "Bold is significant at 5%, allowing for how few the months are.",
+        "Bold is significant at 5%, allowing for how few the months are."
+        + f" {NO_RATE}"
+        * rate_in_doubt(study.manifest, study.observed_factors),
     )
 
 

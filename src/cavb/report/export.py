@@ -52,7 +52,7 @@ def write_tables(study: Analysis, folder: Path) -> None:
             f"{folder} is a study folder, and these tables would replace its own.\n"
             f"Name another, such as {folder / 'tables'}."
         )
-    # Which LaTeX tables there are is known only after the bootstrap, so these are checked first.
+    # Which LaTeX tables there are is known only after they are built, so these are checked first.
     check_outputs(output(f"{name}.csv") for name in FRAMES)
     headline = study_tables(study)
     frames = {name: getattr(study, name) for name in FRAMES}

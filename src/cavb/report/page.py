@@ -14,7 +14,7 @@ from cavb.report.doubts import doubts
 from cavb.report.figures.style import TEMPLATE, Figure
 from cavb.report.sentences import describe
 from cavb.report.tables import study_tables
-from cavb.report.verdict import standings, verdict
+from cavb.report.verdict import verdict
 from cavb.report.words import is_outside, model_name, weighting
 from cavb.study.analysis import Analysis
 
@@ -49,7 +49,7 @@ def write_report(study: Analysis, output: Output) -> None:
     manifest, settings = study.manifest, study.manifest["settings"]
     entries = study.metrics.select("model", "k").rows()
     factors = sorted(set(settings["factors"]))
-    model, k = next((key for key, _ in standings(study, "total_r2")), entries[0])
+    model, k = next((key for key, _ in study.standings("total_r2")), entries[0])
     page = (
         _templates()
         .get_template("report.html")

@@ -9,6 +9,11 @@ PLACEBO = (
     "PLACEBO: each month's returns were shuffled among its stocks. The market's move is still "
     "there to explain, but any skill at telling stocks apart is luck or a fault."
 )
+NO_RATE = (
+    "The long-only and tangency portfolios get no alpha: the factors are in excess of the "
+    "risk-free rate, and the panel does not say whether its returns are. Run the study again with "
+    "--risk-free and that factor file, or with --excess-returns if the rate is off already."
+)
 
 
 def describe(manifest: dict[str, Any]) -> list[str]:

@@ -20,10 +20,6 @@ _CONTESTS = {
 }
 
 
-def standings(study: Analysis, score: str) -> list[tuple[Key, float]]:
-    return study.standings(score)
-
-
 def verdict(study: Analysis) -> dict[str, str]:
     """A few sentences under each heading."""
     findings = {"Set aside": set_aside(study), "Lost capital": lost_capital(study)}

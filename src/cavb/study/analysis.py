@@ -11,6 +11,7 @@ from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
 from cavb.study.costs import charged, in_view, measured
 from cavb.study.honesty import dishonest
+from cavb.study.observed import NET_LONG, RATE, rate_in_doubt
 from cavb.study.results import Results
 from cavb.study.schemas import (
     PORTFOLIOS,
@@ -114,8 +115,12 @@ class Analysis(Results):
 
     @cached_property
     def alphas(self) -> pl.DataFrame:
-        """Annual alphas against the factor file, before and after costs; empty without one."""
-        factors, rows = self.observed_factors, []
+        """Annual alphas against the factor file, before and after costs; empty without one.
+
+        Those of net-long portfolios are blank if the returns may still hold the risk-free rate.
+        """
+        factors, rows = self.observed_factors.filter(pl.col("factor") != RATE), []
+        unknown = NET_LONG if rate_in_doubt(self.manifest, self.observed_factors) else ()
         months = factors["month"].unique(maintain_order=True)
         values = factors["value"].to_numpy().reshape(-1, max(len(months), 1)).T
         covered = self.portfolios.join(
@@ -125,7 +130,10 @@ class Analysis(Results):
         for key, record in covered.group_by(list(labels), maintain_order=True):
             row = dict(zip(labels, key, strict=True)) | {"months": len(record)}
             gross, net = (
-                alpha(record[c].to_numpy(), values[record["index"]]) for c in ("gross", "net")
+                {}
+                if row["portfolio"] in unknown
+                else alpha(record[c].to_numpy(), values[record["index"]])
+                for c in ("gross", "net")
             )
             rows.append(row | net | {f"{name}_gross": value for name, value in gross.items()})
         measures = floats("alpha_gross", "t_gross", "p_value_gross", "alpha", "t", "p_value", "r2")

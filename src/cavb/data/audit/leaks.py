@@ -66,8 +66,8 @@ class Findings:
         self.correlations |= dict(zip(names, level.mean.tolist(), strict=True))
 
 
-def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> list[dict[str, Any]]:
-    """Refuse a leak or a wrong timing. Returns the strongest predictors."""
+def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> dict[str, Any]:
+    """Refuse a leak or a wrong timing. Returns what else was found, as JSON."""
     columns = plain.audited_columns(settings.cap_column)
     found = _examine(plain, columns, settings)
 
@@ -100,7 +100,8 @@ def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> li
             "Kept, but more correlated with the coming return than real characteristics are: "
             f"{listed(strong)}."
         )
-    return [{"name": name, "correlation": round(correlations[name], 3)} for name in order[:5]]
+    strongest = [{"name": name, "correlation": round(correlations[name], 3)} for name in order[:5]]
+    return {"strongest_predictors": strongest, "trusted_leaks": found.leaks}
 
 
 def refuse_leaking_macro(panel: Panel, names: Sequence[str]) -> None:

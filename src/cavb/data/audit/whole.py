@@ -39,4 +39,4 @@ def audit_columns(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> 
         )
     if settings.trust:
         ledger.remarks.append(f"Not checked for leaks, as asked: {listed(settings.trust)}.")
-    return {"strongest_predictors": audit_leaks(plain, settings, ledger)}
+    return audit_leaks(plain, settings, ledger)

@@ -7,6 +7,7 @@ from data.made_up import honest_panel
 from polars.testing import assert_frame_equal
 from support import small_simulation
 
+import cavb
 from cavb.errors import DataError
 
 SAME = ["total_r2", "predictive_r2", "predictive_r2_managed", "sharpe_long_short", "sharpe_delayed"]

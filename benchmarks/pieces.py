@@ -14,13 +14,14 @@ import polars as pl
 from common import print_table
 
 from cavb.data import DataSettings, load_panel
-from cavb.evaluation import r2, sharpe_ratio
+from cavb.evaluation.r2 import r2
+from cavb.execution import Compute
 from cavb.models import GROUPS, Ensemble, Fitted, Model, default_model
 from cavb.panel import Panel, Window
+from cavb.portfolio.backtest import sharpe_ratio
+from cavb.settings.study import StudySettings
 from cavb.study.forecasts import Forecaster
 from cavb.study.schedule import Split, rolling_splits
-from cavb.study.settings import StudySettings
-from cavb.study.workers import Compute
 
 # Checks three times as far apart, and four times as many of them without progress.
 IN_FULL = {"check_every": 300, "patience": 32, "max_steps": 100_000}

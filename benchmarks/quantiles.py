@@ -13,10 +13,11 @@ from common import mean_and_error, print_table
 
 import cavb
 from cavb.data import DataSettings, load_panel
-from cavb.panel import Panel, Window, parse_month
+from cavb.months import parse_month
+from cavb.panel import Panel, Window
+from cavb.risk.calibrator import QuantileCalibrator
+from cavb.risk.distribution import Risk
 from cavb.study.forecasts import Forecaster
-from cavb.study.risk import Risk
-from cavb.study.widths import Widths
 
 LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 TRAILING, FEWEST = 60, 24
@@ -50,7 +51,7 @@ def main() -> None:
     test = Window(panel, months, np.ones(len(panel.names), bool))
     forecaster = Forecaster(model.ensemble, model.record.usage.premium, 60)
 
-    widths = Widths(model.history.widths)
+    widths = QuantileCalibrator(model.history.widths)
     below, losses = defaultdict(list), defaultdict(list)
     for t, (month, outlook) in zip(months, forecaster.walk(test, whole_past=True), strict=True):
         risk, seen = Risk(model.ensemble, model.spread, outlook), ~np.isnan(month.returns)

@@ -12,10 +12,10 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from cavb.data import DataSettings, load_panel
-from cavb.data.simulate import simulate_equity
+from cavb.datasets.simulate import simulate_equity
 from cavb.models import default_model
 from cavb.panel import Window, month_end
-from cavb.study.schemas import SCHEMAS
+from cavb.storage.tables import SCHEMAS
 
 # Three windows, of 8, 8 and 4 test months, over `small_simulation`.
 WINDOW = {"train_months": 40, "val_months": 12, "test_months": 8}
@@ -49,7 +49,7 @@ def brief_model(name, **settings):
 
 
 def fitted_returns(fitted, window):
-    return np.concatenate([fitted.loadings(m.formation) @ fitted.factors(m) for m in window])
+    return np.concatenate([fitted.loadings(m.past) @ fitted.factors(m) for m in window])
 
 
 def aligned_frame(characteristics, returns, first_month=2000 * 12):

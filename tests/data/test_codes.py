@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cavb.data import DataSettings, load_panel
-from cavb.data.codes import is_code
+from cavb.data.preprocessing.codes import is_code
 
 FRAME = honest_panel(stocks=60, months=30)
 ID, MONTH = pl.col("id"), pl.col("date").dt.month().cast(pl.Int32)

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from scipy.stats import skew
 
 import cavb
-from cavb.data import french_portfolios
+from cavb.datasets.vendors.french import french_portfolios
 from cavb.errors import DataError
 
 

@@ -13,7 +13,7 @@ import xlsxwriter
 from data.made_up import assert_same_panel, honest_panel, load, saved
 
 from cavb.data import cells, limits
-from cavb.data.tables import text
+from cavb.data.io.tables import text
 from cavb.errors import DataError, SettingsError
 
 FRAME = honest_panel()

@@ -9,8 +9,8 @@ from data.made_up import assert_same_panel, honest_panel, load, saved
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cavb.data.tables import text
-from cavb.data.tables.numbers import to_numbers
+from cavb.data.io.tables import text
+from cavb.data.io.tables.numbers import to_numbers
 from cavb.errors import DataError
 
 FRAME = honest_panel().with_columns(mktcap=(pl.col("size") * 2000).round())

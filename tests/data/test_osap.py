@@ -10,8 +10,8 @@ from data.made_up import assert_rows, load, month_end, saved
 
 import cavb
 from cavb.errors import DataError, SettingsError
+from cavb.settings.study import StudySettings
 from cavb.study.schedule import rolling_splits
-from cavb.study.settings import StudySettings
 
 JAN, FEB, MAR = map(month_end, range(3))
 

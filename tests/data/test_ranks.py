@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cavb.data.ranks import rank_months
+from cavb.data.preprocessing.ranks import rank_months
 
 CELLS = st.sampled_from([math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, 2.0]) | st.floats(width=32)
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from data.made_up import assert_same_panel, honest_panel, load, saved
 
-from cavb.data.tables.dates import to_dates
+from cavb.data.io.tables.dates import to_dates
 from cavb.errors import DataError
 
 DAYS = pd.bdate_range("2009-01-01", "2011-12-31")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from cavb.data.simulate.equity import PREMIA, _factors, true_loadings
+from cavb.datasets.simulate.equity import PREMIA, _factors, true_loadings
 
 SPELL, STOCKS = 6, 200
 LOADINGS = true_loadings(np.random.default_rng(0).uniform(-1, 1, (STOCKS, 8)))

@@ -7,9 +7,9 @@ from scipy import stats
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-from cavb.evaluation import sharpe_ratio
 from cavb.evaluation.intervals import Ratios, total_r2_intervals
 from cavb.evaluation.significance import alpha, confidence_set, diebold_mariano, t_test
+from cavb.portfolio.backtest import sharpe_ratio
 
 RNG = np.random.default_rng(0)
 RETURNS = RNG.normal(0.008, 0.03, (144, 1)) + RNG.normal(0, 0.02, (144, 3))

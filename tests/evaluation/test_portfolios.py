@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cavb.evaluation import Holdings, backtest, decile_weights, sharpe_ratio
+from cavb.portfolio.backtest import Holdings, backtest, sharpe_ratio
+from cavb.portfolio.sorts import decile_weights
 
 
 def holdings(positions, returns, risk_free=0.0):

@@ -3,8 +3,15 @@ import polars as pl
 import pytest
 from support import linear_frame, panel_of, windows
 
-from cavb.evaluation import count_below, r2
-from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors, squares
+from cavb.evaluation.calibration import count_below
+from cavb.evaluation.r2 import (
+    managed_returns,
+    managed_squares,
+    pooled_r2,
+    pricing_errors,
+    r2,
+    squares,
+)
 from cavb.evaluation.significance import t_test
 
 
@@ -33,7 +40,7 @@ def managed(frame):
     sums = []
     for t, month in enumerate(panel.sections):
         seen = ~np.isnan(month.returns)
-        z = np.column_stack([month.formation.characteristics, np.ones(len(seen))])[seen]
+        z = np.column_stack([month.past.characteristics, np.ones(len(seen))])[seen]
         x, guess = (
             np.linalg.lstsq(z, v[seen])[0] for v in (month.returns, predicted[panel.rows(t, t + 1)])
         )

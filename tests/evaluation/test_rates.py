@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from evaluation.markets import DESIGNS, FRESH_DESIGNS, history
 
-from cavb.evaluation import sharpe_ratio
 from cavb.evaluation.intervals import Ratios, total_r2_intervals
 from cavb.evaluation.r2 import pricing_errors
 from cavb.evaluation.significance import SIZE, alpha, confidence_set, diebold_mariano
+from cavb.portfolio.backtest import sharpe_ratio
 
 MOST = SIZE + 0.02
 EVERY_DESIGN = DESIGNS | FRESH_DESIGNS

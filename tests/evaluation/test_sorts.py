@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cavb.evaluation import sharpe_ratio
 from cavb.evaluation.performance import max_drawdown, performance
-from cavb.evaluation.sorts import beyond_microcaps, decile_returns, rank_correlation, top_decile
+from cavb.evaluation.ranks import rank_correlation
+from cavb.portfolio.backtest import sharpe_ratio
+from cavb.portfolio.limits import beyond_microcaps
+from cavb.portfolio.sorts import decile_returns, top_decile
 
 
 @st.composite

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from cavb.evaluation import decile_weights
-from cavb.evaluation.trading import TARGET_VOLATILITY, buffered_weights, mean_variance_weights
+from cavb.portfolio.mean_variance import TARGET_VOLATILITY, mean_variance_weights
+from cavb.portfolio.sorts import buffered_weights, decile_weights
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -16,8 +16,8 @@ from support import BRIEF
 import cavb
 from cavb.api import request
 from cavb.cli.app import app
-from cavb.study.settings import make_plan
-from cavb.study.workers import choice
+from cavb.execution import choice
+from cavb.study.plan import make_plan
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

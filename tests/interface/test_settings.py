@@ -3,7 +3,7 @@ import pytest
 
 from cavb.errors import SettingsError
 from cavb.models import PAPER_MODELS
-from cavb.study.settings import make_plan
+from cavb.study.plan import make_plan
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from support import WINDOW, small_simulation
 
 import cavb
 from cavb.errors import SettingsError
-from cavb.evaluation import r2
+from cavb.evaluation.r2 import r2
 
 
 def with_truth(simulation):

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from support import brief_model, fitted_returns, panel_of, small_panel, windows
 
-from cavb.data.simulate import simulate_equity
+from cavb.datasets.simulate import simulate_equity
 from cavb.errors import FitError, SettingsError
-from cavb.evaluation import count_below, r2
+from cavb.evaluation.calibration import count_below
+from cavb.evaluation.r2 import r2
 from cavb.models import default_model
-from cavb.models.cavb import CAVB
+from cavb.models.factor.cavb import CAVB
 
 
 @cache
@@ -24,9 +25,7 @@ def trained(name, **settings):
 
 def coverage(fitted):
     test = larger_windows()[2]
-    below = sum(
-        count_below(m.returns, fitted.quantiles(m.formation, fitted.factors(m))) for m in test
-    )
+    below = sum(count_below(m.returns, fitted.quantiles(m.past, fitted.factors(m))) for m in test)
     return below / test.moments.count.sum()
 
 
@@ -51,8 +50,8 @@ def test_without_the_spread_the_quantiles_are_far_too_narrow():
 def test_the_mean_of_the_quantiles_is_beta_times_f_so_there_is_no_alpha():
     fitted, month = trained("cavb"), next(iter(larger_windows()[2]))
     for factors in (fitted.factors(month), np.zeros(5)):
-        mean = fitted.quantiles(month.formation, factors).mean(axis=1)
-        np.testing.assert_allclose(mean, fitted.loadings(month.formation) @ factors, atol=1e-6)
+        mean = fitted.quantiles(month.past, factors).mean(axis=1)
+        np.testing.assert_allclose(mean, fitted.loadings(month.past) @ factors, atol=1e-6)
 
 
 @pytest.mark.slow
@@ -69,7 +68,7 @@ def test_factors_keep_their_premium_unless_told_not_to():
 def test_the_contrastive_loss_separates_the_heads():
     def similarity(fitted):
         month = next(iter(larger_windows()[2]))
-        heads = np.asarray(fitted.network.quantiles.encoder(month.formation.characteristics)[1])
+        heads = np.asarray(fitted.network.quantiles.encoder(month.past.characteristics)[1])
         heads = heads / (np.linalg.norm(heads, axis=1, keepdims=True) + 1e-9)
         cosines = np.einsum("jun,mun->jm", heads, heads) / heads.shape[-1]
         return cosines[np.triu_indices(9, 1)].mean()
@@ -82,7 +81,7 @@ def brief(name, **settings):
     train, validation, test = windows(small_panel(), 0, 40, 52, 72)
     fitted = brief_model(name, **settings).fit(train, validation, 0)
     month = next(iter(test))
-    quantiles = fitted.quantiles(month.formation, fitted.factors(month))
+    quantiles = fitted.quantiles(month.past, fitted.factors(month))
     return fitted, np.append(fitted_returns(fitted, test), quantiles[:, :1])
 
 
@@ -182,7 +181,7 @@ def test_a_large_sample_stops_sooner_and_explains_as_much(monkeypatch):
     model = brief_model("cae", max_steps=5000, patience=24)
     patient = model.fit(train, validation, 0)
     monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
-    brisk = model.fit(train, validation, 0)
-    assert brisk.stages[0].steps < patient.stages[0].steps
-    losses = [min(fit.stages[0].validation_loss) for fit in (brisk, patient)]
+    for_large_sample = model.fit(train, validation, 0)
+    assert for_large_sample.stages[0].steps < patient.stages[0].steps
+    losses = [min(fit.stages[0].validation_loss) for fit in (for_large_sample, patient)]
     assert losses[0] == pytest.approx(losses[1], rel=0.005)

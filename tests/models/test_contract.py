@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from support import brief_model, fitted_returns, panel_of, small_panel, small_simulation, windows
 
-from cavb.evaluation import r2
+from cavb.evaluation.r2 import r2
 from cavb.models import MODELS, Ensemble
-from cavb.study.fit_files import read_fit, write_fit
+from cavb.storage.fits import read_fit, write_fit
 
 EDGES = 0, 40, 52, 72
 
@@ -35,8 +35,8 @@ def test_shapes_and_ordered_quantiles(fitted, test_months):
     month = next(iter(test_months))
     factors = fitted.factors(month)
     assert factors.shape == (2,)
-    assert fitted.loadings(month.formation).shape == (len(month.ids), 2)
-    quantiles = fitted.quantiles(month.formation, -3 * factors)
+    assert fitted.loadings(month.past).shape == (len(month.ids), 2)
+    quantiles = fitted.quantiles(month.past, -3 * factors)
     assert quantiles.shape == (len(month.ids), len(fitted.levels))
     assert (np.diff(quantiles) >= 0).all()
 
@@ -73,13 +73,13 @@ def test_survives_storage_and_the_trip_to_a_worker(fitted, test_months, tmp_path
 
 def test_a_later_window_with_other_columns_compiles_nothing(fitted, test_months, caplog):
     month = next(iter(test_months))
-    fitted.quantiles(month.formation, fitted.factors(month))
-    fitted.loadings(month.formation)
+    fitted.quantiles(month.past, fitted.factors(month))
+    fitted.loadings(month.past)
     train, validation, test = windows(small_panel(), 5, 50, 60, 72, columns=[True] * 7 + [False])
     with jax.log_compiles():
         later = fitted.model.fit(train, validation, seed=4)
         fitted_returns(later, test)
-        later.quantiles(month.formation, later.factors(month))
+        later.quantiles(month.past, later.factors(month))
         assert "Compiling" not in caplog.text
         jax.jit(lambda x: x + 1)(1)
     assert "Compiling" in caplog.text
@@ -125,6 +125,6 @@ def test_an_ensemble_averages_predictions(fitted, test_months):
     mean = (fitted_returns(fitted, test_months) + fitted_returns(other, test_months)) / 2
     np.testing.assert_allclose(fitted_returns(ensemble, test_months), mean, atol=1e-12)
     first, second, both = (
-        m.quantiles(month.formation, m.factors(month)) for m in (fitted, other, ensemble)
+        m.quantiles(month.past, m.factors(month)) for m in (fitted, other, ensemble)
     )
     np.testing.assert_allclose(both, (first + second) / 2, atol=1e-12)

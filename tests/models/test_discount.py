@@ -10,11 +10,11 @@ import pytest
 from support import aligned_frame, brief_model, fitted_returns, panel_of, small_panel, windows
 
 from cavb.data import DataSettings, load_panel
-from cavb.data.simulate import simulate_cpz
-from cavb.evaluation import r2
+from cavb.datasets.simulate import simulate_cpz
+from cavb.evaluation.r2 import r2
 from cavb.models import default_model
-from cavb.models.discount.networks import StockNetwork
-from cavb.models.discount.objectives import (
+from cavb.models.factor.discount.networks import StockNetwork
+from cavb.models.factor.discount.objectives import (
     AdversaryLoss,
     Market,
     PricingLoss,
@@ -45,7 +45,7 @@ def linear_network(train, outputs):
 
 def outputs(network, month):
     (layer,) = network.trunk.layers
-    return month.formation.characteristics @ layer.weight + layer.bias
+    return month.past.characteristics @ layer.weight + layer.bias
 
 
 def pricing_errors(train, discount, instruments):
@@ -132,7 +132,7 @@ def test_agdl_attends_to_the_useful_characteristics():
     fitted, test = interaction("agdl")
     attention = fitted.info["attention"]
     assert attention["c1"] + attention["c2"] > 0.7
-    weights = fitted.attention(next(iter(test)).formation)
+    weights = fitted.attention(next(iter(test)).past)
     np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
     assert weights.min() == 0
 

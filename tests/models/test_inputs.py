@@ -13,7 +13,7 @@ from cavb.models.networks.blocks import BLOCK_ROWS, row_blocks
 def test_portfolios_match_their_formulas():
     month, columns = small_panel().sections[7], np.arange(8) != 2
     seen = ~np.isnan(month.returns)
-    z = np.column_stack([month.formation.characteristics[seen][:, columns], np.ones(seen.sum())])
+    z = np.column_stack([month.past.characteristics[seen][:, columns], np.ones(seen.sum())])
     gram, covariance = z.T @ z / len(z) + RIDGE * np.eye(8), z.T @ month.returns[seen] / len(z)
     for power in (-1, -0.5):
         found = characteristic_portfolios(month.moments, columns, power)
@@ -45,7 +45,5 @@ def test_past_dispersion_uses_the_three_months_before():
     panel = small_panel()
     months = [panel.sections[t].returns for t in (7, 8, 9)]
     distances = np.concatenate([np.abs(returns - np.nanmedian(returns)) for returns in months])
-    np.testing.assert_allclose(
-        panel.sections[10].formation.dispersion, np.nanmean(distances), rtol=1e-5
-    )
-    assert np.isnan(panel.sections[0].formation.dispersion)
+    np.testing.assert_allclose(panel.sections[10].past.dispersion, np.nanmean(distances), rtol=1e-5)
+    assert np.isnan(panel.sections[0].past.dispersion)

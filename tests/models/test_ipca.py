@@ -5,7 +5,7 @@ from scipy.linalg import subspace_angles
 from support import fitted_returns, linear_frame, panel_of, windows
 
 from cavb.errors import FitError
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
 
 
 def split(frame):
@@ -44,7 +44,7 @@ def test_factors_are_regressions_and_are_normalised():
     train, validation = unbalanced(1)
     fitted = IPCA(k=3).fit(train, validation, 0)
     factors = np.array([fitted.factors(month) for month in train])
-    longhand = [np.linalg.lstsq(fitted.loadings(m.formation), m.returns)[0] for m in train]
+    longhand = [np.linalg.lstsq(fitted.loadings(m.past), m.returns)[0] for m in train]
     np.testing.assert_allclose(factors, longhand, atol=1e-10)
     gamma, second = fitted.arrays["gamma"], factors.T @ factors
     np.testing.assert_allclose(gamma.T @ gamma, np.eye(3), atol=1e-12)

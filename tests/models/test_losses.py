@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 from support import brief_model, small_panel, windows
 
-from cavb.models.cae import SquaredError
+from cavb.models.factor.cae import SquaredError
 from cavb.models.linear.portfolios import EncoderInput
 from cavb.models.networks import losses
 from cavb.models.networks.blocks import Rows, row_blocks
@@ -116,7 +116,7 @@ def test_the_autoencoders_loss_over_blocks_is_its_squared_error(window):
     first, last = network.beta.layers
     errors = []
     for month in window:
-        loadings = relu_layer(month.formation.characteristics, first) @ last.weight + last.bias
+        loadings = relu_layer(month.past.characteristics, first) @ last.weight + last.bias
         factors = inputs(month)[:2] + 0.1 * inputs(month) @ network.portfolios.linear.weight
         errors += list(month.returns / rows.scale - loadings @ factors)
     assert count == np.isfinite(errors).sum()
@@ -136,7 +136,7 @@ def test_the_quantile_loss_over_blocks_is_the_check_loss_of_beta_times_f(window)
 
     expected = 0
     for t, month in enumerate(window):
-        shared = relu_layer(month.formation.characteristics, network.encoder.trunk.layers[0])
+        shared = relu_layer(month.past.characteristics, network.encoder.trunk.layers[0])
         heads = relu_layer(shared, network.encoder.heads).reshape(-1, 9, 8)
         for j, tau in enumerate(model.levels):
             loadings = heads[:, j] @ network.weight[j] + network.bias[j]

@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import aligned_frame, brief_model, fitted_returns, panel_of, small_panel, windows
 
-from cavb.data.simulate import simulate_gkx
+from cavb.datasets.simulate import simulate_gkx
 from cavb.errors import FitError
-from cavb.evaluation import count_below, r2
+from cavb.evaluation.calibration import count_below
+from cavb.evaluation.r2 import r2
 from cavb.models import default_model
+from cavb.models.factor.quantile_model import QuantileModel, count_active
 from cavb.models.networks.factors import FactorLayer
 from cavb.models.networks.posterior import Encoder
 from cavb.models.networks.solved_objective import precision, solve
-from cavb.models.quantile_model import QuantileModel, count_active
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -69,7 +70,7 @@ def test_the_mean_keeps_the_right_tail_that_the_quantiles_trim():
     lottery = 0.05 * (np.exp(rng.normal(-0.5, 1, (72, 200))) - 1)
     fitted, _, test = trained(aligned_frame(z, market + lottery), timing="aligned")
     realized = test.panel.returns[test.rows]
-    quantiles = np.concatenate([fitted.quantiles(m.formation, fitted.factors(m)) for m in test])
+    quantiles = np.concatenate([fitted.quantiles(m.past, fitted.factors(m)) for m in test])
     assert fitted_returns(fitted, test).mean() == pytest.approx(realized.mean(), abs=0.001)
     assert quantiles.mean() < realized.mean() - 0.002
     np.testing.assert_allclose(count_below(realized, quantiles) / 4000, fitted.levels, atol=0.06)

@@ -18,7 +18,7 @@ from cavb.models.networks.posterior import (
     divergence,
     standard_noise,
 )
-from cavb.models.networks.trainer import Objective, Pace, Trainer
+from cavb.models.networks.trainer import Objective, Trainer, TrainingSchedule
 
 POINTS = np.eye(4, dtype=np.float32)
 
@@ -26,7 +26,9 @@ POINTS = np.eye(4, dtype=np.float32)
 def train(objective, players, steps, rate):
     blocks = np.zeros((1, 3), np.int32)
     trainer = Trainer(np.random.default_rng(0), fixed_epochs={"toy": steps})
-    return trainer.train("toy", objective, players, (blocks, blocks), Pace(rate, 1, 250, 1, steps))
+    return trainer.train(
+        "toy", objective, players, (blocks, blocks), TrainingSchedule(rate, 1, 250, 1, steps)
+    )
 
 
 class Toy(Objective):

@@ -74,9 +74,9 @@ def visit():
 
 def shown(page):
     """The names of the cards on show. Each of their plots must have been drawn."""
-    page.wait_for_function("!document.querySelector('.card:not([hidden]) .plot:not(:has(svg))')")
+    page.wait_for_function("!document.querySelector('.device:not([hidden]) .plot:not(:has(svg))')")
     return set(
-        page.locator(".card:visible").evaluate_all("cards => cards.map(c => c.dataset.name)")
+        page.locator(".device:visible").evaluate_all("cards => cards.map(c => c.dataset.name)")
     )
 
 

@@ -12,7 +12,7 @@ from support import BRIEF, WINDOW, assert_same_tables, small_simulation, wait_fo
 
 import cavb
 from cavb.errors import CavbError
-from cavb.study.workers import cluster
+from cavb.execution import cluster
 
 RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 6, "model": {"cae": BRIEF}}
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"

@@ -10,7 +10,7 @@ from support import WINDOW, small_simulation
 
 import cavb
 from cavb.errors import CavbError, FolderError
-from cavb.study.schemas import SCHEMAS
+from cavb.storage.tables import SCHEMAS
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 

@@ -13,10 +13,10 @@ from support import aligned_frame, brief_model, panel_of, windows
 import cavb
 from cavb.errors import CavbError, FitError
 from cavb.models import Ensemble
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
 from cavb.models.linear.identification import identified_part, identifies
+from cavb.risk.distribution import ResidualSpread, Risk
 from cavb.study.forecasts import Forecaster, predict
-from cavb.study.risk import ResidualSpread, Risk
 
 MONTH, ID = pl.col("date").rank("dense"), pl.col("id")
 MOST = pl.col("c2", "c3", "c4", "c5", "c6", "c7")
@@ -100,11 +100,11 @@ def test_absurd_forecasts_are_a_failure_and_not_a_score(late):
     model, train, test = late
     factors = [model.factors(month) for month in train]
     counts, dispersions = [200] * len(train), [0.08] * len(train)
-    formation = next(iter(test)).formation
-    Forecaster(model, "rolling", 30, factors, counts, dispersions).outlook(formation)
+    past = next(iter(test)).past
+    Forecaster(model, "rolling", 30, factors, counts, dispersions).outlook(past)
     wild = [100 * each for each in factors]
     with pytest.raises(FitError, match=r"forecasts reach \d+% a month"):
-        Forecaster(model, "rolling", 30, wild, counts, dispersions).outlook(formation)
+        Forecaster(model, "rolling", 30, wild, counts, dispersions).outlook(past)
 
 
 def test_a_month_with_a_handful_of_values_is_cross_fitted_soberly():

@@ -14,10 +14,10 @@ from support import BRIEF, WINDOW, small_simulation
 
 import cavb
 from cavb.data import cells
-from cavb.data.tables import table
+from cavb.data.io.tables import table
 from cavb.errors import DataError
-from cavb.study.race import Race
-from cavb.study.workers.inside import environment
+from cavb.execution.inside import environment
+from cavb.study.stages.fit import WalkForward
 
 FRAME = small_simulation().panel
 NETWORK = {"factors": 2, "jobs": 1, "quiet": True}
@@ -56,7 +56,7 @@ def test_an_interrupted_run_lets_go_of_its_files(held, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Race, "run", interrupt)
+    monkeypatch.setattr(WalkForward, "run", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cavb.run(FRAME, models="cae", **WINDOW | NETWORK)
     assert held and not any(held)
@@ -91,7 +91,7 @@ def test_workers_stop_with_no_pgrep_and_leave_a_users_jax_cache_alone(tmp_path):
     script = f"""
 import pathlib
 from support import small_panel
-from cavb.study.workers import Compute
+from cavb.execution import Compute
 
 def compiled(panel):
     import jax

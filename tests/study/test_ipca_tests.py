@@ -8,7 +8,7 @@ from support import cavb_command, linear_frame, panel_of, windows
 
 import cavb
 from cavb.errors import CavbError, SettingsError
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
 from cavb.models.linear.als import regress
 from cavb.models.linear.bootstrap import influence, student_multipliers
 from cavb.panel import Moments

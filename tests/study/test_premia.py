@@ -8,9 +8,9 @@ from support import linear_frame, panel_of, windows
 
 import cavb
 from cavb.models import Ensemble
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
+from cavb.models.factor.premia import shrunk_mean
 from cavb.study.forecasts import Forecaster, predict
-from cavb.study.premia import shrunk_mean
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -52,7 +52,7 @@ def test_cross_fitting_explains_each_half_by_the_other(fit):
     fitted, _, test = fit
     found = predict(Forecaster(Ensemble((fitted,)), "rolling", 12), test).cross_fitted
     month = next(iter(test))
-    beta = fitted.loadings(month.formation)
+    beta = fitted.loadings(month.past)
     for half, other in ((0, 1), (1, 0)):
         factors = np.linalg.lstsq(beta[other::2], month.returns[other::2])[0]
         np.testing.assert_allclose(found[:80][half::2], beta[half::2] @ factors, atol=1e-7)

@@ -5,7 +5,7 @@ import polars.selectors as cs
 import pytest
 
 import cavb
-from cavb.study.schemas import RULES
+from cavb.storage.tables import RULES
 
 pytestmark = [pytest.mark.real_data, pytest.mark.slow]
 

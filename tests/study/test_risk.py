@@ -11,10 +11,10 @@ from support import WINDOW, aligned_frame, panel_of, small_simulation, windows
 
 import cavb
 from cavb.models import Ensemble
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
+from cavb.risk.calibrator import QuantileCalibrator
+from cavb.risk.distribution import ResidualSpread, Risk, quantile_curve
 from cavb.study.forecasts import Forecaster
-from cavb.study.risk import ResidualSpread, Risk, quantile_curve
-from cavb.study.widths import Widths
 
 
 def test_the_curve_passes_through_the_heads_and_has_student_tails():
@@ -44,8 +44,8 @@ def risks(turbulent):
 
 def test_volatility_adds_factor_risk_to_each_stocks_own():
     month, risk = risks(False)[0]
-    own = 0.05 * np.exp(month.formation.characteristics[:, 0] / 2)
-    np.testing.assert_allclose(np.sqrt(risk.own_variances), own, rtol=0.2)
+    own = 0.05 * np.exp(month.past.characteristics[:, 0] / 2)
+    np.testing.assert_allclose(np.sqrt(risk.specific_variance), own, rtol=0.2)
     np.testing.assert_allclose(risk.volatility, np.hypot(own, 0.1), rtol=0.12)
     loadings = risk.outlook.loadings
     np.testing.assert_allclose(
@@ -56,7 +56,7 @@ def test_volatility_adds_factor_risk_to_each_stocks_own():
 def test_quantiles_are_those_of_the_true_mixture():
     month, risk = risks(False)[0]
     rng, levels = np.random.default_rng(1), (0.05, 0.25, 0.5, 0.75, 0.95)
-    own = 0.05 * np.exp(month.formation.characteristics[:, :1] / 2) / np.sqrt(2)
+    own = 0.05 * np.exp(month.past.characteristics[:, :1] / 2) / np.sqrt(2)
     draws = rng.normal(0, 0.1, 20_000) + own * rng.standard_t(4, 20_000)
     below = (draws[..., None] < risk.quantiles(levels)[:, None]).mean(axis=(0, 1))
     np.testing.assert_allclose(below, levels, atol=0.03)
@@ -69,7 +69,7 @@ def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
 
 
 def test_widths_learn_which_stocks_quantiles_are_too_narrow():
-    right, wrong = Widths(), Widths()
+    right, wrong = QuantileCalibrator(), QuantileCalibrator()
     for month, risk in risks(False)[:60]:
         right.see(risk, month.returns)
         wrong.see(

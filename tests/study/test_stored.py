@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import cavb
-from cavb.study.schemas import SCHEMAS
+from cavb.storage.tables import SCHEMAS
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 

@@ -10,7 +10,7 @@ from support import BRIEF, WINDOW, small_simulation
 
 import cavb
 from cavb.errors import SettingsError
-from cavb.study.settings import make_plan
+from cavb.study.plan import make_plan
 
 FRAME = small_simulation().panel
 GRID = {"ipca": {"constant": [False, True]}}

@@ -23,9 +23,9 @@ from support import (
 
 import cavb
 from cavb.errors import CavbError, FitError, SettingsError
-from cavb.models.ipca import IPCA
-from cavb.study.workers import Compute, local
-from cavb.study.workers.inside import Card
+from cavb.execution import Compute, local
+from cavb.execution.inside import Device
+from cavb.models.factor.ipca import IPCA
 
 FRAME = small_simulation().panel
 RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 3, "model": {"cae": BRIEF}}
@@ -151,9 +151,9 @@ def test_a_finished_task_is_delivered_before_anothers_refusal(tmp_path):
 
 def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, monkeypatch):
     def pretend(workers):
-        workers.card = Card("pretended", 3 * 2**30)
+        workers.device = Device("pretended", 3 * 2**30)
 
-    monkeypatch.setattr(local.Processes, "look_for_card", pretend)
+    monkeypatch.setattr(local.Processes, "look_for_device", pretend)
     batched = run(jobs=2)
     assert batched.fits["steps"].equals(alone.fits["steps"])
     # Fits that shared a call end together.
@@ -162,9 +162,9 @@ def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, monkeypatch):
 
 
 def test_a_card_limits_the_workers_and_refuses_a_panel_that_cannot_fit():
-    assert [local.jobs_on(Card("card", gb * 2**30), small_panel()) for gb in (7, 80)] == [3, 8]
+    assert [local.jobs_on(Device("card", gb * 2**30), small_panel()) for gb in (7, 80)] == [3, 8]
     with pytest.raises(SettingsError, match="JAX_PLATFORMS=cpu"):
-        local.jobs_on(Card("card", 2**30), small_panel())
+        local.jobs_on(Device("card", 2**30), small_panel())
 
 
 @pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": 1.5}, {"scheduler": " "}])
@@ -188,7 +188,7 @@ def test_ctrl_c_does_not_wait_for_a_long_task(tmp_path):
 import os, pathlib, signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from support import small_panel
-from cavb.study.workers import Compute
+from cavb.execution import Compute
 
 def endless(panel):
     os.kill(os.getppid(), signal.SIGINT)

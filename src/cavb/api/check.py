@@ -7,12 +7,12 @@ from typing import Any
 from cavb.api.request import Request
 from cavb.api.study import named_forecasts
 from cavb.data import Source
-from cavb.data.overview import overview
-from cavb.data.screen import unusable_characteristics
+from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import require
-from cavb.study.results import require_caps
+from cavb.evaluation.results import require_caps
+from cavb.report.overview import overview
+from cavb.study.plan import Plan, make_plan
 from cavb.study.run import RollingStudy
-from cavb.study.settings import Plan, make_plan
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,4 @@ def _describes_a_study(plan: Plan, months: int) -> bool:
         return True
     changed -= {"train_months", "min_coverage", "keep_binary"}
     fits = months > study.train_months + study.val_months
-    return fits and bool(changed or plan.contenders != usual.contenders)
+    return fits and bool(changed or plan.specs != usual.specs)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from cavb.api.request import Request
 from cavb.data import DataSettings
-from cavb.data.settings import SERIES
 from cavb.files import input_paths
+from cavb.settings.data import SERIES
 
 
 def data_inputs(data: DataSettings, *sources: object) -> tuple[Path, ...]:

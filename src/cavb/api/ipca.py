@@ -9,21 +9,22 @@ import polars as pl
 
 from cavb.api.request import Request
 from cavb.data import Source
-from cavb.data.simulate import Simulation
-from cavb.data.words import listed
+from cavb.data.preprocessing.placebo import shuffled
+from cavb.datasets.simulate import Simulation
 from cavb.errors import SettingsError, require
-from cavb.models.ipca import IPCA
-from cavb.study.contenders import USAGE_NAMES, Contender
+from cavb.models.factor.ipca import IPCA
+from cavb.settings.study import PIPELINE_NAMES, StudySettings
 from cavb.study.ipca_tests import run_tests
-from cavb.study.placebo import shuffled
+from cavb.study.plan import Plan
 from cavb.study.schedule import whole_split
-from cavb.study.settings import Plan, StudySettings
+from cavb.study.specs import ModelSpec
+from cavb.words import listed
 
 # Of a study's settings, the tests use only these, and those of the data but for its two tables.
 _USED = ("models", "factors", "seed", "placebo", "min_coverage", "keep_binary")
 _UNUSED = [
     *(name for name in asdict(StudySettings()) if name not in _USED),
-    *(*USAGE_NAMES, "tune", "macro", "portfolios"),
+    *(*PIPELINE_NAMES, "tune", "macro", "portfolios"),
 ]
 
 
@@ -74,10 +75,10 @@ def ipca_tests(
     request = Request.of(panel, {"models": "ipca"} | settings, config)
     plan, study = request.plan, request.plan.study
     require(
-        len({name for name, _ in plan.contenders}) == 1,
+        len({name for name, _ in plan.specs}) == 1,
         "The tests are of one model.\nLeave models out, or name one variant of IPCA.",
     )
-    models = [_testable(contender) for contender in plan.contenders.values()]
+    models = [_testable(spec) for spec in plan.specs.values()]
     loaded = request.load()
     tested = shuffled(loaded.panel, study.seed) if study.placebo else loaded.panel
     split = whole_split(tested, study, validation_months=0)
@@ -93,12 +94,12 @@ def ipca_tests(
     return IPCATests(pl.DataFrame(alpha).drop("test"), characteristics, str(window), draws, notes)
 
 
-def _testable(contender: Contender) -> IPCA:
-    model, name = contender.model, contender.name
+def _testable(spec: ModelSpec) -> IPCA:
+    model, name = spec.model, spec.name
     if not isinstance(model, IPCA):
         raise SettingsError(f"The tests are of IPCA, and {name} is not.\nLeave models out.")
     require(
-        not contender.candidates,
+        not spec.candidates,
         f"The tests have no validation months on which to tune {name}.\n"
         f"Take out its grid, and give the settings to test under [model.{name}].",
     )

@@ -13,26 +13,27 @@ from cavb.api.inputs import data_inputs, request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
-from cavb.data.holdings import read_holdings, read_tradable
-from cavb.data.settings import SERIES
-from cavb.data.simulate import Simulation
-from cavb.data.words import counted, listed
-from cavb.data.writing import is_csv, table_output, write_table
+from cavb.data.companions.factors import with_observed_factors
+from cavb.data.companions.holdings import read_holdings, read_tradable
+from cavb.data.io.writing import is_csv, table_output, write_table
+from cavb.datasets.simulate import Simulation
 from cavb.errors import require
-from cavb.evaluation.sorts import FEWEST_RANKED
-from cavb.files import check_outputs
+from cavb.evaluation.results import source_name
+from cavb.execution import Compute
+from cavb.execution.inside import as_a_worker
+from cavb.files import check_outputs, input_paths
 from cavb.live.forecast import NextMonth
 from cavb.live.model import LiveModel, fit_live
-from cavb.live.saved import check_model_folder, read_model, write_model
-from cavb.panel import month_label, parse_month
-from cavb.study.options import apply_options, reject_unknown
-from cavb.study.race import count_fits
-from cavb.study.results import source_name
+from cavb.live.saved import check_model_folder, read_model, require_storable, write_model
+from cavb.months import month_label, parse_month
+from cavb.portfolio.sorts import FEWEST_RANKED
+from cavb.settings.data import SERIES
+from cavb.settings.options import apply_options, reject_unknown
+from cavb.settings.study import StudySettings
+from cavb.storage.spreadsheets import guarded, unguarded
 from cavb.study.schedule import whole_split
-from cavb.study.settings import StudySettings
-from cavb.study.spreadsheets import guarded, unguarded
-from cavb.study.workers import Compute
-from cavb.study.workers.inside import as_a_worker
+from cavb.study.stages.fit import count_fits
+from cavb.words import counted, listed
 
 Place = str | os.PathLike[str]
 
@@ -41,7 +42,7 @@ _READING = (
     *(f"{role}_column" for role in ("date", "id", "return", "cap", "rf", "eligible")),
 )
 _STUDY_ONLY = (
-    *("models", "test_months", "expanding", "placebo", "forecasts", "factor_file"),
+    *("models", "test_months", "expanding", "placebo", "forecasts"),
     "weighting",
 )
 
@@ -69,13 +70,15 @@ class Model(LiveModel):
     """A fitted model, with its preprocessing and its factors' history."""
 
     def __repr__(self) -> str:
-        record, members = self.record, self.ensemble.members
+        record, members = self.record, self.members
+        k = getattr(members[0], "k", 0)
         used = len(record.characteristics) - len(record.dropped)
         lines = [
-            f"{record.name} with {counted(self.ensemble.k, 'factor')} and "
+            f"{record.name} with {counted(k, 'factor') + ' and ' if k else ''}"
             f"{counted(len(members), 'seed')}, on {counted(used, 'characteristic')} and returns "
             f"from {record.first_month} to {record.last_month}.",
-            f"Timing: {record.data.timing}. Premium: {record.usage.premium}.",
+            f"Timing: {record.data.timing}. "
+            + (f"Premium: {record.pipeline.premium}." if k else "Its risk model is IPCA."),
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
             *record.notes,
         ]
@@ -97,7 +100,7 @@ def fit(
     panel: Source | Simulation,
     out: Place | None = None,
     *,
-    model: str | None = None,
+    model: str | tuple[str, Any] | None = None,
     train_months: int | None = None,
     val_months: int | None = None,
     refit: bool | None = None,
@@ -106,12 +109,14 @@ def fit(
     scheduler: str | None = None,
     quiet: bool = False,
     options: dict[str, Any] | None = None,
+    factor_file: Source | None = None,
     **settings: Any,
 ) -> Model:
     """Fit one model on all the history, and save it in the folder `out` if that is given.
 
     The last `val_months` (a third of the months, and at most 120) stop and tune the fit. Unless
-    `refit` is false, a final fit learns from those too. The default `model` is cavb-plus.
+    `refit` is false, a final fit learns from those too. The default `model` is cavb-plus,
+    and your own is given as ("name", model).
     `train_months` limits how far back it reaches.
     `options` are the model's own settings, and the other arguments are those of `run`.
     """
@@ -122,16 +127,26 @@ def fit(
     defaults = {"models": "cavb-plus", "model": {"all": {"refit": True}}}
     compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, **defaults)
     require(
-        len(request.plan.contenders) == 1,
+        len(request.plan.specs) == 1,
         "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
     )
-    ((name, _),) = request.plan.contenders
+    (spec,) = request.plan.specs.values()
     own = (options or {}) | ({} if refit is None else {"refit": refit})
-    request = Request.of(panel, settings | {"model": {name: own}}, config, **defaults)
+    request = Request.of(panel, settings | {"model": {spec.name: own}}, config, **defaults)
     require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
-        check_model_folder(Path(out).expanduser(), request_inputs(request, config))
+        require_storable(spec.model)
+        inputs = request_inputs(request, config) + input_paths(factor_file)
+        check_model_folder(Path(out).expanduser(), inputs)
+    reads_factors = "factor_file" in spec.series
+    require(
+        factor_file is None or reads_factors,
+        f"{spec.name} does not read the factor file.\nLeave it out, or choose the model observed.",
+    )
     loaded, study = request.load(), request.plan.study
+    factor_file = study.factor_file if factor_file is None else factor_file
+    if reads_factors and factor_file is not None:
+        loaded = with_observed_factors(loaded, factor_file, request.plan.data.encoding)
     held_out = min(120, len(loaded.panel) // 3) if val_months is None else study.val_months
     split = whole_split(loaded.panel, study, held_out, train_months and study.train_months)
     with progress(count_fits(request.plan, [split]), quiet) as on_fit:
@@ -153,6 +168,7 @@ def predict(
     *,
     holdings: Source | None = None,
     tradable: Source | None = None,
+    factor_file: Source | None = None,
     accept: str | Sequence[str] = (),
     rule: str | None = None,
     cost_bps: float | None = None,
@@ -171,7 +187,7 @@ def predict(
     """
     model = model if isinstance(model, LiveModel) else load_model(model)
     record = model.record
-    rule = rule.replace("-", "_") if rule else "chosen" if record.usage.rules else "deciles"
+    rule = rule.replace("-", "_") if rule else "chosen" if record.pipeline.rules else "deciles"
     reject_unknown([rule], record.rules, "portfolio rule")
     cost = {"cost_bps": record.cost_bps if cost_bps is None else cost_bps}
     cost_bps = apply_options(StudySettings(), cost, "a forecast").cost_bps
@@ -179,9 +195,11 @@ def predict(
     series = {n: table for n in SERIES if (table := reading.pop(n, None)) is not None}
     named = {name: source_name(table) for name, table in series.items()}
     data = apply_options(record.data, reading | named, "the data")
+    if factor_file is not None:
+        series["factor_file"] = factor_file
     if isinstance(panel, Simulation):
         panel, data = panel.panel, replace(data, check_returns=False)
-    inputs = data_inputs(data, panel, holdings, tradable)
+    inputs = data_inputs(data, panel, holdings, tradable, factor_file)
     outputs = {
         table: table_output(path, kind, inputs)
         for table, kind, path in (
@@ -197,7 +215,7 @@ def predict(
     months = accept.split(",") if isinstance(accept, str) else accept
     accepted = {parse_month(each.strip()) for each in months}
 
-    with as_a_worker() if model.ensemble.members[0].model.compiled else nullcontext():
+    with as_a_worker() if model.model.compiled else nullcontext():
         month = NextMonth.of(model, panel, data, series, accepted)
         allowed = month.allowed(listed_ids)
         stocks = month.stocks(record.rules[rule], held, allowed, cost_bps)

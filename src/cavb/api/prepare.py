@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from cavb.data import Source
-from cavb.data.sources import SOURCES, Inputs, Prepared, prepare_panel, refuse_target
-from cavb.data.sources.settings import PAPER
+from cavb.datasets.vendors import SOURCES, Inputs, Prepared, prepare_panel, refuse_target
+from cavb.datasets.vendors.settings import PAPER
 from cavb.errors import require
 from cavb.files import input_paths
-from cavb.study.options import apply_options, reject_unknown
+from cavb.settings.options import apply_options, reject_unknown
 
 
 def prepare(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from cavb.study.race import Outcome
+from cavb.study.window_fit import Outcome
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def progress(total: int, quiet: bool) -> Iterator[Callable[[Outcome], None]]:
 
         def on_fit(outcome: Outcome) -> None:
             nonlocal reused
-            if outcome.reused:  # It took no time, so it must not count towards the pace.
+            if outcome.reused:  # It took no time, so it must not count towards the schedule.
                 reused += 1
                 bar.update(task_id, total=total - reused)
                 return

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from cavb.data import LoadedPanel, Source, load_panel
-from cavb.data.settings import SERIES
-from cavb.data.simulate import Simulation
-from cavb.study.results import source_name
-from cavb.study.settings import Plan, make_plan
+from cavb.datasets.simulate import Simulation
+from cavb.evaluation.results import source_name
+from cavb.settings.data import SERIES
+from cavb.study.plan import Plan, make_plan
 
 
 @dataclass(frozen=True, eq=False)

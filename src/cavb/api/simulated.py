@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from cavb.api.study import Study, run
-from cavb.data import french_portfolios
-from cavb.data.simulate import DESIGNS, Simulation
+from cavb.datasets.simulate import DESIGNS, Simulation
+from cavb.datasets.vendors.french import french_portfolios
 from cavb.errors import require
-from cavb.study.options import reject_unknown
+from cavb.settings.options import reject_unknown
 
 
 def simulate(
@@ -41,7 +41,7 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """Race a few models on a simulated panel, or with `real` on 30 French portfolios."""
+    """WalkForward a few models on a simulated panel, or with `real` on 30 French portfolios."""
     if real:
         return run(
             french_portfolios(), out, jobs=jobs, models="ipca,cae,cavb", factors=3, test_months=120

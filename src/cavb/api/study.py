@@ -15,19 +15,19 @@ from cavb.api.inputs import request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
-from cavb.data.simulate import Simulation
+from cavb.datasets.simulate import Simulation
 from cavb.errors import require
+from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.results import source_name
+from cavb.execution import Compute
 from cavb.files import check_outputs
 from cavb.report.export import write_tables
 from cavb.report.notebook import notebook_figure
 from cavb.report.page import notebook_html, write_report
 from cavb.report.sentences import describe
 from cavb.report.terminal import as_text
-from cavb.study.analysis import Analysis
-from cavb.study.folder import REPORT, check_folder, report_output
-from cavb.study.results import source_name
+from cavb.storage.study_folder import REPORT, check_folder, report_output
 from cavb.study.run import RollingStudy
-from cavb.study.workers import Compute
 
 
 class Study(Analysis):

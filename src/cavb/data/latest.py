@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from cavb.data.align import build_panel, pair_rows
-from cavb.data.audit import audit_rows
-from cavb.data.ledger import Ledger
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.rows import OUT_OF_BOUNDS
+from cavb.data.io.tables import Source
 from cavb.data.load import LoadedPanel, open_panel, optional_columns, with_series
+from cavb.data.preprocessing.align import build_panel, pair_rows
+from cavb.data.quality.audit import audit_rows
 from cavb.data.reading import read_plain
-from cavb.data.rows import OUT_OF_BOUNDS
-from cavb.data.settings import DataSettings
-from cavb.data.tables import Source
-from cavb.data.words import counted, listed
 from cavb.errors import DataError
+from cavb.settings.data import DataSettings
+from cavb.words import counted, listed
 
 
 def load_latest(

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cavb.data.account import account
-from cavb.data.align import build_panel, pair_rows
-from cavb.data.audit import audit_columns, audit_rows
-from cavb.data.audit.leaks import refuse_leaking_macro
-from cavb.data.ledger import Ledger
+from cavb.data.companions.series import macro_rows, portfolio_rows, read_series
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.tables import Source, Table, open_table
+from cavb.data.preprocessing.align import build_panel, pair_rows
+from cavb.data.quality.account import account
+from cavb.data.quality.audit import audit_columns, audit_rows
+from cavb.data.quality.audit.leaks import refuse_leaking_macro
 from cavb.data.reading import read_plain
-from cavb.data.series import macro_rows, portfolio_rows, read_series
-from cavb.data.settings import DataSettings
-from cavb.data.tables import Source, Table, open_table
 from cavb.panel import Panel
+from cavb.settings.data import DataSettings
 
 # Keys in a Parquet file's metadata.
 SIMULATED, PREPARED = "cavb.simulated", "cavb.prepared"

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from cavb.data.codes import blank_codes
-from cavb.data.columns import plain_layout
-from cavb.data.identifiers import why_an_identifier
-from cavb.data.ledger import Ledger
-from cavb.data.padding import without_padding
-from cavb.data.plain import PlainPanel
-from cavb.data.risk_free import with_rates
-from cavb.data.rows import read_rows, take
-from cavb.data.settings import DataSettings
-from cavb.data.stocks import id_text, id_type, one_row_each
-from cavb.data.tables import Source, Table
+from cavb.data.companions.risk_free import with_rates
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.rows import read_rows, take
+from cavb.data.io.stocks import id_text, id_type, one_row_each
+from cavb.data.io.tables import Source, Table
+from cavb.data.preprocessing.codes import blank_codes
+from cavb.data.preprocessing.padding import without_padding
+from cavb.data.schema.columns import plain_layout
+from cavb.data.schema.identifiers import why_an_identifier
+from cavb.data.schema.plain import PlainPanel
 from cavb.errors import DataError
-from cavb.panel import month_label
+from cavb.months import month_label
+from cavb.settings.data import DataSettings
 
 _YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.evaluation.portfolios import FEWEST_HELD
 from cavb.panel.moments import RANK_TOLERANCE
+from cavb.portfolio.backtest import FEWEST_HELD
 
 # As in Gu, Kelly and Xiu (2021).
 TANGENCY_VOLATILITY = 0.01

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from cavb.evaluation.portfolios import sharpe_ratio
+from cavb.portfolio.backtest import sharpe_ratio
 
 
 def performance(

@@ -7,7 +7,7 @@ from jaxtyping import Float, Float64, Int
 
 from cavb.evaluation.significance import FEWEST_MONTHS, t_test
 from cavb.panel import Window
-from cavb.panel.moments import thick_months, with_constant
+from cavb.panel.moments import has_enough_stocks, with_constant
 
 
 def r2(realized: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, " rows"]) -> float:
@@ -52,12 +52,12 @@ def managed_returns(
     unknowns = np.array([columns.sum() + 1 for columns, _ in months])
     ends = np.cumsum([len(section.returns) for _, section in months])
     managed = np.full((1 + len(predictions), len(months), len(windows[0].columns) + 1), np.nan)
-    for t in np.flatnonzero(thick_months(counts, unknowns)):
+    for t in np.flatnonzero(has_enough_stocks(counts, unknowns)):
         columns, section = months[t]
         observed = ~np.isnan(section.returns)
         rows = slice(ends[t] - len(observed), ends[t])
         used, inverse = np.append(columns, True), section.moments.inverse(columns)
-        z = with_constant(section.formation.characteristics)
+        z = with_constant(section.past.characteristics)
         sums = [np.where(observed, each[rows], 0) @ z for each in predictions]
         managed[:, t, used] = [inverse @ each[used] for each in (section.moments.zr, *sums)]
     return managed

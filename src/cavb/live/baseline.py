@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float32, Float64, Int, Shaped
 
-from cavb.data.ranks import rank_rows
+from cavb.data.preprocessing.ranks import rank_rows
 from cavb.panel import Panel
 
 # Five of each calendar month, as many characteristics are updated once a year.

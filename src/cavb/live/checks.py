@@ -1,11 +1,11 @@
 """Whether a panel has the columns and the months that a model needs."""
 
 from cavb.data import LoadedPanel
-from cavb.data.words import listed
 from cavb.errors import DataError
 from cavb.live.model import LiveModel
-from cavb.panel import month_label
+from cavb.months import month_label
 from cavb.panel.panel import DISPERSION_MONTHS
+from cavb.words import listed
 
 
 def seen_error(model: LiveModel, month: int) -> DataError:
@@ -19,7 +19,7 @@ def seen_error(model: LiveModel, month: int) -> DataError:
 def refuse_misleading(
     model: LiveModel, loaded: LoadedPanel, recall: int, asked: int | None
 ) -> None:
-    """The model reads `recall` months of macro history. `asked` is the month to forecast."""
+    """The model reads `recall` earlier months. `asked` is the month to forecast."""
     panel, record, lag = loaded.panel, model.record, model.record.data.lag
     month, unseen = panel.first_month + len(panel) - 1, record.first_unseen
     if month < unseen:
@@ -39,7 +39,7 @@ def refuse_misleading(
             )
     if recall and panel.first_month > unseen - recall + 1:
         raise DataError(
-            f"The model reads {recall} months of macro history, so it needs the panel from "
+            f"The model reads {recall} months of history, so it needs the panel from "
             f"{month_label(unseen - recall)}.\nGive a longer one."
         )
     if panel.first_month > unseen:

@@ -2,39 +2,49 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool
+from jaxtyping import Bool, Float64
 
 from cavb.data import DataSettings, LoadedPanel, Source
+from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
 from cavb.errors import DataError, FitError
-from cavb.evaluation.sorts import beyond_microcaps
 from cavb.live.checks import refuse_misleading, seen_error
-from cavb.live.model import LiveModel
+from cavb.live.model import LiveModel, calibrate
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
-from cavb.panel import Formation, month_end, month_label, parse_month
-from cavb.panel.moments import thick_months
+from cavb.models.factor.risk import FactorRisk
+from cavb.months import month_label, parse_month
+from cavb.panel import Past, month_end
+from cavb.panel.moments import has_enough_stocks
 from cavb.panel.panel import DISPERSION_MONTHS
-from cavb.study.forecasts import Forecaster
-from cavb.study.risk import Risk
-from cavb.study.rules import Rule
-from cavb.study.widths import Widths
+from cavb.portfolio.costs import ProportionalCost
+from cavb.portfolio.limits import beyond_microcaps
+from cavb.portfolio.policies import Rule
+from cavb.risk.calibrator import QuantileCalibrator
+from cavb.study.walk import forecast_month, walk
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+_TABLES = {
+    "macro": ("table of macro", "--macro"),
+    "portfolios": ("table of portfolios", "--portfolios"),
+    "factor_file": ("factor file", "--factor-file"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class NextMonth:
-    """`forecaster` has seen every month before the last of the `loaded` panel."""
+    """The `forecast` and `risk` of the last month of the `loaded` panel, whose `past` this is."""
 
     model: LiveModel
     loaded: LoadedPanel
-    forecaster: Forecaster
-    risk: Risk
-    widths: Widths
+    past: Past
+    forecast: Float64[np.ndarray, " N"]
+    risk: FactorRisk
+    calibrator: QuantileCalibrator
     notes: list[str]
 
     @classmethod
@@ -49,47 +59,48 @@ class NextMonth:
         """`accepted` has the months of rows that the user vouches for, however unusual."""
         record, unseen = model.record, model.record.first_unseen
         for kind in record.series.keys() - series.keys():
-            raise DataError(f"The model was fitted with a table of {kind}.\nGive it with --{kind}.")
+            what, option = _TABLES[kind]
+            raise DataError(f"The model was fitted with a {what}.\nGive it with {option}.")
         for kind in series.keys() - record.series.keys() - {"risk_free"}:
-            raise DataError(f"The model was fitted with no table of {kind}.\nLeave --{kind} out.")
+            what, option = _TABLES[kind]
+            raise DataError(f"The model was fitted with no {what}.\nLeave {option} out.")
         asked = data.end is not None
         # Older rows are in the model's history already, so they are not even read.
-        recall = model.ensemble.members[0].model.memory if "macro" in series else 0
+        without_macro = model.model.series == {"macro"} and "macro" not in series
+        recall = 0 if without_macro else min(model.model.memory, len(model.history.counts))
         start = unseen - max(recall, DISPERSION_MONTHS)
         last = min(data.bounds[1] + 1 - data.lag, parse_month("9999-12"))
         if last + data.lag < unseen:
             raise seen_error(model, last + data.lag)
         data = replace(data, start=month_label(start), end=month_label(last))
-        loaded = load_latest(source, data, record.characteristics, record.dropped, **series)
+        tables = {kind: table for kind, table in series.items() if kind != "factor_file"}
+        loaded = load_latest(source, data, record.characteristics, record.dropped, **tables)
+        if "factor_file" in series:
+            loaded = with_observed_factors(loaded, series["factor_file"], data.encoding)
         panel = loaded.panel
         refuse_misleading(model, loaded, recall, last + data.lag if asked else None)
         baseline = model.baseline or baseline_from_panel(model, source, data)
         refuse_broken_months(model, baseline, loaded, accepted)
 
-        past, widths = model.history, Widths(model.history.widths)
-        seen = map(list, (past.factors, past.counts, past.dispersions, past.grams))
-        forecaster = Forecaster(model.ensemble, record.usage.premium, record.premium_months, *seen)
-
-        def risk_of(formation: Formation) -> Risk:
-            try:
-                return Risk(model.ensemble, model.spread, forecaster.outlook(formation))
-            except FitError as error:
-                cause, _, remedy = str(error).partition(". ")
-                raise FitError(f"The model cannot be used, because {cause}.\n{remedy}.") from None
-
-        for section in panel.sections[unseen - panel.first_month : -1]:
-            widths.see(risk_of(section.formation), section.returns)
-            forecaster.see(section)
-        formation, notes = panel.sections[-1].formation, []
+        past, notes = panel.sections[-1].past, []
         if panel.moments.count[-1]:
             notes.append(
                 "The panel has returns for the month that is forecast. They were not used."
             )
-        if np.isnan(formation.dispersion):
-            formation = replace(formation, dispersion=model.history.dispersions[-1])
+        if np.isnan(past.dispersion):
+            past = replace(past, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
-        risk = risk_of(formation)
-        return cls(model, loaded, forecaster, risk, widths, [*loaded.notes, *notes])
+        forecaster, risk = model.forecaster_and_risk()
+        calibrator = QuantileCalibrator(model.history.widths)
+        since_fit = panel.sections[unseen - panel.first_month : -1]
+        try:
+            walk(since_fit, forecaster, partial(calibrate, calibrator, risk))
+            forecast = forecast_month(forecaster, past)
+            risk.distribution(past)
+        except FitError as error:
+            cause = str(error).replace(". ", ".\n", 1)
+            raise FitError(f"The model cannot be used, because {cause}.") from None
+        return cls(model, loaded, past, forecast, risk, calibrator, [*loaded.notes, *notes])
 
     @property
     def month(self) -> int:
@@ -97,7 +108,9 @@ class NextMonth:
 
     @property
     def factor_names(self) -> list[str]:
-        return [f"factor_{number + 1}" for number in range(len(self.risk.outlook.premia))]
+        return [
+            f"factor_{number + 1}" for number in range(len(self.risk.covariance(self.past).factors))
+        ]
 
     def allowed(self, tradable: pl.Series | None) -> Bool[np.ndarray, " N"]:
         """The stocks that may be held. All were ranked, and microcaps are found among all."""
@@ -127,7 +140,8 @@ class NextMonth:
         cost_bps: float,
     ) -> pl.DataFrame:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
-        risk, outlook = self.risk, self.risk.outlook
+        risk, costs = self.risk.distribution(self.past), ProportionalCost(cost_bps)
+        tradable = np.where(allowed, self.forecast, np.nan)
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
         held = np.zeros(len(rows))
         if holdings is not None:
@@ -136,21 +150,23 @@ class NextMonth:
             matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
             self._refuse_misspelt(holdings["id"], "the holdings")
             held = matched.fill_null(0).to_numpy()
-        quantiles = zip(LEVELS, self.widths.quantiles(risk, LEVELS).T, strict=True)
-        rows = rows.with_columns(
-            forecast=outlook.forecast,
-            weight=rule.weights(risk, held, cost_bps, allowed),
-            volatility=risk.volatility,
-            own_volatility=np.sqrt(risk.own_variances),
-            width=self.widths.multiples(risk),
-            **{f"q{round(100 * level):02d}": values for level, values in quantiles},
-            **{f"loading_{j + 1}": values for j, values in enumerate(outlook.loadings.T)},
+        quantiles = zip(
+            LEVELS, self.calibrator.quantiles(risk, self.forecast, LEVELS).T, strict=True
         )
+        rows = rows.with_columns(
+            forecast=self.forecast,
+            weight=rule.policy(costs).weights(self.past, tradable, self.risk, held),
+            volatility=risk.covariance.volatility,
+            own_volatility=np.sqrt(risk.covariance.specific_variance),
+            width=self.calibrator.multiples(risk),
+            **{f"q{round(100 * level):02d}": values for level, values in quantiles},
+            **{f"loading_{j + 1}": values for j, values in enumerate(risk.loadings.T)},
+        ).fill_nan(None)
         if holdings is not None:
             rows = rows.join(holdings, "id", how="full", coalesce=True, maintain_order="left_right")
             rows = rows.with_columns(pl.col("weight", "held").fill_null(0))
             trade = pl.col("weight") - pl.col("held")
-            rows = rows.with_columns(trade=trade, cost=trade.abs() * cost_bps / 10_000)
+            rows = rows.with_columns(trade=trade, cost=costs.of_turnover(trade.abs()))
         ids = rows["id"].cast(self.loaded.id_type, strict=False)
         ids = ids if ids.cast(pl.String).equals(rows["id"]) else rows["id"]
         month = pl.lit(month_end(self.month).item())
@@ -158,14 +174,21 @@ class NextMonth:
 
     def factor_returns(self) -> pl.DataFrame:
         """Every past month that had returns; blank if it cannot identify the factors."""
-        factors, counts = np.array(self.forecaster.factors), np.array(self.forecaster.counts)
-        past = self.forecaster.past(self.risk.outlook.formation)
-        factors[~(past.identified & thick_months(counts, past.k))] = np.nan
+        history = self.risk.forecaster.history
+        past, months = history.judged(self.past), history.before(self.past)
+        factors, counts = np.array([month.factors for month in months]), past.counts
+        factors[~(past.identified & has_enough_stocks(counts, past.k))] = np.nan
         table = pl.DataFrame(factors, self.factor_names, orient="row", nan_to_null=True)
-        months = pl.Series("month", month_end(np.arange(self.month - len(counts), self.month)))
-        return table.insert_column(0, months).filter(counts > 0)
+        dates = pl.Series("month", month_end(np.arange(self.month - len(counts), self.month)))
+        return table.insert_column(0, dates).filter(counts > 0)
 
     def factor_risk(self) -> pl.DataFrame:
-        """Each factor's premium, and its covariance with each in the month to come."""
-        labels = pl.DataFrame({"factor": self.factor_names, "premium": self.risk.outlook.premia})
-        return labels.hstack(pl.DataFrame(self.risk.covariance, self.factor_names, orient="row"))
+        """Each factor's covariance with each in the month to come, and its premium.
+
+        The premia are blank if the forecasts are not made from them.
+        """
+        premia = self.risk.forecaster.forecast(self.past).premia
+        premia = premia * np.nan if self.model.risk_model else premia
+        labels = pl.DataFrame({"factor": self.factor_names, "premium": premia}, nan_to_null=True)
+        covariance = self.risk.covariance(self.past).factors
+        return labels.hstack(pl.DataFrame(covariance, self.factor_names, orient="row"))

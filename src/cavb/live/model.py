@@ -1,7 +1,9 @@
 """Everything that a forecast needs besides the latest rows, and how it is fitted."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,23 +11,31 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float64, Int
 
+from cavb.contracts import Forecaster
 from cavb.data import DataSettings, LoadedPanel
-from cavb.data.settings import SERIES
 from cavb.errors import DataError, FitError
+from cavb.evaluation.results import require_caps
+from cavb.execution import Compute
 from cavb.live.baseline import Baseline
-from cavb.models import Ensemble
-from cavb.panel import Panel, month_label, parse_month
-from cavb.study.contenders import Usage
-from cavb.study.forecasts import Forecaster
-from cavb.study.race import Outcome, Race, count_fits
-from cavb.study.results import require_caps
-from cavb.study.risk import ResidualSpread, Risk
-from cavb.study.rules import UNTUNED, Rule, Trial
+from cavb.models import Ensemble, Fitted, Model
+from cavb.models.factor.forecaster import FactorForecaster
+from cavb.models.factor.history import FactorMonth
+from cavb.models.factor.risk import FactorRisk
+from cavb.months import month_label, parse_month
+from cavb.panel import CrossSection, Panel
+from cavb.portfolio.policies import Rule
+from cavb.risk.calibrator import WARM_UP, QuantileCalibrator
+from cavb.risk.specific import ResidualSpread
+from cavb.settings.data import SERIES
+from cavb.settings.study import PipelineSettings, StudySettings
+from cavb.study.fit_store import FitStore
+from cavb.study.plan import Plan
 from cavb.study.schedule import Split
-from cavb.study.settings import Plan, StudySettings
-from cavb.study.tasks import Refits
-from cavb.study.widths import WARM_UP, Widths
-from cavb.study.workers import Compute
+from cavb.study.stages.allocate import PolicySelection
+from cavb.study.stages.combine import Combination, Refits, borrowed_factors, risk_model
+from cavb.study.stages.fit import walk_forward
+from cavb.study.walk import walk
+from cavb.study.window_fit import Outcome
 
 # The settings that need not hold for the next file. An encoding that did not would garble it.
 _OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"} | dict.fromkeys(
@@ -35,7 +45,7 @@ _OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"}
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Each month that the fit's panel had, as a `Forecaster` saw it, and the sums of `Widths`.
+    """A `FactorMonth` for each month that the fit's panel had, and the sums of its calibrator.
 
     A model that cavb 0.1.0 saved has no `grams`.
     """
@@ -45,6 +55,13 @@ class History:
     dispersions: Float64[np.ndarray, " months"]
     widths: Float64[np.ndarray, "2 groups"]
     grams: Float64[np.ndarray, "months M K K"] = field(default_factory=lambda: np.zeros(0))
+
+    def known(self, model: Ensemble, stop: int) -> dict[int, FactorMonth]:
+        """By calendar month, if the last one is that before `stop`."""
+        unknown = np.full((len(self.counts), len(model.members), model.k, model.k), np.nan)
+        grams = self.grams if len(self.grams) else unknown
+        months = map(FactorMonth, self.factors, self.counts, self.dispersions, grams)
+        return dict(enumerate(months, stop - len(self.counts)))
 
 
 @dataclass(frozen=True)
@@ -59,7 +76,7 @@ class Record:
 
     name: str
     base: str
-    usage: Usage
+    pipeline: PipelineSettings
     premium_months: int
     cost_bps: float
     data: DataSettings
@@ -83,13 +100,33 @@ class Record:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LiveModel:
-    """A model that cavb 0.1.0 saved has no `baseline`."""
+    """`members` has each seed's fit. A model with no factors borrows those of `risk_model`.
+
+    `history` and `spread` belong to the factors. A model that cavb 0.1.0 saved has no `baseline`.
+    """
 
     record: Record
-    ensemble: Ensemble
+    members: tuple[Fitted, ...]
+    risk_model: Fitted | None
     history: History
     spread: ResidualSpread | None
     baseline: Baseline | None
+
+    @property
+    def model(self) -> Model:
+        return self.members[0].model
+
+    def forecaster_and_risk(self) -> tuple[Forecaster, FactorRisk]:
+        """As they stood at the end of the fit's last month."""
+        record = self.record
+        # A user's model may keep notes as it goes, so each forecast is made by a copy.
+        members = self.members if self.model.storable else deepcopy(self.members)
+        fits = Combination(members, record.pipeline.premium, record.premium_months)
+        forecaster = fits.forecaster()
+        factors = borrowed_factors(self.risk_model) if self.risk_model else forecaster
+        assert isinstance(factors, FactorForecaster)
+        factors.history.known = self.history.known(factors.model, record.first_unseen)
+        return forecaster, FactorRisk(factors, self.spread)
 
 
 def fit_live(
@@ -99,8 +136,8 @@ def fit_live(
     compute: Compute,
     on_fit: Callable[[Outcome], None],
 ) -> LiveModel:
-    """The plan's one contender, tuned and fitted just as a study would in that window."""
-    panel, (contender,) = loaded.panel, plan.contenders.values()
+    """The plan's one model, tuned and fitted just as a study would in that window."""
+    panel, (spec,) = loaded.panel, plan.specs.values()
     plan.refuse_unread_series()
     *_, before, latest = panel.moments.count
     if latest < before / 2 or not latest:
@@ -111,28 +148,29 @@ def fit_live(
         )
     has_caps = (panel.caps[panel.rows(len(panel) - 1, len(panel))] > 0).any()
     require_caps(replace(plan.study, weighting="equal"), bool(has_caps))
-    contender.check(*split.windows(panel)[:2])
+    spec.check(*split.windows(panel)[:2])
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        compute.start(panel, Path(scratch), count_fits(plan, [split]), plan.is_light) as workers,
+        walk_forward(
+            plan, [split], FitStore(panel, Path(scratch)), compute, Path(scratch), on_fit
+        ) as race,
     ):
-        race = Race(plan, panel, workers, Path(scratch), on_fit)
-        (entry,) = race.run([split])
-        (results,) = race.apply([_review_task], [entry])
-        failures = [each.failure for each in entry.outcomes.values() if each.failure]
+        (fit,) = race.run([split])
+        results = race.apply(_review_task, [fit])
+        failures = [each.failure for each in fit.outcomes.values() if each.failure]
         if not results:
-            raise FitError(f"{contender.name} could not be fitted, because {failures[0]}.")
-        ensemble = race.ensemble(entry)
-    history, spread, trial = results[entry.key]
+            raise FitError(f"{spec.name} could not be fitted, because {failures[0]}.")
+        members = race.store.members(fit)
+    ((borrowed, history, spread, selection),) = results[fit.key]
     notes = [f"One seed failed and was left out, because {failure}." for failure in failures]
-    if any(stage.ending == "hit its limit" for fit in ensemble.members for stage in fit.stages):
+    if any(stage.ending == "hit its limit" for each in members for stage in each.stages):
         notes.append(
             "A fit hit its limit while still improving. Raise max_steps or max_iterations."
         )
     record = Record(
-        name=contender.name,
-        base=contender.base,
-        usage=contender.usage,
+        name=spec.name,
+        base=spec.base,
+        pipeline=spec.pipeline,
         premium_months=plan.study.premium_months,
         cost_bps=plan.study.cost_bps,
         data=replace(plan.data, **_OF_ONE_FILE),
@@ -143,26 +181,34 @@ def fit_live(
         series=loaded.checks["series"],
         first_month=month_label(panel.first_month + split.train.start),
         last_month=month_label(panel.first_month + len(panel) - 1),
-        rules=trial.best if trial else UNTUNED,
-        tuning=entry.trial_rows() + (trial.rows(entry.window) if trial else []),
+        rules=selection.best,
+        tuning=fit.trial_rows() + selection.rows(fit.window),
         notes=(*loaded.notes, *notes),
         microcap_share=None if plan.study.microcaps else plan.study.microcap_share,
     )
-    return LiveModel(record, ensemble, history, spread, Baseline.of(panel, len(panel)))
+    return LiveModel(record, members, borrowed, history, spread, Baseline.of(panel, len(panel)))
 
 
 def _review_task(
-    panel: Panel, refits: Refits, usage: Usage, settings: StudySettings
-) -> tuple[History, ResidualSpread | None, Trial | None]:
-    ((split, model),) = refits
+    panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
+) -> tuple[Fitted | None, History, ResidualSpread | None, PolicySelection]:
+    """The fit of any borrowed risk model, its factors' history and spread, and the rules."""
+    ((split, fits),) = refits
     train, validation, _ = split.windows(panel)
-    seen = Forecaster(model, usage.premium, settings.premium_months)
-    spread, widths = ResidualSpread.learn(model, train.through(validation)), Widths()
-    recent = replace(train, months=range(max(len(panel) - WARM_UP, len(panel) // 2), len(panel)))
-    for section, outlook in seen.walk(recent, whole_past=True):
-        widths.see(Risk(model, spread, outlook), section.returns)
-    parts = seen.factors, seen.counts, seen.dispersions, widths.sums, seen.grams
-    history = History(*map(np.array, parts))
-    tunable = validation.moments.count.any()
-    trial = Trial.run(model, train, validation, usage, settings) if tunable else None
-    return history, spread, trial
+    forecaster, calibrator = fits.forecaster(), QuantileCalibrator()
+    risk = risk_model(forecaster, train.through(validation))
+    # A forecaster's own fit of past months can be far too good, so the factors' stands in for it.
+    factors, recent = risk.forecaster, panel.sections[max(len(panel) - WARM_UP, len(panel) // 2) :]
+    walk(recent, factors, partial(calibrate, calibrator, risk))
+    months = zip(*map(factors.history.of, panel.sections), strict=True)
+    returns, counts, dispersions, grams = map(np.array, months)
+    history = History(returns, counts, dispersions, calibrator.sums, grams)
+    selection = PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+    borrowed = None if factors is forecaster else factors.model.members[0]
+    return borrowed, history, risk.spread, selection
+
+
+def calibrate(
+    calibrator: QuantileCalibrator, risk: FactorRisk, month: CrossSection, forecast: np.ndarray
+) -> None:
+    calibrator.update(risk.distribution(month.past), forecast, month.returns)

@@ -9,12 +9,13 @@ import numpy as np
 
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.latest import load_latest
-from cavb.data.words import listed
 from cavb.errors import DataError
 from cavb.live.baseline import CAP, FEWEST_STOCKS, MONTHS_KEPT, RETURN, Baseline
 from cavb.live.faults import LEAST_COVERAGE, MOST_LEAVING, column_faults, universe_fault
 from cavb.live.model import LiveModel
-from cavb.panel import Panel, month_label
+from cavb.months import month_label
+from cavb.panel import Panel
+from cavb.words import listed
 
 _ALL_STOCKS = (
     "Give all the stocks of the kind that the model was fitted on, as ranks depend on who is "

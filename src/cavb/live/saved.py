@@ -11,18 +11,20 @@ import numpy as np
 from filelock import FileLock
 from safetensors.numpy import load, save
 
-from cavb.errors import FolderError
+from cavb.errors import FolderError, require
 from cavb.files import Output, check_outputs, file_checksum, visible_names
+from cavb.fingerprint import versions
 from cavb.live.baseline import Baseline
 from cavb.live.model import History, LiveModel, Record
-from cavb.models import Ensemble, default_model
-from cavb.study.fit_files import fit_record, restore_fit, versions
-from cavb.study.manifest import is_sealed, sealed
-from cavb.study.options import apply_options
-from cavb.study.risk import ResidualSpread
+from cavb.models import Fitted, Model, default_model
+from cavb.risk.specific import ResidualSpread
+from cavb.settings.options import apply_options
+from cavb.storage.fits import fit_record, restore_fit
+from cavb.storage.manifest import is_sealed, sealed
+from cavb.storage.migrations import migrated_model
 
 MANIFEST = "model.json"
-FORMAT, FORMAT_VERSION = "cavb-model", 1
+FORMAT, FORMAT_VERSION = "cavb-model", 2
 _ARRAYS, _LOCK = f"arrays-{16 * '[0-9a-f]'}.safetensors", ".cavb-lock"
 
 
@@ -37,12 +39,23 @@ def check_model_folder(folder: Path, inputs: tuple[Path, ...] = ()) -> None:
     check_outputs(_output(path, inputs) for path in (folder / MANIFEST, *folder.glob(_ARRAYS)))
 
 
+def require_storable(model: Model) -> None:
+    require(
+        model.storable,
+        "Your own model cannot be saved, since opening it would have to run code from a file.\n"
+        "Leave out `out`, and call predict on the model that fit returns.",
+    )
+
+
 def write_model(model: LiveModel, folder: Path) -> None:
     """The arrays go under a new name first, so replacing model.json switches everything at once."""
+    require_storable(model.model)
     check_model_folder(folder)
-    members = model.ensemble.members
+    members = model.members
     groups = {f"member{index}": fit.arrays for index, fit in enumerate(members)}
     groups |= {"history": vars(model.history), "spread": vars(model.spread) if model.spread else {}}
+    if model.risk_model:
+        groups["risk_model"] = model.risk_model.arrays
     if model.baseline:  # The format holds only numbers, so the ids go in as the bytes of a text.
         ids = np.frombuffer(json.dumps(model.baseline.ids.tolist()).encode(), np.uint8)
         groups["baseline"] = vars(model.baseline) | {"ids": ids}
@@ -57,6 +70,7 @@ def write_model(model: LiveModel, folder: Path) -> None:
         "versions": versions(),
         "model": asdict(model.record),
         "members": [fit_record(fit) for fit in members],
+        "risk_model": model.risk_model and fit_record(model.risk_model),
         "arrays": (digest := hashlib.sha256(content).hexdigest()),
     }
     manifest = sealed({"format": FORMAT, "format_version": FORMAT_VERSION} | body)
@@ -79,10 +93,10 @@ def read_model(folder: Path) -> LiveModel:
     body = _manifest(folder)
     if body is None:
         raise _damaged(folder / MANIFEST)
-    if (version := body.get("format_version")) != FORMAT_VERSION:
+    if (version := body.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise FolderError(
-            f"{folder} holds a model in format {version}, and this version of cavb reads format "
-            f"{FORMAT_VERSION}.\nUpgrade cavb."
+            f"{folder} holds a model in format {version}, and this version of cavb reads formats "
+            f"1 to {FORMAT_VERSION}.\nUpgrade cavb."
         )
     if not is_sealed(body):
         raise _damaged(folder / MANIFEST)
@@ -94,20 +108,22 @@ def read_model(folder: Path) -> LiveModel:
     for label, array in load(content).items():
         group, name = label.split("/")
         groups.setdefault(group, {})[name] = array
+    body = migrated_model(body)
     record = msgspec.convert(body["model"], Record)
+
+    def restored(name: str, group: str, stored: dict[str, Any]) -> Fitted:
+        model = apply_options(default_model(name), stored["settings"], record.name)
+        return restore_fit(model, groups.get(group, {}), stored)
+
     members = tuple(
-        restore_fit(
-            apply_options(default_model(record.base), member["settings"], record.name),
-            groups[f"member{index}"],
-            member,
-        )
-        for index, member in enumerate(body["members"])
+        restored(record.base, f"member{index}", each) for index, each in enumerate(body["members"])
     )
+    risk_model = body["risk_model"] and restored("ipca", "risk_model", body["risk_model"])
     spread = ResidualSpread(**groups["spread"]) if "spread" in groups else None
     baseline = None
     if stored := groups.get("baseline"):
         baseline = Baseline(**stored | {"ids": np.array(json.loads(stored["ids"].tobytes()), str)})
-    return LiveModel(record, Ensemble(members), History(**groups["history"]), spread, baseline)
+    return LiveModel(record, members, risk_model, History(**groups["history"]), spread, baseline)
 
 
 def _manifest(folder: Path) -> dict[str, Any] | None:

@@ -1,22 +1,24 @@
-"""The contract between a model and the study: r ≈ β(z)'f, with β from the past alone."""
+"""What every model has: settings that can be fitted, and a fit that can be stored."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from jaxtyping import Float, Float64
 
 from cavb.errors import FitError, require
-from cavb.panel import CrossSection, Formation, Window
+from cavb.panel import Past, Window
 
 Ending = Literal["converged", "stopped early", "hit its limit", "ran its steps"]
+# By the name of a study's table, some of its columns.
+Diagnostics = dict[str, dict[str, Any]]
 
 _EARLIER = "before_refit."
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingStage:
     """How one optimisation within a fit ended. Each curve has a point for each check.
 
     `discriminator_loss` is 2 ln 2 when posterior draws cannot be told from Gaussian ones.
@@ -33,34 +35,17 @@ class Stage:
     discriminator_loss: list[float] = field(default_factory=list)
 
 
-class FactorModel(Protocol):
-    """All that the study needs from a fitted model."""
-
-    @property
-    def levels(self) -> tuple[float, ...]:
-        """The probabilities of the model's quantiles; empty if it has none."""
-
-    def loadings(self, formation: Formation) -> Float[np.ndarray, "N K"]: ...
-
-    def factors(self, section: CrossSection) -> Float[np.ndarray, " K"]:
-        """The factors implied by a month's returns, from all of its stocks or any subset."""
-
-    def quantiles(
-        self, formation: Formation, factors: Float[np.ndarray, " K"]
-    ) -> Float[np.ndarray, "N J"]:
-        """Each stock's return quantiles given the month's factors, in increasing order."""
-
-
 @dataclass(frozen=True, eq=False)
-class Fitted(FactorModel):
-    """A fitted model is its settings, named arrays and JSON data, and nothing else.
+class Fitted:
+    """A fitted model: its settings, named arrays and JSON data, which is all that is stored.
 
-    The array `factors` has those of its training and validation months.
+    If the fit tuned itself, `info["trials"]` lists the `settings` that it tried, each with its
+    validation `score` and whether it was `chosen`.
     """
 
     model: "Model"
     arrays: dict[str, np.ndarray]
-    stages: tuple[Stage, ...]
+    stages: tuple[TrainingStage, ...]
     info: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -69,7 +54,7 @@ class Fitted(FactorModel):
                 raise FitError(f"the fit ended with values that are not finite in {name}")
 
     @property
-    def before_refit(self) -> "Fitted":
+    def before_refit(self) -> Self:
         """The fit that has not trained on the validation months, on which things are tuned."""
         if not self.model.refit:
             return self
@@ -80,52 +65,45 @@ class Fitted(FactorModel):
         }
         return type(self)(replace(self.model, refit=False), arrays, (), self.info[_EARLIER])
 
-    @property
-    def slopes(self) -> Float64[np.ndarray, "P+1 K"]:
-        """Of the loadings on the characteristics and a constant; NaN if the fit did not keep them.
-
-        They show from a month's moments alone whether its loadings varied.
-        """
-        if "slopes" in self.arrays:
-            return self.arrays["slopes"]
-        return np.full((len(self.arrays["columns"]) + 1, self.model.k), np.nan)
-
-    def identified_part(
-        self,
-        factors: Float64[np.ndarray, "months K"],
-        grams: Float64[np.ndarray, "months K K"],
-        target: Float64[np.ndarray, "K K"],
-    ) -> Float64[np.ndarray, "months K"]:
-        """What of these months' factors is safe on the loadings of the `target` month.
-
-        That is all of a network's, which fade where a regression's would explode.
-        """
-        return factors
-
-    @property
-    def levels(self) -> tuple[float, ...]:
-        return ()
-
-    def quantiles(
-        self, formation: Formation, factors: Float[np.ndarray, " K"]
-    ) -> Float[np.ndarray, "N J"]:
-        return np.empty((len(formation.characteristics), 0))
+    def diagnostics(self, past: Past) -> Diagnostics:
+        """What only this kind of model can show about itself, on some stocks of a test month."""
+        return {}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
-    """Settings. `refit` adds a final fit on the training and the validation months together."""
+    """A model's settings. `refit` adds a final fit on the training and validation months together.
 
-    # Where a study's use of the model, such as its number of seeds, is not the usual one.
-    usage: ClassVar[dict[str, Any]] = {}
+    A new model extends `LatentFactorModel` or `ForecastModel`, and gets a line in `registry.py`.
+    """
+
+    # What it is, in a line of the report.
+    description: ClassVar[str] = ""
+    # Its defaults for the later stages, such as its number of seeds, where those are unusual.
+    pipeline: ClassVar[dict[str, Any]] = {}
     # Whether it runs on JAX, and so in a worker process and perhaps on a GPU.
     compiled: ClassVar[bool] = False
+    # Whether a fit is only arrays and JSON data. If not, it is never written to a file.
+    storable: ClassVar[bool] = True
+    # The number of factors that a study sets, in the models that have one.
+    k = 0
 
-    k: int = 5
     refit: bool = False
 
-    def __post_init__(self) -> None:
-        require(self.k >= 1, f"A model cannot have {self.k} factors. Ask for one or more.")
+    def __post_init__(self) -> None:  # noqa: B027
+        """Refuse settings that cannot work."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return replace(self, **changes)
+
+    @property
+    def caveat(self) -> str:
+        """Where it is not the published model, as the end of a sentence that its name begins."""
+        return ""
 
     @property
     def is_random(self) -> bool:
@@ -133,35 +111,37 @@ class Model(ABC):
         return True
 
     @property
+    def series(self) -> set[str]:
+        """The monthly tables that it reads if they are given: macro, portfolios or factor_file."""
+        return set()
+
+    @property
     def memory(self) -> int:
-        """The months of macro history that its loadings read."""
+        """The earlier months that it reads to forecast one."""
         return 0
 
     @property
     @abstractmethod
     def fitted_class(self) -> type[Fitted]: ...
 
-    @abstractmethod
-    def check(self, train: Window, validation: Window) -> None:
+    def check(self, train: Window, validation: Window) -> None:  # noqa: B027
         """Refuse, before any work is done, a window that these settings cannot fit."""
 
     def fit(
         self, train: Window, validation: Window, seed: int, first: Fitted | None = None
     ) -> Fitted:
-        """Learn from `train`, using `validation` only to stop. Raises `FitError` on failure.
+        """Learn from `train`, using `validation` only to stop and to tune.
 
-        `first` is this fit without its refit, if that has been made already.
+        `first` is this fit without its refit, if that has been made already. Raises `FitError`.
         """
-        seen = train.through(validation)
-        fitted = first or self._fit_once(train, validation, seed, earlier=())
+        train = replace(train, panel=(validation := validation.without_later_months()).panel)
+        fitted = first or self._fit_once(train, validation, seed, first=None)
         if self.refit:
-            fitted = self._fit_again(fitted, seen, validation, seed)
-        if "factors" not in fitted.arrays:  # Some models have them as a by-product.
-            fitted.arrays["factors"] = np.array([fitted.factors(month) for month in seen])
-        return fitted
+            fitted = self._fit_again(fitted, train.through(validation), validation, seed)
+        return self._completed(fitted, train.through(validation))
 
     def _fit_again(self, first: Fitted, seen: Window, validation: Window, seed: int) -> Fitted:
-        final = self._fit_once(seen, validation, seed, first.stages)
+        final = self._fit_once(seen, validation, seed, first)
         again = (replace(stage, name=f"{stage.name} refit") for stage in final.stages)
         arrays = final.arrays | {_EARLIER + name: array for name, array in first.arrays.items()}
         info = final.info | {_EARLIER: first.info}
@@ -169,9 +149,13 @@ class Model(ABC):
 
     @abstractmethod
     def _fit_once(
-        self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
+        self, train: Window, validation: Window, seed: int, first: Fitted | None
     ) -> Fitted:
-        """In a refit, `earlier` has the first fit's stages, and `validation` is within `train`."""
+        """In a refit, `first` is the fit before it, and `validation` lies within `train`."""
+
+    def _completed(self, fitted: Any, seen: Window) -> Fitted:
+        """The fit, with anything that is worked out only once it is final."""
+        return fitted
 
     def _require_positive(self, *names: str, or_zero: bool = False) -> None:
         for name in names:

@@ -64,7 +64,7 @@ def pseudo_inverse(gram: Float64[np.ndarray, "*months D D"]) -> Float64[np.ndarr
     return (vectors / np.where(spanned, values, np.inf)[..., None, :]) @ vectors.mT
 
 
-def thick_months(
+def has_enough_stocks(
     counts: Int[np.ndarray, " months"], unknowns: int | np.ndarray
 ) -> Bool[np.ndarray, " months"]:
     """The months with at least two returns for each unknown of a cross-sectional regression.

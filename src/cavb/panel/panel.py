@@ -3,13 +3,15 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from jaxtyping import Float32, Float64, Int32, Int64, Shaped, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cavb.panel.moments import Moments
-from cavb.panel.section import CrossSection, Formation
+from cavb.panel.month import CrossSection, Past
+from cavb.panel.sealed import Shared, sealed
 from cavb.panel.threads import in_threads
 
 DISPERSION_MONTHS = 3
@@ -28,13 +30,14 @@ class Profile:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class Panel(Shared):
     """Each row pairs a stock's ranked characteristics with its excess return in the month after.
 
     Months are consecutive and may be empty. Month `t` is the calendar month `first_month + t`
     and owns the rows `offsets[t]:offsets[t + 1]`, in the order of their ids. `caps` and row `t`
-    of `macro` were known when the month began; `risk_free` and `portfolios` are earned in it.
-    A missing return or cap is NaN. Series that were not supplied have no columns.
+    of `macro` were known when the month began; `risk_free`, `portfolios` and `observed_factors`
+    are earned in it. A missing return or cap is NaN.
+    Series that were not supplied have no columns.
     """
 
     first_month: int
@@ -48,6 +51,7 @@ class Panel:
     risk_free: Float32[np.ndarray, " months"]
     macro: Float32[np.ndarray, "months series"]
     portfolios: Float32[np.ndarray, "months portfolios"]
+    observed_factors: Float32[np.ndarray, "months factors"]
     profile: Profile
     moments: Moments
 
@@ -72,7 +76,42 @@ class Panel:
 
     @cached_property
     def sections(self) -> tuple[CrossSection, ...]:
-        return tuple(self._section(t) for t in range(len(self)))
+        """Each month by itself. From one, only the earlier ones can be reached."""
+        sections: tuple[CrossSection, ...] = ()
+        for t in range(len(self)):
+            sections += (self._section(t, earlier=sections),)
+        return sections
+
+    def before(self, stop: int) -> "Panel":
+        """The panel as it stood before month `stop`, from which no later month can be reached."""
+        rows, months, listed = self.rows(0, stop), slice(stop), self._first_months < stop
+        cut = Panel(
+            first_month=self.first_month,
+            names=self.names,
+            ids=self.ids[listed],
+            offsets=self.offsets[: stop + 1].copy(),
+            stocks=(listed.cumsum(dtype=np.int32) - 1).take(self.stocks[rows]),
+            characteristics=sealed(self.characteristics[rows]),
+            returns=sealed(self.returns[rows]),
+            caps=sealed(self.caps[rows]),
+            risk_free=sealed(self.risk_free[months]),
+            macro=sealed(self.macro[months]),
+            portfolios=sealed(self.portfolios[months]),
+            observed_factors=sealed(self.observed_factors[months]),
+            profile=Profile(*(sealed(each[months]) for each in vars(self.profile).values())),
+            moments=self._sealed_moments(months),
+        )
+        # The months are shared, and with them whatever any model has worked out from one.
+        vars(cut).update(sections=self.sections[months], squares=sealed(self.squares[months]))
+        _UNCUT[cut] = uncut(self)
+        return cut
+
+    @cached_property
+    def _first_months(self) -> Int64[np.ndarray, " stocks"]:
+        first = np.zeros(len(self.ids), np.int64)
+        for t in reversed(range(len(self))):
+            first[self.stocks[self.rows(t, t + 1)]] = t
+        return first
 
     @cached_property
     def past_dispersion(self) -> Float32[np.ndarray, " months"]:
@@ -99,20 +138,27 @@ class Panel:
         digests = b"".join(in_threads(digest, range(len(self)), self.sections))
         return np.frombuffer(digests, np.uint8).reshape(-1, 32)
 
-    def _section(self, t: int) -> CrossSection:
+    def _section(self, t: int, earlier: tuple[CrossSection, ...]) -> CrossSection:
         rows = self.rows(t, t + 1)
-        return CrossSection(
-            formation=Formation(
-                self.characteristics[rows], float(self.past_dispersion[t]), self.macro[: t + 1]
-            ),
-            ids=self.ids[self.stocks[rows]],
-            returns=self.returns[rows],
-            moments=self.moments[t],
-            portfolios=self.portfolios[t],
+        past = Past(
+            month=self.first_month + t,
+            ids=sealed(self.ids[self.stocks[rows]]),
+            names=self.names,
+            characteristics=sealed(self.characteristics[rows]),
+            caps=sealed(self.caps[rows]),
+            dispersion=float(self.past_dispersion[t]),
+            macro=sealed(self.macro[: t + 1]),
+            earlier=earlier,
         )
+        series = sealed(self.portfolios[t]), sealed(self.observed_factors[t])
+        return CrossSection(past, sealed(self.returns[rows]), self._sealed_moments(t), *series)
+
+    def _sealed_moments(self, months: int | slice) -> Moments:
+        moments = self.moments[months]
+        return Moments(sealed(moments.zz), sealed(moments.zr), moments.count.copy())
 
     def _digest(self, t: int, month: CrossSection, ids: np.ndarray) -> bytes:
-        known = month.formation
+        known = month.past
         labels = self.first_month + t, self.names, known.dispersion
         digest = hashlib.sha256(repr(labels).encode())
         digest.update(ids[self.stocks[self.rows(t, t + 1)]].data)
@@ -120,6 +166,17 @@ class Panel:
         for values in (month.returns, known.macro, month.portfolios):
             digest.update(np.nan_to_num(values, nan=np.inf).tobytes())  # NaN has many spellings
         return digest.digest()
+
+
+_UNCUT: WeakKeyDictionary[Panel, Panel] = WeakKeyDictionary()
+
+
+def uncut(panel: Panel) -> Panel:
+    """The whole panel that `before` cut this one from.
+
+    It is only for the copy that compiled code reads, whose shape must not change between windows.
+    """
+    return _UNCUT.get(panel, panel)
 
 
 def monthly_moments(

@@ -8,15 +8,20 @@ import numpy as np
 from jaxtyping import Bool, Float32
 from numpy.typing import ArrayLike
 
+from cavb.months import month_label
 from cavb.panel.moments import Moments
-from cavb.panel.months import month_label
+from cavb.panel.month import CrossSection
 from cavb.panel.panel import Panel
-from cavb.panel.section import CrossSection
+
+_TABLE_MONTHS = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A view of a panel. It copies nothing: a model must ignore the columns that are False."""
+    """Consecutive months of a panel. Iterating gives each as a `CrossSection`.
+
+    It copies nothing, so `columns` marks the characteristics that a model should use.
+    """
 
     panel: Panel
     months: range
@@ -37,6 +42,25 @@ class Window:
         return self.panel.rows(self.months.start, self.months.stop)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self.panel.names
+
+    @property
+    def characteristics(self) -> Float32[np.ndarray, "rows P"]:
+        """Those of every stock and month, with the months in order."""
+        return self.panel.characteristics[self.rows]
+
+    @property
+    def returns(self) -> Float32[np.ndarray, " rows"]:
+        """NaN where none was reported."""
+        return self.panel.returns[self.rows]
+
+    def observations(self) -> tuple[Float32[np.ndarray, "rows used"], Float32[np.ndarray, " rows"]]:
+        """A copy of the `columns` in use and of the returns, for the rows that have a return."""
+        observed = ~np.isnan(self.returns)
+        return self.characteristics[np.ix_(observed, self.columns)], self.returns[observed]
+
+    @property
     def moments(self) -> Moments:
         return self.panel.moments[self.months.start : self.months.stop]
 
@@ -53,14 +77,20 @@ class Window:
     def table(self, values: ArrayLike) -> Float32[np.ndarray, "panel_months ..."]:
         """A value for each month of the window, in a table with a row for each month of the panel.
 
-        The other rows are zero, and their number is rounded up. Every window's table then has
-        the same shape, even once the panel has gained a few months, so none recompiles.
+        The other rows are zero, and their number is rounded up. Windows' tables then have
+        the same shape, so that none recompiles.
         """
         values = np.asarray(values)
-        table = np.zeros((-(-len(self.panel) // 128) * 128, *values.shape[1:]), np.float32)
+        table = np.zeros(
+            (-(-len(self.panel) // _TABLE_MONTHS) * _TABLE_MONTHS, *values.shape[1:]), np.float32
+        )
         table[self.months] = values
         return table
 
     def through(self, later: "Window") -> "Window":
         """This window, extended to the end of one that follows it."""
         return replace(self, months=range(self.months.start, later.months.stop))
+
+    def without_later_months(self) -> "Window":
+        """The same window, of a panel that ends with it."""
+        return replace(self, panel=self.panel.before(self.months.stop))

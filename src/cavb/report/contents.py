@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report import economics, records, uncertainty
 from cavb.report.exclusions import set_aside_note, with_notes
 from cavb.report.figures import learned, race, trading, training
 from cavb.report.figures.style import Figure
 from cavb.report.grid import LeftOut, Table
-from cavb.study.analysis import Analysis
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ SECTIONS = {
     ],
     "data": [
         Exhibit("Coverage", race.coverage, "study", "wide"),
-        Exhibit("Rows", records.fates, "study"),
+        Exhibit("Rows", records.row_counts, "study"),
         Exhibit("Predictors", records.predictors, "study"),
         Exhibit("Largest gains", records.gains, "study", "folded"),
         Exhibit("Characteristics", records.characteristics, "study", "folded"),

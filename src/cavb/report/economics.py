@@ -5,8 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from cavb.data.companions.factors import RATE
+from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.net_returns import NO_CAPS
+from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.significance import SIZE
-from cavb.evaluation.sorts import FEWEST_RANKED
+from cavb.portfolio.sorts import FEWEST_RANKED
 from cavb.report.grid import Cell, LeftOut, Table, at_k, rows_of
 from cavb.report.sentences import NO_RATE
 from cavb.report.words import (
@@ -18,10 +22,7 @@ from cavb.report.words import (
     percent,
     weighting,
 )
-from cavb.study.analysis import Analysis
-from cavb.study.costs import NO_CAPS, in_view
-from cavb.study.observed import RATE, rate_in_doubt
-from cavb.study.schemas import Key
+from cavb.storage.tables import Key, in_view
 
 _VARIANTS = {
     ("equal", True): "Net, equal weights/All",

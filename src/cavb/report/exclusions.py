@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.figures.style import Figure
 from cavb.report.grid import Table
 from cavb.report.words import PORTFOLIO_NAMES, entry_names
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import RULES, Key
+from cavb.storage.tables import RULES, Key
 
 Shown = TypeVar("Shown", bound=Table | Figure)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from cavb.errors import FolderError
+from cavb.evaluation.analysis import Analysis
 from cavb.files import Output, check_outputs
 from cavb.report.contents import EXHIBITS
 from cavb.report.grid import Table
 from cavb.report.tables import study_tables
-from cavb.study.analysis import Analysis
-from cavb.study.manifest import MANIFEST
-from cavb.study.spreadsheets import guarded
+from cavb.storage.manifest import MANIFEST
+from cavb.storage.spreadsheets import guarded
 
 # The attributes of a study that are written in full precision.
 FRAMES = (

@@ -7,7 +7,7 @@ from itertools import groupby
 import polars as pl
 
 from cavb.errors import CavbError
-from cavb.study.schemas import NO_K, TRUTH, Key
+from cavb.storage.tables import NO_K, TRUTH, Key
 
 
 class LeftOut(CavbError):

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from cavb.data.words import listed
-from cavb.evaluation.sorts import FEWEST_RANKED, enough_months
+from cavb.evaluation.results import Results
+from cavb.portfolio.sorts import FEWEST_RANKED, enough_months
 from cavb.report.words import model_name, weighting
-from cavb.study.results import Results
+from cavb.words import listed
 
 
 def idle_months(results: Results) -> list[str]:

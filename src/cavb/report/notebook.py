@@ -3,12 +3,12 @@
 import plotly.graph_objects as go
 
 from cavb.errors import SettingsError, require
+from cavb.evaluation.analysis import Analysis
 from cavb.report.contents import EXHIBITS
 from cavb.report.figures.style import TEMPLATE, Figure
 from cavb.report.grid import LeftOut
 from cavb.report.words import is_outside
-from cavb.study.analysis import Analysis
-from cavb.study.options import reject_unknown
+from cavb.settings.options import reject_unknown
 
 
 def notebook_figure(study: Analysis, name: str, model: str | None, k: int | None) -> "go.Figure":

@@ -8,15 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
-from cavb.report.doubts import doubts
 from cavb.report.figures.style import TEMPLATE, Figure
 from cavb.report.sentences import describe
 from cavb.report.tables import study_tables
 from cavb.report.verdict import verdict
+from cavb.report.warnings import warnings
 from cavb.report.words import is_outside, model_name, weighting
-from cavb.study.analysis import Analysis
 
 
 @cache
@@ -36,7 +36,7 @@ def _templates() -> Environment:
 def _summary(study: Analysis) -> dict[str, Any]:
     return {
         "verdict": verdict(study),
-        "doubts": doubts(study),
+        "warnings": warnings(study),
         "tables": study_tables(study).values(),
     }
 

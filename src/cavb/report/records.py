@@ -4,10 +4,10 @@ import json
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.grid import LeftOut, Table, learned, rows_of
 from cavb.report.words import entry_name, number, percent
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import Key
+from cavb.storage.tables import Key
 
 _LISTED = 250
 
@@ -23,7 +23,7 @@ def importance(study: Analysis, key: Key) -> Table:
     )
 
 
-def fates(study: Analysis) -> Table:
+def row_counts(study: Analysis) -> Table:
     checks = study.manifest["data"]["checks"]
     dropped = {f"left out: {why}": count for why, count in checks["rows_dropped"].items()}
     rows = [

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from cavb.data.settings import TIMING_IN_WORDS
-from cavb.data.words import counted, listed
+from cavb.settings.data import TIMING_IN_WORDS
+from cavb.words import counted, listed
 
 PLACEBO = (
     "PLACEBO: each month's returns were shuffled among its stocks. The market's move is still "
@@ -45,30 +45,27 @@ def describe(manifest: dict[str, Any]) -> list[str]:
 
 def model_notes(manifest: dict[str, Any]) -> list[str]:
     """Where a model is not the published one, and where the race is not like for like."""
-    kinds, lines = manifest["kinds"], []
-    if max(manifest["settings"]["factors"]) > 1 and (
-        names := [n for n in kinds if kinds[n] == "GAN"]
-    ):
-        lines.append(f"{listed(names)} with K > 1 is our extension of a one-factor model.")
-    if names := [name for name in kinds if kinds[name] == "AGDL"]:
-        lines.append(f"{listed(names)} is our reconstruction from a short description.")
+    caveats: dict[str, list[str]] = {}
+    for name, notes in manifest["models"].items():
+        caveats.setdefault(notes["caveat"], []).append(name)
+    lines = [f"{listed(names)} {caveat}." for caveat, names in caveats.items() if caveat]
     return [*lines, *unlike_treatment(manifest)]
 
 
 def unlike_treatment(manifest: dict[str, Any]) -> list[str]:
     """What some of the fitted models were given and others were not."""
-    settings, kinds = manifest["settings"], manifest["kinds"]
+    settings, models = manifest["settings"], manifest["models"]
     lines = unlike_training(manifest)
     for setting in ("seeds", "premium"):
         groups: dict[Any, list[str]] = {}
         for name, own in settings["model"].items():
-            if setting != "seeds" or kinds[name] != "IPCA":  # It has no use for seeds.
+            if setting != "seeds" or models[name]["is_random"]:
                 groups.setdefault(own[setting], []).append(name)
         if len(groups) > 1:
             parts = "; ".join(f"{value} for {listed(names)}" for value, names in groups.items())
             lines.append(f"The models differ in {setting}: {parts}.")
     tuned = list(settings["tune"])
-    if tuned and (untuned := [name for name in kinds if name not in tuned]):
+    if tuned and (untuned := [name for name in models if name not in tuned]):
         lines.append(f"Tuned on validation months: {listed(tuned)}. Not tuned: {listed(untuned)}.")
     return lines
 

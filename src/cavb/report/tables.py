@@ -5,12 +5,12 @@ from functools import cache
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.exclusions import lost_capital, set_aside_note, with_notes
 from cavb.report.grid import Cell, Table, at_k
 from cavb.report.sentences import model_notes
 from cavb.report.words import PORTFOLIO_NAMES, model_name, percent, score_text, weighting
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import NO_K, RULES, TRUTH
+from cavb.storage.tables import NO_K, RULES, TRUTH
 
 
 def study_tables(results: Analysis) -> dict[str, Table]:

@@ -5,11 +5,11 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from cavb.report.doubts import doubts
+from cavb.evaluation.analysis import Analysis
 from cavb.report.grid import Table
 from cavb.report.tables import study_tables
 from cavb.report.verdict import verdict
-from cavb.study.analysis import Analysis
+from cavb.report.warnings import warnings
 
 _STYLES = ("", "bold", "underline")
 
@@ -26,7 +26,7 @@ def as_text(results: Analysis, styled: bool = False) -> str:
         for heading, text in verdict(results).items():
             console.print(Text.assemble((f"{heading}: ", "bold"), text))
         console.print()
-        for line in doubts(results):
+        for line in warnings(results):
             console.print(Text(line))
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.grid import Cell, LeftOut, Table, rows_of
 from cavb.report.words import (
@@ -18,8 +19,7 @@ from cavb.report.words import (
     p_value,
     score_text,
 )
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import SEED_SCORES, TRUTH, Key
+from cavb.storage.tables import SEED_SCORES, TRUTH, Key
 
 TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
 _TOO_WIDE = (

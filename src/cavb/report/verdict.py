@@ -4,14 +4,14 @@ from typing import Any
 
 import polars as pl
 
+from cavb.evaluation.analysis import RUIN, Analysis
+from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.significance import SIZE
 from cavb.report.exclusions import lost_capital, set_aside, share_lost
 from cavb.report.sentences import unlike_training, unlike_treatment
 from cavb.report.uncertainty import TOO_SHORT
 from cavb.report.words import R2_NAMES, entry_name, interval, number, p_value, score_text
-from cavb.study.analysis import RUIN, Analysis
-from cavb.study.costs import NO_CAPS, in_view
-from cavb.study.schemas import TRUTH, Key
+from cavb.storage.tables import TRUTH, Key, in_view
 
 _CONTESTS = {
     "total_r2": ("Explaining returns", "total R²"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cavb.study.schemas import NO_K, TRUTH, Key
+from cavb.storage.tables import NO_K, TRUTH, Key
 
 PORTFOLIO_NAMES = {
     "long_only": "Long-only",

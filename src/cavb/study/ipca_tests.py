@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cavb.errors import require
-from cavb.models.ipca import IPCA
+from cavb.models.factor.ipca import IPCA
 from cavb.models.linear.bootstrap import influence, p_values, student_multipliers
 from cavb.panel import Window
 

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 
 from cavb.data import DataSettings, Source
-from cavb.data.ledger import Ledger
-from cavb.data.stocks import one_row_each
-from cavb.data.tables import is_frame
-from cavb.data.words import counted
+from cavb.data.companions.forecasts import read_forecasts
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.stocks import one_row_each
+from cavb.data.io.tables import is_frame
 from cavb.errors import DataError
+from cavb.evaluation.hindsight import refuse_hindsight
+from cavb.evaluation.predictions import Predictions
+from cavb.evaluation.sample import Sample
 from cavb.panel import month_end
-from cavb.study.forecast_file import read_forecasts
-from cavb.study.forecasts import Predictions
-from cavb.study.hindsight import refuse_hindsight
-from cavb.study.sample import Sample
+from cavb.words import counted
 
 # Against the returns' own size. An expected return is far smaller, and a fitted one no larger.
 FORECAST_SIZE, FITTED_SIZE = 0.5, 2.0
@@ -26,20 +26,24 @@ FORECAST_SIZE, FITTED_SIZE = 0.5, 2.0
 
 @dataclass(frozen=True, eq=False)
 class OwnForecasts:
-    """`scaled` is false for scores that rank stocks but are too large to be returns."""
+    """`scaled` is false for scores that rank stocks but are too large to be returns.
+
+    `table` has all of its rows, which may begin before the test months.
+    """
 
     name: str
     predictions: Predictions
     scaled: bool
     note: str
+    table: pl.DataFrame
 
 
 def true_predictions(sample: Sample, truth: pl.DataFrame) -> Predictions:
-    matched = _matched(sample, truth.with_columns(pl.col("id").cast(pl.String)))
+    matched = matched_rows(sample, truth.with_columns(pl.col("id").cast(pl.String)))
     # A stock that has gone is still in the universe of the month after its last row.
     fitted, forecast = matched["fitted"].to_numpy(), matched["forecast"].fill_null(0).to_numpy()
     # The true factors owe nothing to any stock's own return, so they are cross-fitted already.
-    return Predictions(fitted, fitted, forecast, (), np.zeros(0, int))
+    return Predictions(fitted, fitted, forecast)
 
 
 def own_forecasts(
@@ -66,19 +70,21 @@ def own_forecasts(
         remedy = "To enter several sets of forecasts, name them in a column `model`."
         own = one_row_each(own, {}, ledger, remedy)
         dated = own.with_columns(month=month_end(own["month"].to_numpy()))
-        yield _entrant(name, _matched(sample, dated), sample, ledger, timing)
+        yield _entrant(name, dated, sample, ledger, timing)
 
 
-def _matched(sample: Sample, table: pl.DataFrame) -> pl.DataFrame:
+def matched_rows(sample: Sample, table: pl.DataFrame) -> pl.DataFrame:
+    """The table's values for each row of the sample; null where it has no finite one."""
     keys = sample.keys(pl.String())
     joined = keys.join(table, ["month", "id"], how="left", maintain_order="left")
-    return joined.select("month", "id", pl.col("^(fitted|forecast)$").cast(pl.Float32))
+    values = pl.col("^(fitted|forecast)$").cast(pl.Float32)
+    return joined.select("month", "id", pl.when(values.is_finite()).then(values))
 
 
 def _entrant(
-    name: str, matched: pl.DataFrame, sample: Sample, ledger: Ledger, timing: str
+    name: str, table: pl.DataFrame, sample: Sample, ledger: Ledger, timing: str
 ) -> OwnForecasts:
-    matched = matched.with_columns(pl.when(pl.col(pl.Float32).is_finite()).then(pl.col(pl.Float32)))
+    matched = matched_rows(sample, table)
     if len(bare := matched.filter(pl.col("forecast").count().over("month") == 0)):
         raise DataError(
             f"{ledger.name} has no forecast by {name} for any stock of the panel in "
@@ -105,8 +111,8 @@ def _entrant(
         f"It has no predictive R², as its values are {large}": not scaled,
     }
     note = " ".join([*(remark for remark, applies in remarks.items() if applies), *ledger.notes()])
-    predictions = Predictions(fitted if explains else blank, blank, forecast, (), np.zeros(0, int))
-    return OwnForecasts(name, predictions, scaled, note)
+    predictions = Predictions(fitted if explains else blank, blank, forecast)
+    return OwnForecasts(name, predictions, scaled, note, table)
 
 
 def _is_decimal(values: np.ndarray, sample: Sample, most: float) -> bool:

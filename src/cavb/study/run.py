@@ -1,9 +1,7 @@
 """A whole study, from a loaded panel to the results in its folder."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -14,24 +12,29 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cavb.data import LoadedPanel, Source
-from cavb.data.simulate import Simulation
-from cavb.study.costs import traded
-from cavb.study.fit_files import versions
-from cavb.study.folder import FITS, claim, write_results
-from cavb.study.insight import insight_task
-from cavb.study.logs import logs
-from cavb.study.observed import observed_factors
+from cavb.data.companions.factors import with_observed_factors
+from cavb.data.preprocessing.placebo import shuffled
+from cavb.datasets.simulate import Simulation
+from cavb.errors import FitError
+from cavb.evaluation.net_returns import traded
+from cavb.evaluation.observed import observed_factors
+from cavb.evaluation.results import require_caps
+from cavb.evaluation.sample import Sample
+from cavb.execution import Compute
+from cavb.storage.study_folder import FITS, claim, write_results
+from cavb.storage.tables import NO_K, TRUTH, Key, Part, stack
+from cavb.study.description import manifest_of
+from cavb.study.diagnostics.logs import logs
+from cavb.study.diagnostics.task import diagnostics_task
+from cavb.study.fit_store import FitStore
 from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
-from cavb.study.placebo import shuffled
-from cavb.study.race import Entry, Outcome, Race, count_fits
-from cavb.study.results import require_caps
-from cavb.study.sample import Sample
-from cavb.study.schedule import Split, rolling_splits
-from cavb.study.schemas import NO_K, TRUTH, Key, Part, stack
-from cavb.study.scores import Scored, Scorer, keyed
-from cavb.study.settings import Plan
+from cavb.study.outside_rules import with_rules
+from cavb.study.plan import Plan
+from cavb.study.schedule import Split, default_window, rolling_splits
+from cavb.study.stages.fit import count_fits, walk_forward
+from cavb.study.stages.score import Scored, Scorer, keyed
 from cavb.study.tasks import score_task
-from cavb.study.workers import Compute
+from cavb.study.window_fit import Outcome, WindowFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +65,25 @@ class RollingStudy:
         plan.refuse_unread_series()
         if plan.study.placebo:
             loaded = replace(loaded, panel=shuffled(loaded.panel, plan.study.seed))
+        if (study := default_window(len(loaded.panel), plan.study, plan.given)) != plan.study:
+            note = (
+                f"The panel's {len(loaded.panel)} months are too few for the usual window, so this "
+                f"study has --train-months {study.train_months} --val-months {study.val_months}."
+            )
+            plan, loaded = replace(plan, study=study), replace(loaded, notes=(*loaded.notes, note))
+        if factor_file is not None and "factor_file" in plan.series:
+            loaded = with_observed_factors(loaded, factor_file, plan.data.encoding)
         splits = rolling_splits(loaded.panel, plan.study)
         for split in splits:
             train, validation, _ = split.windows(loaded.panel)
-            for contender in plan.contenders.values():
-                contender.check(train, validation)
+            for spec in plan.specs.values():
+                spec.check(train, validation)
         sample = Sample([split.windows(loaded.panel)[2] for split in splits])
         require_caps(plan.study, sample.has_caps)
         own: list[OwnForecasts] = []
         ignored = loaded.checks["columns_ignored"]
         for label, source in forecasts:
-            taken = {TRUTH, *(name for name, _ in plan.contenders), *(each.name for each in own)}
+            taken = {TRUTH, *(name for name, _ in plan.specs), *(each.name for each in own)}
             own += own_forecasts(source, label, sample, plan.data, taken, ignored)
         observed = (
             None
@@ -87,64 +98,44 @@ class RollingStudy:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        panel = self.loaded.panel
-        dropped = Counter(pair for split in self.splits for pair in split.dropped.items())
-        return {
-            "versions": versions(),
-            "settings": self.plan.as_json(),
-            "kinds": {e.name: type(e.model).__name__ for e in self.plan.contenders.values()},
-            "own_forecasts": {each.name: each.note for each in self.own},
-            "data": {
-                "source": self.loaded.name,
-                "fingerprint": hashlib.sha256(
-                    panel.digests.tobytes() + panel.caps.tobytes() + panel.risk_free.tobytes()
-                ).hexdigest(),
-                "simulated": self.simulation is not None,
-                "has_caps": self.sample.has_caps,
-                "caps_missing": int((~(self.sample.caps > 0)).sum()),
-                "characteristics": panel.names,
-                "stocks": len(panel.ids),
-                "stocks_at_end": len(panel.sections[-1].ids),
-                "notes": self.loaded.notes,
-                "checks": self.loaded.checks,
-                "dropped": [
-                    {"characteristic": name, "reason": reason, "windows": count}
-                    for (name, reason), count in dropped.items()
-                ],
-            },
-            "test_months": str(self.sample.whole),
-            "windows": [
-                {
-                    part: str(window) if len(window) else None
-                    for part, window in zip(
-                        ("train", "validation", "test"), split.windows(panel), strict=True
-                    )
-                }
-                for split in self.splits
-            ],
-        }
+        parts = self.loaded, self.plan, self.splits, self.sample, self.own
+        return dict(manifest_of(*parts, simulated=self.simulation is not None))
 
     @contextmanager
     def run(
         self, folder: Path, compute: Compute, on_fit: Callable[[Outcome], None]
     ) -> Iterator[None]:
         """Write the results, and keep the folder locked for the block that follows."""
-        panel = self.loaded.panel
-        with claim(folder, panel.names, self.manifest) as scratch:
-            with compute.start(panel, scratch, self.fit_count, self.plan.is_light) as workers:
-                race = Race(self.plan, panel, workers, folder / FITS, on_fit)
-                entries = race.run(self.splits)
-                scores, insights = race.apply([score_task, insight_task], entries)
+        store = FitStore(self.loaded.panel, folder / FITS)
+        with claim(folder, store.panel.names, self.manifest) as scratch:
+            fits: list[WindowFit] = []
+            found: dict[Key, list[Any]] = {}
+            for plan in self.plan.by_place():
+                with walk_forward(plan, self.splits, store, compute, scratch, on_fit) as race:
+                    fits += (own := race.run(self.splits))
+                    found |= race.apply(score_task, own, diagnostics_task)
+            scores = {key: scored for key, (scored, _) in found.items()}
+            learned = {key: parts for key, (_, parts) in found.items()}
+            failed = [
+                {"model": model, "k": k, "failure": str(learned.pop((model, k)))}
+                for (model, k), parts in list(learned.items())
+                if isinstance(parts, FitError)
+            ]
             with threadpool_limits(1):
-                tables = self._tables(self._contestants(scores), entries, insights)
-            write_results(folder, self.manifest, tables)
+                tables = self._tables(self._contestants(scores), fits, learned)
+            write_results(folder, self.manifest | {"failed_diagnostics": failed}, tables)
             yield
 
     def _contestants(self, scores: dict[Key, Scored]) -> dict[Key, Scored]:
         """The models, failed or not, then a user's forecasts and a simulation's true model."""
         score = Scorer(self.sample, self.plan.study).score
-        contestants = {key: scores.get(key) or score(None) for key in self.plan.contenders}
-        contestants |= {(own.name, NO_K): score(own.predictions, own.scaled) for own in self.own}
+        contestants = {key: scores.get(key) or score(None) for key in self.plan.specs}
+        for own in self.own:
+            found, settings = own.predictions, self.plan.study
+            if self.plan.forecast_rules:
+                with suppress(FitError):  # Without a risk model, its deciles are still scored.
+                    found = with_rules(own, self.sample, self.splits, settings)
+            contestants[own.name, NO_K] = score(found, own.scaled)
         # Shuffled returns have no true model but the market.
         if self.simulation and not self.plan.study.placebo:
             truth = true_predictions(self.sample, self.simulation.truth)
@@ -152,7 +143,10 @@ class RollingStudy:
         return contestants
 
     def _tables(
-        self, contestants: dict[Key, Scored], entries: list[Entry], insights: dict[Key, list[Part]]
+        self,
+        contestants: dict[Key, Scored],
+        fits: list[WindowFit],
+        diagnostics: dict[Key, list[Part]],
     ) -> dict[str, pl.LazyFrame]:
         id_type = self.loaded.id_type
         rows = self.sample.keys(id_type).with_columns(realized=self.sample.realized)
@@ -162,20 +156,20 @@ class RollingStudy:
         learned = (
             (key, part)
             for key in contestants
-            for part in _with_seeds(insights.get(key, []), [e for e in entries if e.key == key])
+            for part in _with_seeds(diagnostics.get(key, []), [e for e in fits if e.key == key])
         )
         tables = stack(chain(scored, learned), id_type)
         metrics, backtests = (tables[n].collect() for n in ("metrics.csv", "backtests.parquet"))
-        others = traded(metrics, backtests, self.manifest["settings"]) | logs(entries, contestants)
+        others = traded(metrics, backtests, self.manifest["settings"]) | logs(fits, contestants)
         if self.observed is not None:
             others["observed_factors.csv"] = self.observed
         return tables | {name: table.lazy() for name, table in others.items()}
 
 
-def _with_seeds(parts: list[Part], entries: list[Entry]) -> Iterator[Part]:
+def _with_seeds(parts: list[Part], fits: list[WindowFit]) -> Iterator[Part]:
     """An ensemble's members have seeds to their names only if the same ones fitted every window."""
     for file, columns in parts:
         if file != "seeds.csv":
             yield file, columns
-        elif len({tuple(entry.fitted_seeds) for entry in entries}) == 1:
-            yield file, {"seed": entries[0].fitted_seeds, **columns}
+        elif len({tuple(fit.fitted_seeds) for fit in fits}) == 1:
+            yield file, {"seed": fits[0].fitted_seeds, **columns}

@@ -1,13 +1,18 @@
 """The rolling schedule: which months train, validate and test each fit."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cavb.data.screen import unusable_characteristics
+from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import DataError
-from cavb.panel import Panel, Window, month_label
-from cavb.study.settings import StudySettings
+from cavb.months import month_label
+from cavb.panel import Panel, Window
+from cavb.settings.study import StudySettings
+
+# With fewer, no window is chosen for the user.
+FEWEST_MONTHS = 24
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,23 @@ class Split:
             Window(panel, months, columns) for months in (self.train, self.validation, self.test)
         )
         return train, validation, test
+
+
+def default_window(months: int, settings: StudySettings, given: Collection[str]) -> StudySettings:
+    """A shorter window, if the default leaves no month to test. What the user has `given` stays.
+
+    About two fifths of the months then train, one fifth validates and the rest test.
+    """
+    if months > settings.train_months + settings.val_months or months < FEWEST_MONTHS:
+        return settings
+    unit = 12 if months >= 120 else 1
+    train, validation = (unit * round(share * months / unit) for share in (0.4, 0.2))
+    shorter = replace(
+        settings,
+        train_months=settings.train_months if "train_months" in given else train,
+        val_months=settings.val_months if "val_months" in given else validation,
+    )
+    return shorter if months > shorter.train_months + shorter.val_months else settings
 
 
 def rolling_splits(panel: Panel, settings: StudySettings) -> list[Split]:

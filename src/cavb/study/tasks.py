@@ -1,28 +1,22 @@
 """What workers do. Each task takes the panel first."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from cavb.errors import FitError
-from cavb.evaluation import r2
-from cavb.models import Ensemble, Fitted, Model
-from cavb.panel import Panel, month_label
-from cavb.study.contenders import Usage
-from cavb.study.forecasts import Forecaster, Predictions, predict, predict_month
-from cavb.study.risk import ResidualSpread, Risk
-from cavb.study.rules import Book, Trial
-from cavb.study.sample import Sample
+from cavb.evaluation.r2 import r2
+from cavb.evaluation.sample import Sample
+from cavb.execution.inside import attempt
+from cavb.models import Fitted, Model
+from cavb.panel import Panel
+from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.schedule import Split
-from cavb.study.schemas import RULES
-from cavb.study.scores import Scored, Scorer
-from cavb.study.settings import StudySettings
-from cavb.study.workers.inside import attempt
-
-# A contender's fits: each window, with the ensemble that is tested in it.
-Refits = Sequence[tuple[Split, Ensemble]]
+from cavb.study.stages.allocate import Allocation, PolicySelection
+from cavb.study.stages.combine import Refits
+from cavb.study.stages.predict import joined, predict
+from cavb.study.stages.score import Scored, Scorer
 
 # A model's compiled code takes about 30 MB and 600 memory maps, of which Linux allows 65,000.
 KEPT_COMPILED = 10
@@ -30,17 +24,17 @@ _compiled: set[Model] = set()
 
 
 def fit_task(
-    panel: Panel, model: Model, fits: Sequence[tuple[Split, int, Fitted | None]], lanes: int
+    panel: Panel, model: Model, fits: Sequence[tuple[Split, int, Fitted | None]], batched: int
 ) -> list[Fitted | FitError]:
     """For each window and seed, with its fit without the refit if that has been made already."""
     attempts = [partial(attempt, _fit, panel, model, *each) for each in fits]
     if model.compiled:
         _make_room_for(model)
-    if lanes == 1 or not model.compiled:
+    if batched == 1 or not model.compiled:
         return [each() for each in attempts]
-    from cavb.models.networks.lanes import side_by_side
+    from cavb.models.networks.batched import side_by_side
 
-    return side_by_side(attempts, lanes)
+    return side_by_side(attempts, batched)
 
 
 def _make_room_for(model: Model) -> None:
@@ -57,38 +51,34 @@ def _fit(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | No
     return model.fit(train, validation, seed, first)
 
 
-def validate_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> float:
-    """A candidate's score on the validation months of its one window."""
-    ((split, model),) = refits
+def validate_task(
+    panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
+) -> float:
+    """A candidate's score on the validation months of its one window.
+
+    A model that has no fitted returns is scored on its forecasts, whatever `tune_by` is.
+    """
+    ((split, fits),) = refits
     validation = split.windows(panel)[1]
-    found = predict(Forecaster(model, usage.premium, settings.premium_months), validation)
-    predicted = found.fitted if settings.tune_by == "total_r2" else found.forecast
+    found = predict(validation, fits.forecaster())
+    explains = settings.tune_by == "total_r2" and not np.isnan(found.fitted).all()
+    predicted = found.fitted if explains else np.nan_to_num(found.forecast)
     return r2(panel.returns[validation.rows], predicted)
 
 
-def score_task(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> Scored:
+def score_task(
+    panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
+) -> Scored:
+    """Takes a model's fits through the other stages: combine, predict, allocate and score."""
     sample = Sample([split.windows(panel)[2] for split, _ in refits])
-    return Scorer(sample, settings).score(_predict(panel, refits, usage, settings))
-
-
-def _predict(panel: Panel, refits: Refits, usage: Usage, settings: StudySettings) -> Predictions:
-    books = {name: Book(panel, settings) for name in RULES if usage.rules}
-    parts, choices = [], []
-    for split, model in refits:
+    allocation, windows = Allocation(sample, settings), []
+    for split, fits in refits:
         train, validation, test = split.windows(panel)
-        forecaster = Forecaster(model, usage.premium, settings.premium_months)
-        if books:
-            trial = Trial.run(model, train, validation, usage, settings)
-            choices += trial.rows(month_label(panel.first_month + test.months.start))
-            rules, spread = trial.best, ResidualSpread.learn(model, train.through(validation))
-        months = forecaster.walk(test, whole_past=usage.rules)
-        for t, (section, outlook) in zip(test.months, months, strict=True):
-            parts.append(predict_month(forecaster, section, outlook))
-            risk = Risk(model, spread if books else None, outlook)
-            for name, book in books.items():
-                book.trade(rules[name], risk, t)
-    held = {name: np.concatenate([m.weights for m in book.months]) for name, book in books.items()}
-    if books:
-        sample = Sample([split.windows(panel)[2] for split, _ in refits])
-        held["buffered"] = sample.if_often_traded(held["buffered"])
-    return replace(Predictions.join(parts), weights=held, choices=choices)
+        forecaster, traders = fits.forecaster(), []
+        if pipeline.rules:
+            earlier = fits.before_refit.forecaster()
+            selection = PolicySelection.run(earlier, train, validation, settings)
+            traders = allocation.traders(selection, forecaster, train.through(validation))
+        windows.append(predict(test, forecaster, *traders))
+    found = joined(windows)
+    return Scorer(sample, settings).score(allocation.added_to(found) if pipeline.rules else found)

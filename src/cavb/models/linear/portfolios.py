@@ -74,25 +74,23 @@ class EncoderInput:
     def width(self) -> int:
         return len(self.scales)
 
-    def __call__(self, section: CrossSection) -> Float32[np.ndarray, " width"]:
-        portfolios = _portfolios(self.kind, section, self.columns, self.stocks)
+    def __call__(self, month: CrossSection) -> Float32[np.ndarray, " width"]:
+        portfolios = _portfolios(self.kind, month, self.columns, self.stocks)
         return ((portfolios - self.centre) @ self.axes).astype(np.float32)
 
     def table(self, window: Window) -> Float32[np.ndarray, "panel_months width"]:
-        return window.table([self(section) for section in window])
+        return window.table([self(month) for month in window])
 
 
 def _portfolios(
-    kind: InputKind, section: CrossSection, columns: Bool[np.ndarray, " P"], stocks: np.ndarray
+    kind: InputKind, month: CrossSection, columns: Bool[np.ndarray, " P"], stocks: np.ndarray
 ) -> Float64[np.ndarray, " D"]:
     if kind == "portfolios":
-        return section.portfolios.astype(np.float64)
+        return month.portfolios.astype(np.float64)
     if kind != "returns":
-        return characteristic_portfolios(
-            section.moments, columns, -1 if kind == "managed" else -0.5
-        )
+        return characteristic_portfolios(month.moments, columns, -1 if kind == "managed" else -0.5)
     returns = np.zeros(len(stocks))
-    places = np.searchsorted(stocks, section.ids).clip(max=len(stocks) - 1)
-    known = stocks[places] == section.ids
-    returns[places[known]] = np.nan_to_num(section.returns[known])
+    places = np.searchsorted(stocks, month.ids).clip(max=len(stocks) - 1)
+    known = stocks[places] == month.ids
+    returns[places[known]] = np.nan_to_num(month.returns[known])
     return returns

@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Float32, Int, Int32
 
 from cavb.errors import FitError
 from cavb.panel import Panel, Window
+from cavb.panel.panel import uncut
 
 BLOCK_ROWS = 64
 PREDICTION_ROWS = 1024
@@ -62,16 +63,18 @@ class Batch(eqx.Module):
 class Rows(eqx.Module):
     """The panel's rows on the device. On a CPU a large panel's own memory is used.
 
+    All windows share these arrays, so that none recompiles, and nothing past `last` is ever read.
     `scale` is the root mean square of the training returns, by which all returns are divided.
     """
 
     characteristics: Float[Array, "rows P"]
     returns: Float[Array, " rows"]
+    last: int
     scale: float
 
     @classmethod
     def of(cls, train: Window) -> "Rows":
-        panel = train.panel
+        panel = uncut(train.panel)
         with _copying:
             if panel not in _on_device:
                 arrays = panel.characteristics, panel.returns
@@ -80,7 +83,7 @@ class Rows(eqx.Module):
                 _on_device[panel] = jax.device_put(arrays)
         if not (scale := float(np.sqrt(train.squares / train.moments.count.sum()))):
             raise FitError("the training months have no variation in returns to explain")
-        return cls(*_on_device[panel], scale=scale)
+        return cls(*_on_device[panel], last=len(train.panel.returns) - 1, scale=scale)
 
     def gather(self, blocks: Blocks) -> Batch:
         position = jnp.arange(BLOCK_ROWS)
@@ -89,7 +92,8 @@ class Rows(eqx.Module):
         rows = blocks[:, FIRST_ROW, None] + jnp.where(inside, position, 0)
         return self.take(rows, inside)
 
-    def take(self, rows: Int[Array, "blocks rows"], inside: Bool[Array, "..."]) -> Batch:
+    def take(self, rows: Int[Array, "blocks rows"], inside: Bool[Array | np.bool_, "..."]) -> Batch:
+        rows = jnp.minimum(rows, self.last)
         returns = self.returns.at[rows].get(mode="promise_in_bounds")
         observed = inside & ~jnp.isnan(returns)
         return Batch(

@@ -9,6 +9,7 @@ import numpy as np
 
 from cavb.errors import require
 from cavb.models.base import Fitted
+from cavb.models.factor.base import FittedFactors, LatentFactorModel
 from cavb.models.linear.portfolios import EncoderInput, InputKind
 from cavb.models.networks.model import FittedNetwork, NetworkModel
 from cavb.models.networks.trainer import Trainer
@@ -19,13 +20,17 @@ _INPUT_ARRAYS = ("columns", "centre", "axes", "scales", "residual")
 
 
 @dataclass(frozen=True, kw_only=True)
-class EncoderModel(NetworkModel):
+class EncoderModel(NetworkModel, LatentFactorModel):
     encoder_input: InputKind = "orthonormal"
     factor_penalty: float = 3e-3
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive("factor_penalty", or_zero=True)
+
+    @property
+    def series(self) -> set[str]:
+        return {"portfolios"} if self.encoder_input == "portfolios" else set()
 
     def check(self, train: Window, validation: Window) -> None:
         super().check(train, validation)
@@ -44,7 +49,7 @@ class EncoderModel(NetworkModel):
         return self.fitted_class(self, arrays, tuple(trainer.stages), info)
 
 
-class FittedEncoder(FittedNetwork):
+class FittedEncoder(FittedNetwork, FittedFactors):
     model: EncoderModel
 
     @cached_property

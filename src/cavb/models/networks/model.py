@@ -7,19 +7,17 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from jaxtyping import Float64
 
 from cavb.errors import require
-from cavb.models.base import Fitted, Model, Stage
+from cavb.models.base import Fitted, Model
+from cavb.models.factor.base import FittedFactors, linear_slopes
 from cavb.models.networks.blocks import BLOCK_ROWS
-from cavb.models.networks.trainer import Pace, Trainer
+from cavb.models.networks.trainer import Trainer, TrainingSchedule
 from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
-from cavb.panel.moments import pseudo_inverse, with_constant
 
 AMPLE_ROWS = 100_000
 LARGE_ROWS = 400_000
-SLOPE_MONTHS = 12
 
 
 def is_large(train: Window) -> bool:
@@ -49,22 +47,24 @@ class NetworkModel(Model):
         )
         self._require_positive("l1", or_zero=True)
 
-    def pace_on(self, train: Window) -> Pace:
+    def schedule_on(self, train: Window) -> TrainingSchedule:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
-        pace = self._pace(blocks, shrink=1)
-        return pace.brisk() if is_large(train) else pace
+        schedule = self._schedule(blocks, shrink=1)
+        return schedule.for_large_sample() if is_large(train) else schedule
 
     def l1_on(self, train: Window) -> float:
         """As in a lasso, a small sample needs a penalty that grows with its standard errors."""
         return self.l1 * max(math.sqrt(AMPLE_ROWS / train.moments.count.sum()), 1)
 
-    def month_pace(self, batch_blocks: int) -> Pace:
+    def month_schedule(self, batch_blocks: int) -> TrainingSchedule:
         """A step that sees many of the few hundred months is smaller, and is checked sooner."""
-        return self._pace(batch_blocks, shrink=4)
+        return self._schedule(batch_blocks, shrink=4)
 
-    def _pace(self, batch_blocks: int, shrink: int) -> Pace:
+    def _schedule(self, batch_blocks: int, shrink: int) -> TrainingSchedule:
         every = -(-min(self.check_every, self.max_steps) // shrink)
-        return Pace(self.learning_rate / shrink, batch_blocks, every, self.patience, self.max_steps)
+        return TrainingSchedule(
+            self.learning_rate / shrink, batch_blocks, every, self.patience, self.max_steps
+        )
 
     def check(self, train: Window, validation: Window) -> None:
         require(
@@ -74,32 +74,18 @@ class NetworkModel(Model):
         )
 
     def _fit_once(
-        self, train: Window, validation: Window, seed: int, earlier: tuple[Stage, ...]
+        self, train: Window, validation: Window, seed: int, first: Fitted | None
     ) -> Fitted:
         # A refit has no months to stop on, so each stage runs as many epochs as served it best.
+        earlier = first.stages if first else ()
         epochs = {stage.name: stage.epochs * stage.best_step / stage.steps for stage in earlier}
         fitted = self._fit(train, validation, Trainer(np.random.default_rng(seed), epochs))
-        fitted.arrays["slopes"] = _slopes(fitted, train)
+        if isinstance(fitted, FittedFactors):
+            fitted.arrays["slopes"] = linear_slopes(fitted, train)
         return fitted
 
     @abstractmethod
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted: ...
-
-
-def _slopes(fitted: Fitted, train: Window) -> Float64[np.ndarray, "P+1 K"]:
-    """The regression of the loadings on Z, in months spread evenly over the training rows."""
-    rows = train.moments.count.cumsum()
-    places = np.unique(rows.searchsorted(np.linspace(1, rows[-1], SLOPE_MONTHS)))
-    used = np.append(train.columns, True)
-    gram, products = np.zeros((len(used),) * 2), np.zeros((len(used), fitted.model.k))
-    for place in places:
-        month = train.panel.sections[train.months[place]]
-        seen, known = ~np.isnan(month.returns), month.formation
-        products += with_constant(known.characteristics[seen]).T @ fitted.loadings(known)[seen]
-        gram += month.moments.zz
-    slopes = np.zeros_like(products)
-    slopes[used] = pseudo_inverse(gram[used][:, used]) @ products[used]
-    return slopes
 
 
 class FittedNetwork(Fitted):

@@ -59,7 +59,7 @@ class QuantileLoss(eqx.Module):
             return loss
         places, shocks = noise
         picked = blocks[:, FIRST_ROW, None] + places % blocks[:, SIZE, None]
-        z = self.rows.characteristics[picked.ravel()]
+        z = self.rows.take(picked.ravel(), np.True_).characteristics
         anchors, views = encoder(z)[1], network.twin(z + shocks.reshape(z.shape))[1]
         return loss + self.contrastive * contrastive_loss(anchors, views, self.temperature)
 

@@ -16,8 +16,8 @@ import optax
 from jaxtyping import Array, Float, Int32
 
 from cavb.errors import FitError
-from cavb.models.base import Ending, Stage
-from cavb.models.networks import lanes
+from cavb.models.base import Ending, TrainingStage
+from cavb.models.networks import batched
 from cavb.models.networks.blocks import SIZE, Blocks
 from cavb.models.networks.weights import Layout, flatten, unflatten
 
@@ -57,7 +57,7 @@ class Objective(eqx.Module):
 
 
 @dataclass(frozen=True)
-class Pace:
+class TrainingSchedule:
     """Training stops once `patience` checks in a row fail to cut the validation loss by the share
     `least_gain`.
 
@@ -72,7 +72,7 @@ class Pace:
     least_gain: float = 1e-4
     cut_every: int = 3
 
-    def brisk(self) -> "Pace":
+    def for_large_sample(self) -> "TrainingSchedule":
         """For a sample too large to overfit soon, whose loss creeps down long after it matters."""
         return replace(self, patience=-(-5 * self.patience // 8), least_gain=2e-4, cut_every=2)
 
@@ -93,7 +93,7 @@ class Trainer:
 
     rng: np.random.Generator
     fixed_epochs: Mapping[str, float] = field(default_factory=dict)
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[TrainingStage] = field(default_factory=list)
 
     def train(
         self,
@@ -101,11 +101,11 @@ class Trainer:
         objective: Objective,
         players: Players,
         blocks: tuple[Int32[np.ndarray, "train 3"], Int32[np.ndarray, "validation 3"]],
-        pace: Pace,
+        schedule: TrainingSchedule,
         incumbent: Players | None = None,
     ) -> Players:
         """An `incumbent` is returned instead, unless the stage beats it in validation."""
-        lanes.begin_stage()
+        batched.begin_stage()
         if incumbent and self.fixed_epochs and not self.fixed_epochs.get(name):
             return incumbent
         began = time.perf_counter()
@@ -113,19 +113,19 @@ class Trainer:
         train, held = blocks[0], _held_out(objective, blocks[1], held_draws)
         layouts, weights = zip(*map(flatten, players), strict=True)
         state = _State(weights, weights, tuple(map(_zero_moments, weights)))
-        steps_per_epoch = len(train) / pace.batch_blocks
+        steps_per_epoch = len(train) / schedule.batch_blocks
         fixed = name in self.fixed_epochs or not held
-        limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or pace.max_steps
-        watch = _Watch(name, pace, opening=_validate(objective, layouts, weights, held))
+        limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or schedule.max_steps
+        watch = _Watch(name, schedule, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
-        rate, steps = pace.learning_rate, 0
+        rate, steps = schedule.learning_rate, 0
         best, best_step, bar = weights, 0, np.inf
         if incumbent:
             best = tuple(flatten(player)[1] for player in incumbent)
             bar = _validate(objective, layouts, best, held)
-        for batches in _shuffled(train, pace, order):
+        for batches in _shuffled(train, schedule, order):
             noise = objective.noise(draws, *batches.shape[:2])
-            state, losses = lanes.call(
+            state, losses = batched.call(
                 _advance, layouts, objective, state, rate, batches, noise, trains=True
             )
             steps += len(batches)
@@ -134,17 +134,17 @@ class Trainer:
             )
             if fixed or (watch.at_best and watch.scores[-1] < bar):
                 best, best_step = state.averages, steps
-            if not fixed and watch.stale >= pace.patience:
+            if not fixed and watch.stale >= schedule.patience:
                 ending = "stopped early"
                 break
             if steps >= limit:
                 break
-            if not fixed and watch.stale and watch.stale % pace.cut_every == 0:
+            if not fixed and watch.stale and watch.stale % schedule.cut_every == 0:
                 rate /= 3
         watch.reject_divergence()
         seconds, epochs = time.perf_counter() - began, steps / steps_per_epoch
         curves = watch.losses, watch.scores if held else [], watch.adversary_losses
-        self.stages.append(Stage(name, ending, steps, best_step, epochs, seconds, *curves))
+        self.stages.append(TrainingStage(name, ending, steps, best_step, epochs, seconds, *curves))
         return tuple(map(unflatten, layouts, jax.device_get(best)))
 
 
@@ -153,7 +153,7 @@ class _Watch:
     """Follows a stage's losses. `stale` counts the checks since the last real improvement."""
 
     name: str
-    pace: Pace
+    schedule: TrainingSchedule
     opening: float
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
@@ -167,7 +167,7 @@ class _Watch:
         self.losses += losses[:1]
         self.adversary_losses += losses[1:]
         self.scores.append(score)
-        improved = score + self.pace.least_gain * abs(score) < self.mark
+        improved = score + self.schedule.least_gain * abs(score) < self.mark
         self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
 
     @property
@@ -184,14 +184,14 @@ def _zero_moments(weights: np.ndarray) -> Any:
 
 
 def _shuffled(
-    blocks: Int32[np.ndarray, "blocks 3"], pace: Pace, rng: np.random.Generator
+    blocks: Int32[np.ndarray, "blocks 3"], schedule: TrainingSchedule, rng: np.random.Generator
 ) -> Iterator[Int32[np.ndarray, "steps batch 3"]]:
     """Epoch after epoch in random order, cut into the batches between two checks."""
-    needed, queue = pace.check_every * pace.batch_blocks, np.empty(0, int)
+    needed, queue = schedule.check_every * schedule.batch_blocks, np.empty(0, int)
     while True:
         epochs = -((len(queue) - needed) // len(blocks))
         queue = np.concatenate([queue, *(rng.permutation(len(blocks)) for _ in range(epochs))])
-        yield blocks[queue[:needed]].reshape(pace.check_every, pace.batch_blocks, 3)
+        yield blocks[queue[:needed]].reshape(schedule.check_every, schedule.batch_blocks, 3)
         queue = queue[needed:]
 
 
@@ -213,7 +213,7 @@ def _held_out(
 def _validate(
     objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
 ) -> float:
-    sums = [lanes.call(_score, layouts, objective, weights, *each, trains=False) for each in held]
+    sums = [batched.call(_score, layouts, objective, weights, *each, trains=False) for each in held]
     return objective.summarise(np.array(sums, np.float64).sum(axis=0)) if held else 0.0
 
 

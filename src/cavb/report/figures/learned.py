@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.figures.style import (
     BLUE,
     ORANGE,
@@ -22,8 +23,7 @@ from cavb.report.figures.style import (
 )
 from cavb.report.grid import learned, rows_of
 from cavb.report.words import entry_name, number
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import Key
+from cavb.storage.tables import Key
 
 _SHOWN = 12
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.exclusions import lost_capital
 from cavb.report.figures.style import (
     BLUE,
@@ -23,8 +24,7 @@ from cavb.report.figures.style import (
 from cavb.report.grid import LeftOut, at_k
 from cavb.report.uncertainty import require_months
 from cavb.report.words import R2_NAMES, entry_name, interval, model_name, p_value, weighting
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import NO_K, TRUTH, Key
+from cavb.storage.tables import NO_K, TRUTH, Key
 
 
 def intervals(study: Analysis, score: str) -> Figure:

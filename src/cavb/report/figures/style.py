@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cavb.study.results import Results
-from cavb.study.schemas import TRUTH
+from cavb.evaluation.results import Results
+from cavb.storage.tables import TRUTH
 
 INK, MUTED, FAINT = "#1c2330", "#66708a", "#e6e9f0"
 BLUE, ORANGE, PALE, RED = "#2b62b5", "#e08214", "#b4c3dc", "#c8403c"

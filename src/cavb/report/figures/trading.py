@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from cavb.evaluation import sharpe_ratio
+from cavb.evaluation.analysis import Analysis
+from cavb.portfolio.backtest import sharpe_ratio
 from cavb.report.figures.style import (
     BLUE,
     PALE,
@@ -22,8 +23,7 @@ from cavb.report.figures.style import (
 from cavb.report.grid import LeftOut, rows_of
 from cavb.report.uncertainty import TOO_SHORT
 from cavb.report.words import PORTFOLIO_NAMES, entry_name, number, percent, weighting
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import Key
+from cavb.storage.tables import Key
 
 # With a hundred portfolios, five would pass 2 by luck.
 HURDLE = 3

@@ -4,6 +4,7 @@ from math import log
 
 import polars as pl
 
+from cavb.evaluation.analysis import Analysis
 from cavb.report.figures.style import (
     BLUE,
     ORANGE,
@@ -18,8 +19,7 @@ from cavb.report.figures.style import (
 )
 from cavb.report.grid import learned, rows_of
 from cavb.report.words import number, percent
-from cavb.study.analysis import Analysis
-from cavb.study.schemas import Key
+from cavb.storage.tables import Key
 
 _POINTS, _WINDOWS = 80, 12
 

@@ -1,0 +1,77 @@
+"""The five contracts between the stages of a study. Anything that meets one can take its place.
+
+Each is asked about one month at a time, and is given the `Past`: what was known when that month
+began. Every array has a row for each of `past.ids`. Returns are monthly, in excess of the
+risk-free rate, and weights are fractions of capital.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from jaxtyping import Float, Float64
+
+from cavb.panel import CrossSection, Past
+
+
+class FactorModel(Protocol):
+    """Explains returns as r ≈ β'f. With an estimate of f's mean, it is also a forecaster."""
+
+    def loadings(self, past: Past) -> Float[np.ndarray, "N K"]:
+        """β."""
+
+    def factors(self, month: CrossSection) -> Float[np.ndarray, " K"]:
+        """f, from the month's returns. The month may have only some of its stocks."""
+
+
+class Forecaster(Protocol):
+    """Says which stocks will do better."""
+
+    def predict(self, past: Past) -> Float[np.ndarray, " N"]:
+        """Each stock's expected return."""
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The stocks' covariance, exposures · factors · exposures' + diag(specific_variance)."""
+
+    exposures: Float[np.ndarray, "N K"]
+    factors: Float64[np.ndarray, "K K"]
+    specific_variance: Float64[np.ndarray, " N"]
+
+    @cached_property
+    def standardised_exposures(self) -> Float64[np.ndarray, "N K"]:
+        """The exposures to factors that are uncorrelated and have a variance of one."""
+        values, vectors = np.linalg.eigh(self.factors)
+        return self.exposures @ (vectors * np.sqrt(values.clip(0)))
+
+    @property
+    def volatility(self) -> Float64[np.ndarray, " N"]:
+        return np.sqrt((self.standardised_exposures**2).sum(axis=1) + self.specific_variance)
+
+
+class RiskModel(Protocol):
+    """Says how the stocks will move together."""
+
+    def covariance(self, past: Past) -> Covariance: ...
+
+
+class CostModel(Protocol):
+    """Says what trading costs."""
+
+    def cost(self, trades: Float[np.ndarray, " N"], past: Past) -> Float[np.ndarray, " N"]:
+        """The cost of each change in weight, as a fraction of capital."""
+
+
+class Policy(Protocol):
+    """Says what to hold."""
+
+    def weights(
+        self,
+        past: Past,
+        forecast: Float[np.ndarray, " N"],
+        risk: RiskModel,
+        held: Float[np.ndarray, " N"],
+    ) -> Float64[np.ndarray, " N"]:
+        """The weights to trade to from those `held`. A stock whose forecast is NaN gets none."""

@@ -1,5 +1,0 @@
-"""Checks that refuse a panel whose results would be false."""
-
-from cavb.data.audit.whole import audit_columns, audit_rows
-
-__all__ = ["audit_columns", "audit_rows"]

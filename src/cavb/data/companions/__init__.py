@@ -1,0 +1,1 @@
+"""The tables that go with a panel: monthly series, holdings and a user's own forecasts."""

@@ -1,0 +1,42 @@
+"""A file of observed factors, such as Fama and French's."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cavb.data.companions.series import read_series
+from cavb.data.io.tables import Source
+from cavb.data.load import LoadedPanel
+from cavb.data.quality.audit.returns import audit_series_returns
+from cavb.errors import DataError
+from cavb.words import among
+
+RATE = "rf"
+_WHAT = "the factor file"
+
+
+def read_factors(
+    source: Source, encoding: str
+) -> tuple[pl.Series, list[pl.Series], list[pl.Series]]:
+    """Its months, its factors, and the risk-free rate if it has one, which is no factor."""
+    month, *series = read_series(source, _WHAT, encoding)
+    factors = [each for each in series if not among(each.name, [RATE]) and each.count()]
+    if not factors:
+        raise DataError("The factor file has no factor.\nGive a column of returns for each.")
+    for values in factors:
+        audit_series_returns(values, month, f"column {values.name!r} of {_WHAT}")
+    rates = [each.alias(RATE) for each in series if among(each.name, [RATE]) and each.sum()]
+    return month, factors, rates
+
+
+def with_observed_factors(loaded: LoadedPanel, source: Source, encoding: str) -> LoadedPanel:
+    """For the models that read them. A month that the file lacks is NaN."""
+    month, factors, _ = read_factors(source, encoding)
+    places = month.to_numpy() - loaded.panel.first_month
+    inside = (places >= 0) & (places < len(loaded.panel))
+    table = np.full((len(loaded.panel), len(factors)), np.nan, np.float32)
+    table[places[inside]] = np.column_stack([each.to_numpy() for each in factors])[inside]
+    series = loaded.checks["series"] | {"factor_file": [each.name for each in factors]}
+    panel = replace(loaded.panel, observed_factors=table)
+    return replace(loaded, panel=panel, checks=loaded.checks | {"series": series})

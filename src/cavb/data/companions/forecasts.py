@@ -1,0 +1,90 @@
+"""A table of a user's own forecasts, with the month that each is for and the panel's own ids."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from cavb.data import DataSettings, Source
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.rows import Layout, read_rows
+from cavb.data.io.stocks import id_text
+from cavb.data.io.tables import Table, open_table
+from cavb.data.io.tables.dates import month_of, to_dates
+from cavb.errors import DataError
+from cavb.words import among
+
+_COLUMNS = "Give the columns month, id and forecast, and optionally fitted and model."
+_ONE_DATE = (
+    "Keep one date column. Name it `date` if it holds the dates of the panel's rows, or "
+    "`forecast_month` if it holds the month whose return is forecast."
+)
+
+
+def read_forecasts(
+    source: Source, settings: DataSettings, panel_ids: Sequence[str], ignored: Collection[str]
+) -> tuple[pl.DataFrame, Ledger, str]:
+    """The rows, whose `month` is that of the return forecast, and their timing in words.
+
+    `ignored` names the panel's columns that were not read.
+    """
+    ids = "id", settings.id_column
+    keys = ["forecast_month", "month", "date", settings.date_column, *ids]
+    with open_table(source, keys, "the table of forecasts", settings.encoding) as table:
+        ledger = Ledger(table.name)
+        values = {"forecast": table.require("forecast", remedy=_COLUMNS)}
+        optional = {name: table.find(name) for name in ("fitted", "model", "k")}
+        found = {name: place for name, place in optional.items() if place is not None}
+        (dated, lag), *others = _date_columns(table, settings, ignored).items()
+        layout = Layout(
+            date=dated,
+            id=table.require(*dict.fromkeys(ids), remedy=_COLUMNS),
+            numbers=values | {name: found[name] for name in found.keys() & {"fitted"}},
+            labels={name: place for name, place in found.items() if name != "fitted"}
+            | {f"date{place}": place for place, _ in others},
+        )
+        rows, _ = read_rows(table, layout, ledger)
+    rows = rows.with_columns(pl.col("month") + lag)
+    for place, own_lag in others:
+        # A column that holds no dates, such as the months 1 to 12, contradicts nothing.
+        dates = to_dates(rows.drop_in_place(f"date{place}"), table.name, monthly=True)
+        if rows.select((month_of(pl.lit(dates)) + own_lag != pl.col("month")).any()).item():
+            raise DataError(
+                f"{table.name} has the columns {table.columns[dated]!r} and "
+                f"{table.columns[place]!r}, which disagree on the month that a row forecasts.\n"
+                f"{_ONE_DATE}"
+            )
+    timing = "a row forecasts the month after its date" if lag else "a row forecasts its own month"
+    return rows.with_columns(id=_as_in_panel(id_text(rows["id"]), panel_ids)), ledger, timing
+
+
+def _date_columns(table: Table, settings: DataSettings, ignored: Collection[str]) -> dict[int, int]:
+    """Each date column's position, with the months from its date to the return forecast."""
+    if (place := table.find("forecast_month")) is not None:
+        return {place: 0}
+    table.require(*dict.fromkeys(["month", "date", settings.date_column]), remedy=_COLUMNS)
+    lags = {settings.date_column: settings.lag, "date": settings.lag, "month": 0}
+    columns = {at: lag for name, lag in lags.items() if (at := table.find(name)) is not None}
+    alone = list(columns) == [table.find("month")]
+    shared_name = among("month", [settings.date_column, *ignored])
+    # A study's own forecasts.parquet is known by its realized returns.
+    if alone and shared_name and settings.lag and table.find("realized") is None:
+        raise DataError(
+            f"The column 'month' of {table.name} could be the month whose return is forecast, or "
+            f"the panel's own column of that name, which is a month earlier.\n{_ONE_DATE}"
+        )
+    return columns
+
+
+def _as_in_panel(ids: pl.Series, panel_ids: Sequence[str]) -> pl.Series:
+    """An id that has lost or gained leading zeros is the panel's, if that can be only one stock."""
+    known, given = set(panel_ids), set(ids.unique())
+    stocks = Counter(each.lstrip("0") for each in panel_ids)
+    spelling = {each.lstrip("0"): each for each in known - given}
+    return ids.replace(
+        {
+            each: spelling[bare]
+            for each in given - known
+            if (bare := each.lstrip("0")) in spelling and stocks[bare] == 1
+        }
+    )

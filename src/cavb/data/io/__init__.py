@@ -1,0 +1,1 @@
+"""Files and frames to typed rows, and tables back to files."""

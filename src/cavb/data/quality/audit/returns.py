@@ -1,0 +1,175 @@
+"""Are these monthly, decimal, simple returns, in every month and for every stock?"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cavb.data.io.ledger import Ledger
+from cavb.data.schema.histories import runs
+from cavb.data.schema.plain import PlainPanel
+from cavb.errors import DataError
+from cavb.months import month_label
+from cavb.words import counted, listed, month_spans
+
+HIGHEST = 100.0
+LARGE_GAIN = 3.0
+# An excess return may pass -100% by the month's risk-free rate, which has never reached 2% in
+# the US.
+LOWEST_TOTAL, LOWEST_EXCESS = -1.0, -1.02
+# The typical size of a monthly return is 0.02 to 0.15 as a decimal, and 2 to 15 in percent.
+TYPICAL_SIZE = 0.7
+LISTED_GAINS = 20
+# Codes for a missing return that could also be a return, and how often each may occur as one.
+_DOUBTFUL_CODES = {99.0: 0, 99.9: 0, 99.99: 0, 9.99: 2, 9.999: 2, -0.9999: 9}
+_NET = "Give net returns, such as 0.05 for a gain of 5%"
+_RET = pl.col("ret")
+
+
+def audit_returns(plain: PlainPanel, first_month: int, ledger: Ledger) -> dict[str, Any]:
+    """Refuse what cannot be a return, from `first_month` on, and list large gains."""
+    rows = plain.keys.filter(_RET.is_not_null(), pl.col("month") >= first_month)
+    refuse_wrong_unit(rows["ret"], ledger.name)
+    _refuse_odd_months(rows, ledger.name)
+    _refuse_odd_stocks(plain, first_month, ledger.name)
+    lowest = LOWEST_EXCESS if rows["rf"].is_null().all() else LOWEST_TOTAL
+    _refuse_any(
+        rows.filter(lowest - 1e-6 > _RET),
+        f"{ledger.name} has {{}} below -100%",
+        "A holder cannot lose more than everything. Blank any missing-value code, convert log or "
+        "percent returns to simple decimals, and compound a delisting return instead of adding it.",
+    )
+    _refuse_any(
+        rows.filter(_RET > HIGHEST),
+        f"{ledger.name} has {{}} above {HIGHEST:,.0%}",
+        "That is a bad price or a missing-value code. Correct it or leave it blank.",
+    )
+    for code, allowed in _DOUBTFUL_CODES.items():
+        if len(coded := rows.filter(pl.lit(code, pl.Float32) == _RET)) > allowed:
+            cause = f"{ledger.name} has {{}} of exactly {code:g}"
+            _refuse_any(coded, cause, "That is a code for a missing value. Leave it blank.")
+    gains = rows.filter(_RET > LARGE_GAIN).sort(-_RET, "month", "id")
+    largest = [
+        {"id": stock, "month": month_label(month), "ret": round(ret, 4)}
+        for stock, month, ret in gains.select("id", "month", "ret").head(LISTED_GAINS).rows()
+    ]
+    if largest:
+        ledger.remarks.append(
+            f"Kept {counted(len(gains), 'gain')} above {LARGE_GAIN:.0%} in a month "
+            f"(largest: {_described(gains)})."
+        )
+    return {"count": len(gains), "largest": largest}
+
+
+def refuse_wrong_unit(returns: pl.Series, name: str) -> None:
+    moved = returns.filter(returns != 0).to_numpy()
+    if len(moved) < 3 or (abs(moved) > TYPICAL_SIZE).sum() <= len(moved) / 2:
+        return
+    typical = pl.Series(abs(moved)).median()
+    if len(moved) > 10 and moved.min() > 0:
+        raise DataError(
+            f"The returns in {name} look like prices or gross returns: none is negative, and the "
+            f"median is {typical!s:.6}.\n{_NET}."
+        )
+    raise DataError(
+        f"The returns in {name} look like percent: their median size is {typical!s:.6}.\n"
+        "Divide them by 100."
+    )
+
+
+def audit_series_returns(returns: pl.Series, months: pl.Series, name: str) -> None:
+    """Refuse a portfolio's or factor's monthly series that is, anywhere, not a decimal return."""
+    refuse_wrong_unit(returns.drop_nulls(), name)
+    # A calm factor in percent can pass that test. Few real ones have ever doubled in a month.
+    odd = (returns.abs() >= 0.9999).fill_null(False)
+    if (odd & (returns < 0)).any() or odd.sum() > 2:
+        raise DataError(
+            f"The returns in {name} reach 100% or more in size in "
+            f"{month_spans(months.filter(odd))}.\n"
+            f"{_NET}, in every month, and leave a missing one blank."
+        )
+
+
+def _refuse_odd_months(rows: pl.DataFrame, name: str) -> None:
+    """Files that were joined end to end often change their unit where they meet."""
+    count, near_one, spread = pl.col("count"), pl.col("near_one"), pl.col("spread")
+    months = rows.group_by("month").agg(
+        count=pl.len(),
+        near_one=((_RET - 1).abs() < 0.25).sum(),
+        between=_RET.is_between(0.25, 0.75).sum(),
+        large=(_RET.abs() > TYPICAL_SIZE).sum(),
+        losses=(_RET < -1.02).sum(),
+        spread=_RET.std(),
+        middle=_RET.quantile(0.75) - _RET.quantile(0.25),
+    )
+    # Among net returns, gains of about 100% are far rarer than those of 25% to 75%.
+    gross = ((near_one >= 3) & (near_one > count / 2)) | (near_one >= 6 + 2 * pl.col("between"))
+    percent = (count >= 5) & (pl.col("large") > count / 2) & (pl.col("losses") > 0)
+    # Against the usual month's middle half, which no bad price can widen.
+    usual = pl.col("middle").filter(pl.col("middle") > 0).median()
+    faults = {
+        "look like percent": (percent, "Divide them by 100"),
+        "look like gross returns, near 1, for some or all stocks": (gross, _NET),
+        "are the same for every stock": (
+            (count >= 10) & (spread == 0) & (usual > 0),
+            "Leave a missing return blank",
+        ),
+        "vary under a twentieth as much as in other months": (
+            (count >= 10) & (spread < usual / 20),
+            "Check that they were not divided by 100 twice, and that they cover the whole month",
+        ),
+    }
+    for fault, (wrong, remedy) in faults.items():
+        if len(odd := months.filter(wrong)):
+            raise DataError(
+                f"In {name}, the returns of {month_spans(odd['month'])} {fault}.\n"
+                f"{remedy}, or leave those months out with --start and --end."
+            )
+
+
+def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
+    histories = plain.histories
+    returns = np.where(
+        histories.months >= first_month, histories.ordered(plain.keys["ret"]), np.nan
+    )
+    follows = histories.steps == 1
+    # No stock gains 60% to 140% in each of five months running.
+    near_one = abs(returns - 1) < 0.4
+    first, last = runs(follows & near_one & np.roll(near_one, 1))
+    known, large = (
+        np.bincount(histories.stocks, x) for x in (~np.isnan(returns), abs(returns) > 0.7)
+    )
+    repeated = follows & (returns == np.roll(returns, 1)) & (returns != 0)
+    moved, copies = (np.bincount(histories.stocks, x) for x in (abs(returns) > 0, repeated))
+    copied = (moved >= 12) & (copies >= 0.6 * moved)
+    faults = {
+        "look like gross returns, near 1, for months on end": (
+            np.unique(histories.stocks[last - first >= 4]),
+            _NET,
+        ),
+        "look like percent": (
+            np.flatnonzero((known >= 8) & (large > 0.7 * known)),
+            "Divide them by 100",
+        ),
+        "repeat from month to month, as a quarter's or a year's return would": (
+            np.flatnonzero(copied & (copied.mean() > 0.05)),
+            "Give each month its own return, and delete the rows after a stock's last trade",
+        ),
+    }
+    for fault, (stocks, remedy) in faults.items():
+        if len(stocks):
+            raise DataError(
+                f"In {name}, the returns of {counted(len(stocks), 'stock')} {fault} "
+                f"(id {listed(plain.ids(stocks), most=3)}).\n{remedy}."
+            )
+
+
+def _refuse_any(rows: pl.DataFrame, cause: str, remedy: str) -> None:
+    if len(rows):
+        cause = cause.replace("{}", counted(len(rows), "return"))
+        raise DataError(f"{cause} (first: {_described(rows.sort('month', 'id'))}).\n{remedy}")
+
+
+def _described(rows: pl.DataFrame) -> str:
+    stock, month, ret = rows.select("id", "month", "ret").row(0)
+    return f"id {stock}, {month_label(month)}, {ret:+,.0%}"

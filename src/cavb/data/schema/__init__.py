@@ -1,0 +1,1 @@
+"""Which column of a panel is which, and the plain panel that results."""

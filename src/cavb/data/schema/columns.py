@@ -1,0 +1,102 @@
+"""Which column of a plain panel is which."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from cavb.data.io.ledger import Ledger
+from cavb.data.io.limits import MAX_CHARACTERISTICS, refuse_above
+from cavb.data.io.rows import Layout
+from cavb.data.io.tables import Table
+from cavb.data.schema.identifiers import is_key
+from cavb.errors import DataError, require
+from cavb.settings.data import DataSettings
+from cavb.words import among
+
+# What pandas and R call the row numbers that they write.
+_NAMELESS = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
+_REQUIRED = {"date_column": "dates", "id_column": "stock ids", "return_column": "returns"}
+_OPTIONAL = {
+    "cap_column": "market caps",
+    "rf_column": "risk-free rates",
+    "eligible_column": "eligibility",
+}
+
+
+def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout:
+    roles = {}
+    for option, what in (_REQUIRED | _OPTIONAL).items():
+        name = getattr(settings, option)
+        unasked = name == getattr(DataSettings, option) and table.find(name) is None
+        if option in _OPTIONAL and (unasked or not name):
+            continue
+        remedy = f"Name the column of {what} with --{option.replace('_', '-')}."
+        roles[option] = table.require(name, remedy=remedy)
+    require(
+        len(set(roles.values())) == len(roles),
+        "Two of the --...-column options name the same column.\nGive each its own.",
+    )
+
+    def present(**options: str) -> dict[str, int]:
+        return {key: roles[option] for key, option in options.items() if option in roles}
+
+    rates = present(rf="rf_column")
+    if rates and settings.risk_free is not None:
+        raise DataError(
+            f"{table.name} has a risk-free rate of its own, in {table.columns[rates['rf']]!r}.\n"
+            'Leave out --risk-free, or pass --rf-column "" to use that file instead.'
+        )
+    if rates and settings.returns_are_excess:
+        reason = f"{settings.return_column} is an excess return already"
+        ledger.ignored[table.columns[rates.pop("rf")]] = reason
+
+    # A market cap may be a characteristic too, if it is asked for.
+    reserved = [position for option, position in roles.items() if option != "cap_column"]
+    # A column that is left without its role, such as an unwanted `mktcap`, gets no other.
+    unused = [getattr(DataSettings, key) for key in _OPTIONAL if not getattr(settings, key)]
+    others = [
+        position
+        for position, name in enumerate(table.columns)
+        if position not in roles.values() and not among(name, unused)
+    ]
+    return Layout(
+        date=roles["date_column"],
+        id=roles["id_column"],
+        labels=present(eligible="eligible_column"),
+        numbers=present(mktcap="cap_column"),
+        returns=present(ret="return_column") | rates,
+        characteristics=choose_characteristics(
+            table, others, reserved, settings.characteristics, settings.exclude, ledger
+        ),
+        optional=() if settings.characteristics else others,
+    )
+
+
+def choose_characteristics(
+    table: Table,
+    candidates: Sequence[int],
+    reserved: Collection[int],
+    chosen: Sequence[str],
+    excluded: Sequence[str],
+    ledger: Ledger,
+) -> list[int]:
+    """The `chosen` columns or else the `candidates`, less the `excluded`, in the file's order."""
+    left_out = {table.require(name, remedy="Correct --exclude.") for name in excluded}
+    positions = {table.require(name, remedy="Correct --characteristics.") for name in chosen}
+    for position in sorted(positions.intersection(reserved)):
+        raise DataError(
+            f"{table.columns[position]!r} has another role in {table.name}, so it cannot be "
+            "a characteristic.\nTake it out of --characteristics."
+        )
+    for position in () if chosen else candidates:
+        name = table.columns[position]
+        if position in left_out or _NAMELESS.fullmatch(name.lower()):
+            continue
+        if is_key(name):
+            ledger.ignored[name] = "keys or codes by their names"
+        else:
+            table.find(name)  # Refuses a name that two columns have.
+            positions.add(position)
+    kept = sorted(positions - left_out)
+    remedy = "Choose some with --characteristics."
+    refuse_above(MAX_CHARACTERISTICS, len(kept), table.name, "characteristics", remedy)
+    return kept

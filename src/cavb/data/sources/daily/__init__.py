@@ -1,5 +1,0 @@
-"""Daily prices to monthly characteristics: read, adjusted, cleared of bad ticks, and summed."""
-
-from cavb.data.sources.daily.monthly import draft_daily
-
-__all__ = ["draft_daily"]

@@ -1,0 +1,49 @@
+"""A prepared panel, and how it is saved."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from cavb.data.io.writing import table_output, write_table
+from cavb.data.load import PREPARED
+from cavb.files import check_outputs
+from cavb.words import counted
+
+_KIND = "prepared panel"
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`panel` is a plain panel for the default timing, and `notes` say how it was made.
+
+    `inputs` are the files and folders that it was made from, which saving never changes.
+    """
+
+    panel: pl.DataFrame
+    notes: tuple[str, ...]
+    inputs: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        eligible = self.panel.select("date", "id", "eligible").filter("eligible")
+        first, last = eligible.select(pl.min("date"), last=pl.max("date")).row(0)
+        characteristics = self.panel.width - self.panel.get_column_index("eligible") - 1
+        summary = (
+            f"Prepared {counted(len(eligible), 'eligible row')} of "
+            f"{counted(eligible['id'].n_unique(), 'stock')}, {first:%Y-%m} to {last:%Y-%m}, with "
+            f"{counted(characteristics, 'characteristic')}, and "
+            f"{counted(len(self.panel) - len(eligible), 'row')} with only a return."
+        )
+        return "\n".join([*self.notes, summary])
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write Parquet, which also keeps the notes, or CSV."""
+        output, notes = table_output(path, _KIND, self.inputs), {PREPARED: "\n".join(self.notes)}
+        write_table(self.panel, output, compression="lz4", statistics=False, metadata=notes)
+        return output.path
+
+
+def refuse_target(path: str | os.PathLike[str], inputs: tuple[Path, ...]) -> None:
+    """Refuse, before the work, a place where the panel could not be saved."""
+    check_outputs([table_output(path, _KIND, inputs)])

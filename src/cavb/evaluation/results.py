@@ -1,0 +1,155 @@
+"""A finished study's tables, read back from its folder."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from cavb.data import Source
+from cavb.errors import FolderError, require
+from cavb.evaluation.net_returns import NO_CAPS, traded
+from cavb.evaluation.observed import observed_factors
+from cavb.files import input_paths
+from cavb.settings.options import apply_options
+from cavb.settings.study import StudySettings
+from cavb.storage.manifest import MANIFEST, damaged, read_manifest
+from cavb.storage.migrations import FORMAT_1_TABLES
+from cavb.storage.spreadsheets import parse_table
+from cavb.storage.study_folder import changed_tables, has_fits, read_tables
+from cavb.storage.tables import SCHEMAS, in_view
+
+
+def _stored(file: str, doc: str) -> Any:
+    return property(lambda results: results._table(file), doc=doc)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """The files are held as they were when read, so a later run in the folder changes nothing.
+
+    `inputs` are the files that the results were made from, which saving never replaces.
+    """
+
+    manifest: dict[str, Any]
+    _files: dict[str, bytes]
+    _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
+
+    metrics = _stored("metrics.csv", "A row of scores for each model and K.")
+    forecasts = _stored("forecasts.parquet", "Each stock's realized, fitted and forecast return.")
+    portfolios = _stored("portfolios.csv", "Monthly returns before and after costs, and turnover.")
+    backtests = _stored("backtests.parquet", "Monthly returns before costs, in every weighting.")
+    losses = _stored("losses.parquet", "The monthly sums of squares behind each R².")
+    rank_correlations = _stored("rank_correlations.csv", "Of forecasts with returns, by month.")
+    pricing_errors = _stored("pricing_errors.csv", "What is left of managed portfolios' means.")
+    seeds = _stored("seeds.csv", "What each seed of an ensemble scores alone.")
+    importance = _stored("importance.csv", "Each characteristic's share in moving predictions.")
+    attention = _stored("attention.csv", "agdl's weight on each characteristic in each window.")
+    loadings = _stored("loadings.csv", "How loadings vary with the leading characteristics.")
+    factors = _stored("factors.csv", "Factor returns in the test months, aligned across refits.")
+    calibration = _stored("calibration.csv", "The share of returns below each quantile.")
+    heads = _stored("heads.csv", "How alike each pair of quantile heads is, in the last window.")
+    curves = _stored("curves.parquet", "Each fit's losses at each check.")
+    fits = _stored("fits.csv", "How each stage of each fit ended.")
+    tuning = _stored("tuning.csv", "Each setting that was tried, its score, and the choice.")
+    observed_factors = _stored("observed_factors.csv", "The factor file, in the test months.")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        manifest = read_manifest(folder)
+        if manifest is None and has_fits(folder):
+            raise damaged([MANIFEST], folder)
+        if manifest is None:
+            raise FolderError(
+                f"There is no study in {folder}, or its {MANIFEST} is damaged.\n"
+                "Give the folder that --out named."
+            )
+        files = read_tables(folder)
+        missing = [
+            name
+            for name in manifest.get("checksums", FORMAT_1_TABLES)
+            if name not in files and name in SCHEMAS
+        ]
+        if missing or not manifest["finished"]:
+            cause = f"has lost {missing[0]}" if manifest["finished"] else "has not finished"
+            raise FolderError(f"The study in {folder} {cause}.\nRun it again: its fits are kept.")
+        if changed := changed_tables(manifest, files):
+            raise damaged(changed, folder)
+        return cls(manifest, files)
+
+    def rescore(
+        self,
+        *,
+        cost_bps: float | None = None,
+        weighting: str | None = None,
+        microcaps: bool | None = None,
+        factor_file: Source | None = None,
+        encoding: str = "utf-8",
+    ) -> Self:
+        """The same forecasts, traded at another cost or weighting, or against other factors.
+
+        Nothing is refitted, and nothing in the folder changes. `encoding` is the factor file's.
+        """
+        asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
+        asked = {name: value for name, value in asked.items() if value is not None}
+        checked = apply_options(StudySettings(), asked, "the report")
+        require_caps(checked, self.manifest["data"]["has_caps"])
+        settings = self.manifest["settings"] | {name: getattr(checked, name) for name in asked}
+        tables = self._tables | traded(self.metrics, self.backtests, settings)
+        if factor_file is not None:
+            months = self.losses["month"].unique().sort().to_list()
+            tables["observed_factors.csv"] = observed_factors(factor_file, months, encoding)
+            settings["factor_file"] = source_name(factor_file)
+        manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
+        return type(self)(manifest, self._files, tables, self.inputs + input_paths(factor_file))
+
+    @property
+    def as_run(self) -> dict[str, Any]:
+        """The settings before any rescoring."""
+        return self.manifest.get("as_run", self.manifest["settings"])
+
+    @property
+    def weights(self) -> pl.DataFrame:
+        """What the deciles and the trading rules held in each test month."""
+        now, run = self.manifest["settings"], self.as_run
+        require(
+            all(now[name] == run[name] for name in ("weighting", "microcaps")),
+            "A study keeps the holdings of only the weighting that it was run with.\n"
+            "Run it again with this weighting: its fits are kept.",
+        )
+        return self._table("weights.parquet")
+
+    @property
+    def deciles(self) -> pl.DataFrame:
+        """The monthly excess return of each decile of forecasts, before costs; 10 is the top."""
+        deciles = in_view(self._table("deciles.parquet"), self.manifest["settings"])
+        return deciles.drop("weighting", "microcaps")
+
+    @property
+    def failed(self) -> pl.DataFrame:
+        """The fits that failed, and why."""
+        return self.fits.filter(pl.col("failure").is_not_null())
+
+    def _table(self, name: str) -> pl.DataFrame:
+        if name not in self._files:  # The study is older than this table.
+            return self._tables.get(name, pl.DataFrame(schema=SCHEMAS[name]))
+        if name not in self._tables:
+            try:
+                self._tables[name] = parse_table(name, self._files[name])
+            except pl.exceptions.PolarsError as error:  # Where no checksum was recorded.
+                raise damaged([name]) from error
+        return self._tables[name]
+
+
+def require_caps(settings: StudySettings, has_caps: bool) -> None:
+    require(
+        has_caps or (settings.weighting == "equal" and settings.microcaps),
+        f"Value weights and the screen on microcaps cannot be computed, because {NO_CAPS}.\n"
+        "Leave out --weighting and --no-microcaps, or run the study with a column mktcap.",
+    )
+
+
+def source_name(source: Source) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "a frame"

@@ -1,0 +1,1 @@
+"""Models that forecast returns directly, with no factors."""

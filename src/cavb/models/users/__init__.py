@@ -1,0 +1,33 @@
+"""Models from outside the package. Each is wrapped so that a study treats it as one of its own."""
+
+from inspect import signature
+from typing import Any
+
+from cavb.errors import require
+from cavb.models.users.base import UsersModel
+from cavb.models.users.kinds import Regressor, UsersFactorModel, UsersForecaster
+
+__all__ = ["UsersModel", "wrap"]
+
+
+def wrap(name: str, model: Any) -> UsersModel:
+    """By what it can do: a factor model has `loadings`, and a forecaster has `predict`."""
+    require(
+        not isinstance(model, type),
+        f"{name} is given as a class.\nGive an instance: {getattr(model, '__name__', '')}().",
+    )
+    require(
+        hasattr(model, "loadings") or hasattr(model, "predict") or hasattr(model, "get_params"),
+        f"{name} is a {type(model).__name__}, which has neither `predict` nor `loadings`.\n"
+        "Give a scikit-learn regressor, or an object with predict(past) or loadings(past).",
+    )
+    takes = list(signature(model.fit).parameters) if hasattr(model, "fit") else []
+    if not hasattr(model, "loadings") and [each.lower() for each in takes[:2]] == ["x", "y"]:
+        require(
+            not hasattr(model, "predict_proba"),
+            f"{name} is a classifier, and returns are numbers.\nGive a regressor.",
+        )
+        return Regressor(given=model)
+    kind = UsersFactorModel if hasattr(model, "loadings") else UsersForecaster
+    # One that asks for the validation months has its own use for them.
+    return kind(given=model, refit="validation" not in takes)

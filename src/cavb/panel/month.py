@@ -1,0 +1,103 @@
+"""One month of a panel: the `Past`, known when it began, and the returns that followed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+from jaxtyping import Bool, Float32, Shaped
+
+from cavb.panel.dates import month_end
+from cavb.panel.moments import Moments
+from cavb.panel.sealed import Shared
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Past(Shared):
+    """All that was known when a month began. It is read-only, and no later month is in reach.
+
+    Attributes
+    ----------
+    month : The month to come, numbered as in `cavb.months`.
+    ids : The stocks that can be bought.
+    names, characteristics : Their characteristics, ranked between -1 and 1.
+    caps : Their market caps; NaN where unknown.
+    dispersion : How far apart returns lay in the last three months; NaN if there were none.
+    macro : The macro series, with a row for each month so far.
+    earlier : Every earlier month with its returns, the latest last.
+    """
+
+    month: int
+    ids: Shaped[np.ndarray, " N"]
+    names: tuple[str, ...]
+    characteristics: Float32[np.ndarray, "N P"]
+    caps: Float32[np.ndarray, " N"]
+    dispersion: float
+    macro: Float32[np.ndarray, "months_so_far series"]
+    earlier: tuple["CrossSection", ...]
+
+    def __repr__(self) -> str:
+        return f"Past(before {self.date:%Y-%m}: {len(self.ids)} stocks)"
+
+    def __getitem__(self, name: str) -> Float32[np.ndarray, " N"]:
+        """One characteristic's ranks."""
+        if name not in self.names:
+            raise KeyError(f"{name!r} is not among the characteristics: {', '.join(self.names)}")
+        return self.characteristics[:, self.names.index(name)]
+
+    @property
+    def date(self) -> date:
+        """The last day of the month to come."""
+        return cast(date, month_end(self.month).item())
+
+    def subset(self, stocks: np.ndarray) -> "Past":
+        """The same for some of the stocks, given by a mask or by their positions."""
+        columns = self.ids[stocks], self.characteristics[stocks], self.caps[stocks]
+        return replace(self, ids=columns[0], characteristics=columns[1], caps=columns[2])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossSection(Shared):
+    """A month that has happened.
+
+    Attributes
+    ----------
+    past : What was known when it began.
+    returns : Each stock's excess return; NaN where none was reported.
+    moments : The cross-products of the characteristics and the returns.
+    portfolios, observed_factors : The month's row of each of those tables, if they were given.
+    """
+
+    past: Past
+    returns: Float32[np.ndarray, " N"]
+    moments: Moments
+    portfolios: Float32[np.ndarray, " portfolios"]
+    observed_factors: Float32[np.ndarray, " factors"]
+
+    def __repr__(self) -> str:
+        return f"CrossSection({self.past.date:%Y-%m}: {len(self.ids)} stocks)"
+
+    @property
+    def ids(self) -> Shaped[np.ndarray, " N"]:
+        return self.past.ids
+
+    def subset(
+        self, stocks: Bool[np.ndarray, " N"], moments: Moments | None = None
+    ) -> "CrossSection":
+        past, returns = self.past.subset(stocks), self.returns[stocks]
+        moments = moments or Moments.of(past.characteristics, returns)
+        return replace(self, past=past, returns=returns, moments=moments)
+
+    def halves(self) -> Iterator[tuple[Bool[np.ndarray, " N"], "CrossSection"]]:
+        """Every other stock in the order of their ids, and then the rest."""
+        return ((stocks, self.subset(stocks, moments)) for stocks, moments in self._halves)
+
+    @cached_property
+    def _halves(self) -> list[tuple[Bool[np.ndarray, " N"], Moments]]:
+        even = np.arange(len(self.ids)) % 2 == 0
+        first, whole = self.subset(even).moments, self.moments
+        # A difference is cheaper, but of two equal sums it would be only their rounding errors.
+        rest = Moments(whole.zz - first.zz, whole.zr - first.zr, whole.count - first.count)
+        return [(even, first), (~even, rest if rest.count else self.subset(~even).moments)]

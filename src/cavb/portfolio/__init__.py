@@ -1,0 +1,1 @@
+"""From forecasts to holdings: policies, trading costs and the backtest."""

@@ -1,0 +1,81 @@
+"""Policies, which turn a month's forecasts into weights, and the rules that name them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Float64
+
+from cavb.contracts import CostModel, Policy, RiskModel
+from cavb.panel import Past
+from cavb.portfolio.mean_variance import mean_variance_weights
+from cavb.portfolio.sorts import buffered_weights
+
+Stocks = Float[np.ndarray, " N"]
+
+
+@dataclass(frozen=True)
+class BufferedDeciles(Policy):
+    """Long and short the outer deciles. A stock stays while it is in the outer `buffer` share."""
+
+    buffer: float
+
+    def weights(
+        self, past: Past, forecast: Stocks, risk: RiskModel, held: Stocks
+    ) -> Float64[np.ndarray, " N"]:
+        weights, ranked = np.zeros(len(held)), ~np.isnan(forecast)
+        # In the precision in which forecasts are stored, so that the same stocks tie.
+        stored = forecast[ranked].astype(np.float32)
+        weights[ranked] = buffered_weights(stored, held[ranked], self.buffer)
+        return weights
+
+
+@dataclass(frozen=True)
+class MeanVariance(Policy):
+    """Weighs the forecast against risk, and against a `multiple` of the cost of trading."""
+
+    costs: CostModel
+    multiple: float
+
+    def weights(
+        self, past: Past, forecast: Stocks, risk: RiskModel, held: Stocks
+    ) -> Float64[np.ndarray, " N"]:
+        weights, known = np.zeros(len(held)), ~np.isnan(forecast)
+        covariance = risk.covariance(past)
+        weights[known] = mean_variance_weights(
+            forecast[known],
+            covariance.standardised_exposures[known],
+            covariance.specific_variance[known],
+            held[known],
+            penalty=self.multiple * self.costs.cost(np.ones(len(held)), past)[known],
+        )
+        return weights
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A policy as plain data. `strength` is its buffer, or its multiple of the cost."""
+
+    kind: Literal["deciles", "buffered", "mean_variance"]
+    strength: float
+
+    def policy(self, costs: CostModel) -> Policy:
+        if self.kind == "mean_variance":
+            return MeanVariance(costs, self.strength)
+        return BufferedDeciles(self.strength)
+
+
+DECILES = Rule("deciles", 0.1)
+# Those among which the validation months choose, from the simplest.
+CANDIDATES = (
+    DECILES,
+    *(Rule("buffered", buffer) for buffer in (0.2, 0.3, 0.5)),
+    *(Rule("mean_variance", multiple) for multiple in (0.1, 0.3, 1.0)),
+)
+# For forecasts that have no validation months.
+UNTUNED = {
+    "deciles": DECILES,
+    "buffered": Rule("buffered", 0.3),
+    "mean_variance": Rule("mean_variance", 0.3),
+    "chosen": DECILES,
+}

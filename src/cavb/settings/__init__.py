@@ -1,0 +1,1 @@
+"""Every setting, declared once for the command, the API and the TOML file. It needs no NumPy."""

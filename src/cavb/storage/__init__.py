@@ -1,0 +1,1 @@
+"""Study folders and stored fits: their files, checksums and formats."""

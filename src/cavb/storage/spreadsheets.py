@@ -1,0 +1,29 @@
+"""Tables as files. In CSV, text that a spreadsheet would run gets an apostrophe before it."""
+
+from typing import TypeVar
+
+import polars as pl
+
+from cavb.storage.tables import SCHEMAS
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+# Text that had apostrophes there already gets one more, so that it too reads back as it was.
+_FORMULA = r"('*(?:\s*[=+@-]|[\t\r]))"
+
+
+def guarded(table: Frame) -> Frame:
+    return table.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
+
+
+def unguarded(table: Frame) -> Frame:
+    return table.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA}", "$1"))
+
+
+def parse_table(name: str, content: bytes) -> pl.DataFrame:
+    """One of a study's tables, from the contents of its file."""
+    if name.endswith(".csv"):
+        table = unguarded(pl.read_csv(content, schema_overrides=SCHEMAS[name]))
+    else:
+        table = pl.read_parquet(content)
+    return table.select(list(SCHEMAS[name]))

@@ -1,0 +1,67 @@
+"""A study's manifest: its data, its settings and its schedule, all known before any fit."""
+
+import hashlib
+from collections import Counter
+
+from cavb.data import LoadedPanel
+from cavb.evaluation.sample import Sample
+from cavb.fingerprint import versions
+from cavb.storage.manifest import Manifest
+from cavb.study.outside import OwnForecasts
+from cavb.study.plan import Plan
+from cavb.study.schedule import Split
+
+
+def manifest_of(
+    loaded: LoadedPanel,
+    plan: Plan,
+    splits: list[Split],
+    sample: Sample,
+    own: list[OwnForecasts],
+    simulated: bool,
+) -> Manifest:
+    panel = loaded.panel
+    dropped = Counter(pair for split in splits for pair in split.dropped.items())
+    return {
+        "versions": versions(),
+        "settings": plan.as_json(),
+        "models": {
+            spec.name: {
+                "description": spec.model.description,
+                "caveat": spec.model.caveat,
+                "is_random": spec.model.is_random,
+                "is_users": not spec.model.storable,
+            }
+            for spec in plan.specs.values()
+        },
+        "failed_diagnostics": [],
+        "own_forecasts": {each.name: each.note for each in own},
+        "data": {
+            "source": loaded.name,
+            "fingerprint": hashlib.sha256(
+                panel.digests.tobytes() + panel.caps.tobytes() + panel.risk_free.tobytes()
+            ).hexdigest(),
+            "simulated": simulated,
+            "has_caps": sample.has_caps,
+            "caps_missing": int((~(sample.caps > 0)).sum()),
+            "characteristics": panel.names,
+            "stocks": len(panel.ids),
+            "stocks_at_end": len(panel.sections[-1].ids),
+            "notes": loaded.notes,
+            "checks": loaded.checks,
+            "dropped": [
+                {"characteristic": name, "reason": reason, "windows": count}
+                for (name, reason), count in dropped.items()
+            ],
+        },
+        "test_months": str(sample.whole),
+        "windows": [
+            {
+                part: str(window) if len(window) else None
+                for part, window in zip(
+                    ("train", "validation", "test"), split.windows(panel), strict=True
+                )
+            }
+            for split in splits
+        ],
+    }

@@ -1,0 +1,49 @@
+"""What a forecaster's fits have learned: which characteristics move their forecasts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float64
+
+from cavb.evaluation.sample import Sample
+from cavb.models import Average
+from cavb.panel import Past
+from cavb.storage.tables import Part
+from cavb.study.diagnostics.probes import probed_stocks, ranked_shares
+from cavb.study.diagnostics.seeds import seed_scores
+from cavb.study.schedule import Split
+from cavb.study.stages.score import record
+
+
+def forecaster_diagnostics(sample: Sample, windows: list[tuple[Split, Average]]) -> Iterator[Part]:
+    panel = sample.panel
+    months = [(model, panel.sections[t].past) for split, model in windows for t in split.test]
+    if months[0][0].tangency(months[0][1]) is not None:
+        yield record(sample, "tangency", np.concatenate([m.tangency(past) for m, past in months]))
+    if all(len(model.members) > 1 for _, model in windows):
+        yield from seed_scores(sample, [_by_seed(model, past) for model, past in months])
+    changes, used = np.zeros(len(panel.names)), np.zeros(len(panel.names), bool)
+    for (split, model), window in zip(windows, sample.windows, strict=True):
+        probed = probed_stocks(panel, split, 1, len(windows))[1]
+        changes[window.columns] += _changes(model, probed, np.flatnonzero(window.columns))
+        used |= window.columns
+    if changes.any():
+        no_fitted = np.full(len(changes), np.nan)
+        yield "importance.csv", ranked_shares(np.array([no_fitted, changes]), used, panel.names)
+
+
+def _by_seed(model: Average, past: Past) -> np.ndarray:
+    no_fitted = np.full(len(past.ids), np.nan)
+    return np.array([[no_fitted, member.predict(past)] for member in model.members], np.float32)
+
+
+def _changes(model: Average, past: Past, columns: np.ndarray) -> Float64[np.ndarray, " columns"]:
+    """The variance of the change in forecasts when each characteristic is set to its median."""
+    forecast, changes = model.predict(past), []
+    for column in columns:
+        changed = past.characteristics.copy()
+        changed[:, column] = 0
+        moved = model.predict(replace(past, characteristics=changed)) - forecast
+        changes.append(np.nan_to_num(moved).var())
+    return np.array(changes)

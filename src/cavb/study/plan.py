@@ -1,0 +1,163 @@
+"""Everything that decides a study's results, from options and a TOML file."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cavb.data import DataSettings
+from cavb.errors import SettingsError, require
+from cavb.models import GROUPS
+from cavb.settings.data import SERIES
+from cavb.settings.options import apply_options, reject_unknown
+from cavb.settings.study import PIPELINE_NAMES, PipelineSettings, StudySettings
+from cavb.study.specs import ModelSpec, choose_specs, merge_tables
+
+# Options that set every model alike.
+_FOR_ALL_MODELS = [*PIPELINE_NAMES, "refit"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`specs` has each (name, K) in the race, and `given` the settings that the user chose.
+
+    `forecast_rules` says whether a user's tables of forecasts get the trading rules.
+    """
+
+    data: DataSettings
+    study: StudySettings
+    specs: dict[tuple[str, int], ModelSpec]
+    given: frozenset[str] = frozenset()
+    forecast_rules: bool = True
+
+    def by_place(self) -> list["Plan"]:
+        """The package's models, which can run anywhere, then those that stay in this process."""
+        groups = (
+            {key: spec for key, spec in self.specs.items() if spec.model.storable == storable}
+            for storable in (True, False)
+        )
+        return [replace(self, specs=specs) for specs in groups if specs]
+
+    @property
+    def series(self) -> set[str]:
+        """The monthly tables that any of its models reads."""
+        return set().union(*(each.series for each in self.specs.values()))
+
+    @property
+    def is_light(self) -> bool:
+        """Whether its tasks are all brief, and need only NumPy."""
+        return not any(each.model.compiled or each.pipeline.rules for each in self.specs.values())
+
+    def refuse_unread_series(self) -> None:
+        for kind, readers in (("macro", "gan or agdl"), ("portfolios", "cae, cqvae or cavb")):
+            require(
+                getattr(self.data, kind) is None or kind in self.series,
+                f"No chosen model reads the table of --{kind}.\nLeave it out, or choose {readers}.",
+            )
+
+    def as_json(self) -> dict[str, Any]:
+        named = {each.name: each for each in self.specs.values()}
+        return {
+            **asdict(self.data),
+            **asdict(self.study),
+            "model": {name: each.as_json() for name, each in named.items()},
+            "tune": {name: each.candidates for name, each in named.items() if each.candidates},
+        }
+
+
+def make_plan(
+    options: Mapping[str, Any], config: str | Path | None = None, defaults: Mapping[str, Any] = {}
+) -> Plan:
+    """Options win over the file, whose keys are the same, and the file over `defaults`."""
+    options, stored = dict(options), _read_config(Path(config)) if config else {}
+    defaults, overruled = dict(defaults), options.keys() & _FOR_ALL_MODELS
+    users = _take_users_models(options)
+    tables = merge_tables("model", *_as_tables(defaults), *_as_tables(stored))
+    tables = {
+        name: {k: v for k, v in t.items() if k not in overruled} for name, t in tables.items()
+    }
+    tables = merge_tables("model", tables, *_as_tables(options))
+    grids = merge_tables("tune", stored.pop("tune", {}), options.pop("tune", {}))
+    given = frozenset(stored | options)
+    options = defaults | stored | options
+    data_names = [field.name for field in fields(DataSettings)]
+    study_names = [field.name for field in fields(StudySettings)]
+    reject_unknown(options, study_names + _FOR_ALL_MODELS + data_names, "setting")
+    if isinstance(options.get("factors"), str):
+        options["factors"] = _parse_factors(options["factors"])
+    for_data = {name: options.pop(name) for name in data_names if name in options}
+    data = apply_options(DataSettings(), for_data, "the data")
+    study = apply_options(StudySettings(), options, "the study")
+    if data.portfolios is not None:
+        tables["all"].setdefault("encoder_input", "portfolios")
+    rules = {"rules": tables["all"].get("rules", True)}
+    ruled = apply_options(PipelineSettings(), rules, "the forecasts").rules
+    return Plan(data, study, choose_specs(study, users, tables, grids), given, ruled)
+
+
+def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:
+    """Each (name, model) among the `models`, which are left as a list of names."""
+    models = options.get("models", "")
+    if isinstance(models, str):
+        return {}
+    if isinstance(models, Mapping):
+        models = list(models.items())
+    elif not isinstance(models, Iterable) or hasattr(models, "fit") or _is_named(models):
+        models = [models]
+    users: dict[str, Any] = {}
+    options["models"] = []
+    for each in models:
+        if isinstance(each, str):
+            options["models"].append(each)
+            continue
+        require(
+            _is_named(each),
+            f'A {type(each).__name__} in `models` has no name.\nGive it as ("name", model).',
+        )
+        options["models"].append(each[0].lower())
+        users[each[0].lower()] = each[1]
+    named = [
+        name for each in options["models"] for name in GROUPS.get(each.lower(), [each.lower()])
+    ]
+    for name in users:
+        require(named.count(name) < 2, f"Two models are called {name}.\nGive yours another name.")
+    return users
+
+
+def _is_named(model: Any) -> bool:
+    is_pair = isinstance(model, tuple) and len(model) == 2
+    return is_pair and isinstance(model[0], str) and not isinstance(model[1], str | tuple)
+
+
+def _as_tables(options: dict[str, Any]) -> tuple[Any, Any]:
+    """Takes out the models' settings. `seeds = 3` is short for that line in [model.all]."""
+    shared = {name: options.pop(name) for name in _FOR_ALL_MODELS if name in options}
+    return {"all": shared}, options.pop("model", {})
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(
+            f"{path} cannot be read as settings: {error}\nPoint --config at a TOML file in UTF-8."
+        ) from None
+    for name in (*SERIES, "factor_file"):
+        if isinstance(options.get(name), str):
+            options[name] = str(path.parent / options[name])
+    if files := options.get("forecasts"):
+        files = files if isinstance(files, list) else [files]
+        options["forecasts"] = [str(path.parent / str(file)) for file in files]
+    return options
+
+
+def _parse_factors(text: str) -> list[int]:
+    factors: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,3})\s*(?:[-–]\s*(\d{1,3})\s*)?", part)
+        if match is None or int(match[2] or match[1]) < int(match[1]):
+            raise SettingsError(f"factors = {text!r} does not work. Write it as 5, 1-6 or 1,3,5.")
+        factors += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return factors

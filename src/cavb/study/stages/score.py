@@ -1,0 +1,148 @@
+"""Predictions over the test months, scored month by month as the study's tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from cavb.evaluation.predictions import Predictions, past_market_mean
+from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors
+from cavb.evaluation.ranks import rank_correlation
+from cavb.evaluation.sample import Sample
+from cavb.portfolio.limits import beyond_microcaps
+from cavb.portfolio.sorts import decile_returns
+from cavb.settings.study import StudySettings
+from cavb.storage.tables import CONSTANT, Part
+
+
+class Scored(NamedTuple):
+    """A contestant's rows of the tables, before `keyed`, and its `choices` for tuning.csv."""
+
+    parts: list[Part]
+    choices: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    sample: Sample
+    settings: StudySettings
+
+    def score(self, found: Predictions | None, scaled: bool = True) -> Scored:
+        """A contestant with no predictions keeps its row in the metrics, with its scores blank.
+
+        Forecasts that are not `scaled` rank stocks, but are not returns.
+        """
+        return Scored(list(self._parts(found, scaled)), found.choices if found else [])
+
+    def _parts(self, found: Predictions | None, scaled: bool) -> Iterator[Part]:
+        sample = self.sample
+        losses = {"predictive_r2_market_mean": sample.squares(past_market_mean(sample.whole))}
+        metrics: dict[str, Any] = {
+            "months": len(sample.whole),
+            "stock_months": len(sample.realized),
+            "missing_returns": int(np.isnan(sample.realized).sum()),
+        }
+        if found:
+            managed = managed_returns(sample.windows, [found.fitted, found.forecast])
+            losses |= self._losses(found, scaled, *managed)
+            ranks = sample.each_month(rank_correlation, found.forecast, sample.realized)
+            metrics["rank_correlation"] = pl.Series(ranks).fill_nan(None).mean()
+            yield "rank_correlations.csv", {"month": sample.dates, "correlation": ranks}
+            yield from self._records(found)
+            yield from self._portfolios(found)
+            if "total_r2_managed" in losses:
+                yield self._pricing(*managed[:2])
+        for score, (errors, squares) in losses.items():
+            metrics[score] = pooled_r2(errors, squares)
+            monthly = {"month": sample.dates, "errors": errors, "squares": squares}
+            yield "losses.parquet", {"score": score, **monthly}
+        yield "metrics.csv", metrics
+
+    def _losses(
+        self, found: Predictions, scaled: bool, realized: np.ndarray, *managed: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Each R² that the contestant has the predictions for. Managed portfolios need all."""
+        squares, losses = self.sample.squares, {}
+        observed = ~np.isnan(self.sample.realized)
+        if not np.isnan(found.fitted).all():
+            losses["total_r2"] = squares(found.fitted)
+            if not np.isnan(found.fitted[observed]).any():
+                losses["total_r2_managed"] = managed_squares(realized, managed[0])
+        if not np.isnan(found.cross_fitted).all():
+            losses["total_r2_cross_fitted"] = squares(found.cross_fitted)
+        if scaled:
+            losses["predictive_r2"] = squares(found.forecast)
+            if not np.isnan(found.forecast[observed]).any():
+                losses["predictive_r2_managed"] = managed_squares(realized, managed[1])
+            losses["predictive_r2_demeaned"] = squares(found.forecast, demean=True)
+        return losses
+
+    def _pricing(self, realized: np.ndarray, fitted: np.ndarray) -> Part:
+        used = ~np.isnan(realized).all(axis=0)
+        mean, alpha, t = pricing_errors(realized, fitted)[:, used]
+        names = np.array([*self.sample.panel.names, CONSTANT])[used].tolist()
+        return "pricing_errors.csv", {"characteristic": names, "mean": mean, "alpha": alpha, "t": t}
+
+    def _records(self, found: Predictions) -> Iterator[Part]:
+        yield "forecasts.parquet", {"fitted": found.fitted, "forecast": found.forecast}
+        coverage = found.below / max((~np.isnan(self.sample.realized)).sum(), 1)
+        yield "calibration.csv", {"level": found.levels, "coverage": coverage}
+
+    def _portfolios(self, found: Predictions) -> Iterator[Part]:
+        """Every weighting is run now, so that a report can change to any without the panel."""
+        sample, late = self.sample, self.sample.a_month_late(found.forecast)
+        kept = found.weights
+        for (weighting, microcaps), sizes in self._sizes.items():
+            variant = {"weighting": weighting, "microcaps": microcaps}
+            ends = dict(
+                zip(("long_only", "long_short"), sample.ends(found.forecast, sizes), strict=True)
+            )
+            for name, weights in (ends | {"delayed": sample.ends(late, sizes)[1]}).items():
+                yield record(sample, name, weights, **variant)
+            if (weighting, microcaps) == (self.settings.weighting, self.settings.microcaps):
+                kept = ends | kept
+            returns = sample.each_month(decile_returns, found.forecast, sizes, sample.realized)
+            deciles = {
+                "decile": np.tile(np.arange(1, 11), len(returns)),
+                "gross": np.ravel(returns),
+            }
+            yield "deciles.parquet", variant | deciles | {"month": sample.dates.repeat(10)}
+        for name, weights in found.weights.items():
+            yield record(sample, name, weights)
+        for name, weights in kept.items():
+            held = weights != 0
+            yield "weights.parquet", {"held": held, "portfolio": name, "weight": weights[held]}
+
+    @cached_property
+    def _sizes(self) -> dict[tuple[str, bool], np.ndarray]:
+        """For each weighting, with microcaps and without, each row's size; zero leaves it out."""
+        caps = np.nan_to_num(self.sample.caps)
+        sizes, universes = {"equal": np.ones_like(caps)}, {True: np.ones(len(caps), bool)}
+        if self.sample.has_caps:
+            share, months = self.settings.microcap_share, self.sample.by_month(self.sample.caps)
+            sizes["value"] = caps
+            universes[False] = np.concatenate([beyond_microcaps(each, share) for each in months])
+        return {(w, m): sizes[w] * universes[m] for w, m in product(sizes, universes)}
+
+
+def keyed(parts: list[Part], rows: pl.DataFrame) -> Iterator[Part]:
+    """With the month, id and return of the test `rows`, which all contestants share."""
+    for file, columns in parts:
+        if file == "forecasts.parquet":
+            columns = {**rows.to_dict(), **columns}
+        elif file == "weights.parquet":
+            columns = {**rows.drop("realized").filter(columns["held"]).to_dict(), **columns}
+            del columns["held"]
+        yield file, columns
+
+
+def record(sample: Sample, portfolio: str, weights: np.ndarray, **variant: object) -> Part:
+    """A portfolio's rows of backtests.parquet. A delayed signal starts in the second month."""
+    result = vars(sample.backtest(weights)) | {"month": sample.dates}
+    months = slice(portfolio == "delayed", None)
+    columns = {name: values[months] for name, values in result.items()}
+    return "backtests.parquet", columns | variant | {"portfolio": portfolio}

@@ -13,7 +13,7 @@ from support import BRIEF, cavb_command, small_simulation
 import cavb
 from cavb.errors import CavbError, SettingsError
 from cavb.report.contents import EXHIBITS
-from cavb.report.sentences import model_notes
+from cavb.report.summary.description import model_notes
 
 HTML, LATEX, FORMULA = "</script><img src=x>", r"[\input{x}$_%&#~^", "=SUM(A1)"
 NAMES = {"size": HTML, "beta": LATEX, "value": FORMULA, "momentum": "'@at", "quality": "<b>&amp;"}

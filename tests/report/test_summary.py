@@ -6,8 +6,8 @@ import pytest
 from support import aligned_frame
 
 from cavb.report.contents import EXHIBITS
-from cavb.report.tables import study_tables
-from cavb.report.verdict import verdict
+from cavb.report.summary.verdict import verdict
+from cavb.report.tables.scores import study_tables
 
 MONTHS, STOCKS = 102, 200
 RNG = np.random.default_rng(0)

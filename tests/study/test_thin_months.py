@@ -5,7 +5,7 @@ import pytest
 from support import linear_frame
 
 import cavb
-from cavb.report.idle import idle_months
+from cavb.report.summary.deciles import idle_months
 
 MONTH = pl.col("date").rank("dense")
 SORTED = ("long_only", "long_short", "buffered", "delayed")

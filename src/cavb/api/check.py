@@ -10,7 +10,7 @@ from cavb.data import Source
 from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import require
 from cavb.evaluation.results import require_caps
-from cavb.report.overview import overview
+from cavb.report.summary.panel import overview
 from cavb.study.plan import Plan, make_plan
 from cavb.study.run import RollingStudy
 

@@ -21,11 +21,11 @@ from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.results import source_name
 from cavb.execution import Compute
 from cavb.files import check_outputs
-from cavb.report.export import write_tables
-from cavb.report.notebook import notebook_figure
-from cavb.report.page import notebook_html, write_report
-from cavb.report.sentences import describe
-from cavb.report.terminal import as_text
+from cavb.report.render.export import write_tables
+from cavb.report.render.notebook import notebook_figure
+from cavb.report.render.page import notebook_html, write_report
+from cavb.report.render.terminal import as_text
+from cavb.report.summary.description import describe
 from cavb.storage.study_folder import REPORT, check_folder, report_output
 from cavb.study.run import RollingStudy
 

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, Literal
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report import economics, records, uncertainty
-from cavb.report.exclusions import set_aside_note, with_notes
-from cavb.report.figures import learned, race, trading, training
+from cavb.report.figures import comparison, learned, trading, training
 from cavb.report.figures.style import Figure
-from cavb.report.grid import LeftOut, Table
+from cavb.report.selection import LeftOut
+from cavb.report.summary.exclusions import set_aside_note, with_notes
+from cavb.report.tables import economics, records, uncertainty
+from cavb.report.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Exhibit:
 
 
 def _intervals(name: str, score: str) -> Exhibit:
-    return Exhibit(name, partial(race.intervals, score=score), "study")
+    return Exhibit(name, partial(comparison.intervals, score=score), "study")
 
 
 SECTIONS = {
@@ -68,7 +69,7 @@ SECTIONS = {
     ],
     "economics": [
         Exhibit("Survival", economics.survival, "k", "wide"),
-        Exhibit("Long-short returns", race.long_short_returns, "k", "wide"),
+        Exhibit("Long-short returns", comparison.long_short_returns, "k", "wide"),
         Exhibit("Portfolios", economics.portfolios, size="wide"),
         Exhibit("Returns", trading.returns),
         Exhibit("Costs", trading.costs),
@@ -90,7 +91,7 @@ SECTIONS = {
         Exhibit("Importance table", records.importance, size="folded"),
     ],
     "data": [
-        Exhibit("Coverage", race.coverage, "study", "wide"),
+        Exhibit("Coverage", comparison.coverage, "study", "wide"),
         Exhibit("Rows", records.row_counts, "study"),
         Exhibit("Predictors", records.predictors, "study"),
         Exhibit("Largest gains", records.gains, "study", "folded"),

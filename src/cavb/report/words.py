@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cavb.evaluation.significance import FEWEST_MONTHS
 from cavb.storage.tables import NO_K, TRUTH, Key
 
 PORTFOLIO_NAMES = {
@@ -24,6 +25,7 @@ R2_NAMES = {
     "predictive_r2_market_mean": "Predictive R² of the past market mean",
 }
 BLANK = "n/a"
+TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
 CANNOT_TELL = "cannot tell"
 
 

@@ -21,7 +21,7 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.grid import learned, rows_of
+from cavb.report.selection import learned, rows_of
 from cavb.report.words import entry_name, number
 from cavb.storage.tables import Key
 

@@ -20,9 +20,8 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.grid import LeftOut, rows_of
-from cavb.report.uncertainty import TOO_SHORT
-from cavb.report.words import PORTFOLIO_NAMES, entry_name, number, percent, weighting
+from cavb.report.selection import LeftOut, rows_of
+from cavb.report.words import PORTFOLIO_NAMES, TOO_SHORT, entry_name, number, percent, weighting
 from cavb.storage.tables import Key
 
 # With a hundred portfolios, five would pass 2 by luck.

@@ -17,7 +17,7 @@ from cavb.report.figures.style import (
     small_multiples,
     values,
 )
-from cavb.report.grid import learned, rows_of
+from cavb.report.selection import learned, rows_of
 from cavb.report.words import number, percent
 from cavb.storage.tables import Key
 

@@ -12,17 +12,17 @@ from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
 from cavb.report.figures.style import TEMPLATE, Figure
-from cavb.report.sentences import describe
-from cavb.report.tables import study_tables
-from cavb.report.verdict import verdict
-from cavb.report.warnings import warnings
+from cavb.report.summary.description import describe
+from cavb.report.summary.verdict import verdict
+from cavb.report.summary.warnings import warnings
+from cavb.report.tables.scores import study_tables
 from cavb.report.words import is_outside, model_name, weighting
 
 
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=PackageLoader("cavb.report"),
+        loader=PackageLoader("cavb.report.render"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -5,7 +5,8 @@ import json
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.grid import LeftOut, Table, learned, rows_of
+from cavb.report.selection import LeftOut, learned, rows_of
+from cavb.report.tables.table import Table
 from cavb.report.words import entry_name, number, percent
 from cavb.storage.tables import Key
 

@@ -1,4 +1,4 @@
-"""Figures of the whole study."""
+"""Figures of the whole study: all models side by side, and the data they share."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.exclusions import lost_capital
 from cavb.report.figures.style import (
     BLUE,
     PALE,
@@ -21,8 +20,8 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.grid import LeftOut, at_k
-from cavb.report.uncertainty import require_months
+from cavb.report.selection import LeftOut, at_k, require_months
+from cavb.report.summary.exclusions import lost_capital
 from cavb.report.words import R2_NAMES, entry_name, interval, model_name, p_value, weighting
 from cavb.storage.tables import NO_K, TRUTH, Key
 

@@ -10,8 +10,8 @@ from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.honesty import SUSPICIOUS_R2
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
-from cavb.report.idle import idle_months
-from cavb.report.sentences import NO_RATE, PLACEBO
+from cavb.report.summary.deciles import idle_months
+from cavb.report.summary.description import NO_RATE, PLACEBO
 from cavb.words import counted, listed
 
 MISCALIBRATED = 0.1

@@ -7,10 +7,9 @@ import polars as pl
 from cavb.evaluation.analysis import RUIN, Analysis
 from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.significance import SIZE
-from cavb.report.exclusions import lost_capital, set_aside, share_lost
-from cavb.report.sentences import unlike_training, unlike_treatment
-from cavb.report.uncertainty import TOO_SHORT
-from cavb.report.words import R2_NAMES, entry_name, interval, number, p_value, score_text
+from cavb.report.summary.description import unlike_training, unlike_treatment
+from cavb.report.summary.exclusions import lost_capital, set_aside, share_lost
+from cavb.report.words import R2_NAMES, TOO_SHORT, entry_name, interval, number, p_value, score_text
 from cavb.storage.tables import TRUTH, Key, in_view
 
 _CONTESTS = {

@@ -6,10 +6,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.grid import Table
-from cavb.report.tables import study_tables
-from cavb.report.verdict import verdict
-from cavb.report.warnings import warnings
+from cavb.report.summary.verdict import verdict
+from cavb.report.summary.warnings import warnings
+from cavb.report.tables.scores import study_tables
+from cavb.report.tables.table import Table
 
 _STYLES = ("", "bold", "underline")
 

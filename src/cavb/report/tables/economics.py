@@ -11,8 +11,9 @@ from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.significance import SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
-from cavb.report.grid import Cell, LeftOut, Table, at_k, rows_of
-from cavb.report.sentences import NO_RATE
+from cavb.report.selection import LeftOut, at_k, rows_of
+from cavb.report.summary.description import NO_RATE
+from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     PORTFOLIO_NAMES,

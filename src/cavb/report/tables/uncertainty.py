@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
-from cavb.report.grid import Cell, LeftOut, Table, rows_of
+from cavb.evaluation.significance import SIZE
+from cavb.report.selection import require_months, rows_of
+from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     CANNOT_TELL,
@@ -21,7 +22,6 @@ from cavb.report.words import (
 )
 from cavb.storage.tables import SEED_SCORES, TRUTH, Key
 
-TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
 _TOO_WIDE = (
     f' "{CANNOT_TELL.capitalize()}" means that the months leave the size too uncertain to state.'
 )
@@ -30,11 +30,6 @@ _COMPARED = {
     "predictive_r2_demeaned": "Predictive R², demeaned (%)",
     "sharpe_long_short": "Long-short Sharpe ratio",
 }
-
-
-def require_months(study: Analysis) -> None:
-    if study.intervals.is_empty():
-        raise LeftOut(TOO_SHORT)
 
 
 def _scores(study: Analysis, key: Key) -> dict[str, dict[str, Any]]:

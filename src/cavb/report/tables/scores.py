@@ -6,9 +6,10 @@ from functools import cache
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.exclusions import lost_capital, set_aside_note, with_notes
-from cavb.report.grid import Cell, Table, at_k
-from cavb.report.sentences import model_notes
+from cavb.report.selection import at_k
+from cavb.report.summary.description import model_notes
+from cavb.report.summary.exclusions import lost_capital, set_aside_note, with_notes
+from cavb.report.tables.table import Cell, Table
 from cavb.report.words import PORTFOLIO_NAMES, model_name, percent, score_text, weighting
 from cavb.storage.tables import NO_K, RULES, TRUTH
 

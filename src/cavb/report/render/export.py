@@ -10,8 +10,8 @@ from cavb.errors import FolderError
 from cavb.evaluation.analysis import Analysis
 from cavb.files import Output, check_outputs
 from cavb.report.contents import EXHIBITS
-from cavb.report.grid import Table
-from cavb.report.tables import study_tables
+from cavb.report.tables.scores import study_tables
+from cavb.report.tables.table import Table
 from cavb.storage.manifest import MANIFEST
 from cavb.storage.spreadsheets import guarded
 

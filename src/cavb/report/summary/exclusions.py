@@ -8,7 +8,7 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.figures.style import Figure
-from cavb.report.grid import Table
+from cavb.report.tables.table import Table
 from cavb.report.words import PORTFOLIO_NAMES, entry_names
 from cavb.storage.tables import RULES, Key
 

@@ -6,7 +6,7 @@ from cavb.errors import SettingsError, require
 from cavb.evaluation.analysis import Analysis
 from cavb.report.contents import EXHIBITS
 from cavb.report.figures.style import TEMPLATE, Figure
-from cavb.report.grid import LeftOut
+from cavb.report.selection import LeftOut
 from cavb.report.words import is_outside
 from cavb.settings.options import reject_unknown
 

@@ -1,0 +1,1 @@
+"""Tables, figures and sentences as terminal text, an HTML page, a notebook's output and LaTeX."""

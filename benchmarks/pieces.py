@@ -16,12 +16,12 @@ from common import print_table
 from cavb.data import DataSettings, load_panel
 from cavb.evaluation.r2 import r2
 from cavb.execution import Compute
-from cavb.models import GROUPS, Ensemble, Fitted, Model, default_model
+from cavb.models import GROUPS, Fitted, Model, default_model
 from cavb.panel import Panel, Window
 from cavb.portfolio.backtest import sharpe_ratio
 from cavb.settings.study import StudySettings
-from cavb.study.forecasts import Forecaster
 from cavb.study.schedule import Split, rolling_splits
+from cavb.study.stages.combine import Combination
 
 # Checks three times as far apart, and four times as many of them without progress.
 IN_FULL = {"check_every": 300, "patience": 32, "max_steps": 100_000}
@@ -57,11 +57,10 @@ def vendor(path: str, out: str) -> None:
 
 def walk(fitted: Fitted, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The fitted returns, the forecasts and the first factor."""
-    forecaster = Forecaster(Ensemble((fitted,)), "rolling", 60)
-    months = [
-        (outlook.loadings @ forecaster.factors[-1], outlook.forecast, forecaster.factors[-1][:1])
-        for _, outlook in forecaster.walk(window)
-    ]
+    forecaster, months = Combination((fitted,), "rolling", 60).forecaster(), []
+    for month in window:
+        forecast, factors = forecaster.forecast(month.past), forecaster.history.of(month).factors
+        months.append((forecast.loadings @ factors, forecast.returns, factors[:1]))
     return tuple(map(np.concatenate, zip(*months, strict=True)))
 
 

@@ -16,8 +16,6 @@ from cavb.data import DataSettings, load_panel
 from cavb.months import parse_month
 from cavb.panel import Panel, Window
 from cavb.risk.calibrator import QuantileCalibrator
-from cavb.risk.distribution import Risk
-from cavb.study.forecasts import Forecaster
 
 LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 TRAILING, FEWEST = 60, 24
@@ -49,20 +47,21 @@ def main() -> None:
     panel = load_panel(asked.panel, DataSettings(start=asked.start, end=asked.end)).panel
     months = range(parse_month(asked.fitted) + 1 - panel.first_month, len(panel))
     test = Window(panel, months, np.ones(len(panel.names), bool))
-    forecaster = Forecaster(model.ensemble, model.record.usage.premium, 60)
+    forecaster, risk_model = model.forecaster_and_risk()
 
     widths = QuantileCalibrator(model.history.widths)
     below, losses = defaultdict(list), defaultdict(list)
-    for t, (month, outlook) in zip(months, forecaster.walk(test, whole_past=True), strict=True):
-        risk, seen = Risk(model.ensemble, model.spread, outlook), ~np.isnan(month.returns)
-        rivals = widths.quantiles(risk, tuple(LEVELS)), *trailing_quantiles(panel, t)
-        widths.see(risk, month.returns)
+    for t, month in zip(months, test, strict=True):
+        risk, forecast = risk_model.distribution(month.past), forecaster.predict(month.past)
+        seen, volatility = ~np.isnan(month.returns), risk.covariance.volatility
+        rivals = widths.quantiles(risk, forecast, tuple(LEVELS)), *trailing_quantiles(panel, t)
+        widths.update(risk, forecast, month.returns)
         for name, quantiles in zip(("cavb-plus", "pooled", "own trailing"), rivals, strict=True):
             errors = (month.returns[:, None] - quantiles)[seen]
             losses[name].append((errors * (LEVELS - (errors < 0))).mean())
         under = (month.returns[:, None] < rivals[0])[seen]
         below["all"].append(under.mean(axis=0))
-        for number, stocks in enumerate(np.array_split(risk.volatility[seen].argsort(), 5)):
+        for number, stocks in enumerate(np.array_split(volatility[seen].argsort(), 5)):
             below[f"volatility quintile {number + 1}"].append(under[stocks].mean(axis=0))
 
     print_table(

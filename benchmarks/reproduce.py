@@ -103,7 +103,7 @@ def attention(asked: argparse.Namespace) -> None:
         model = cavb.fit(
             simulation, model="agdl", factors=1, val_months=100, refit=False, quiet=True
         )
-        weights = model.ensemble.members[0].info["attention"]
+        weights = model.members[0].info["attention"]
         shares.append(weights["c1"] + weights["c2"])
     print(
         f"\nagdl's attention on the 2 useful characteristics of 20, by panel: {np.round(shares, 2)}"

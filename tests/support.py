@@ -16,6 +16,7 @@ from cavb.datasets.simulate import simulate_equity
 from cavb.models import default_model
 from cavb.panel import Window, month_end
 from cavb.storage.tables import SCHEMAS
+from cavb.study.stages.combine import Combination
 
 # Three windows, of 8, 8 and 4 test months, over `small_simulation`.
 WINDOW = {"train_months": 40, "val_months": 12, "test_months": 8}
@@ -45,11 +46,15 @@ def brief_model(name, **settings):
     """A model that trains for a moment, in shapes that all tests share and so compile once."""
     model = default_model(name)
     known = {field.name for field in fields(model)}
-    return replace(model, **{"k": 2} | {n: v for n, v in BRIEF.items() if n in known} | settings)
+    return replace(model, **{n: v for n, v in (BRIEF | {"k": 2}).items() if n in known} | settings)
 
 
 def fitted_returns(fitted, window):
     return np.concatenate([fitted.loadings(m.past) @ fitted.factors(m) for m in window])
+
+
+def forecaster_of(fitted, premium="rolling", months=60):
+    return Combination((fitted,), premium, months).forecaster()
 
 
 def aligned_frame(characteristics, returns, first_month=2000 * 12):

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 from data.made_up import assert_same_panel, honest_panel, load, saved
 
-from cavb.data import cells, limits
+from cavb.data.io import cells, limits
 from cavb.data.io.tables import text
 from cavb.errors import DataError, SettingsError
 

@@ -69,7 +69,7 @@ def test_python_runs_and_toml_is_accepted(page, folder):
     for skipped, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "toml":
             Path("study.toml").write_text(code, encoding="utf-8")
-            assert make_plan({}, "study.toml").contenders
+            assert make_plan({}, "study.toml").specs
         elif language == "python":
             program = ast.parse(code, page.name)
             if not skipped:

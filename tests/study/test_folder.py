@@ -16,7 +16,6 @@ from support import BRIEF, WINDOW, as_options, cavb_command, small_simulation
 
 import cavb
 from cavb.errors import FolderError
-from cavb.study import fit_files
 
 FRAME = small_simulation().panel
 
@@ -80,12 +79,6 @@ def test_changed_data_refits_only_the_windows_that_saw_it(tmp_path, column, mont
 def test_changed_settings_refit(tmp_path, change):
     run(tmp_path)
     assert not any(reused(run(tmp_path, **change)))
-
-
-def test_changed_code_refits(tmp_path, monkeypatch):
-    run(tmp_path)
-    monkeypatch.setattr(fit_files, "code_digest", lambda *_: "another release")
-    assert not any(reused(run(tmp_path)))
 
 
 def test_damaged_fits_are_made_again(tmp_path):

@@ -8,15 +8,14 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import aligned_frame, brief_model, panel_of, windows
+from support import aligned_frame, brief_model, forecaster_of, panel_of, windows
 
 import cavb
 from cavb.errors import CavbError, FitError
-from cavb.models import Ensemble
 from cavb.models.factor.ipca import IPCA
+from cavb.models.factor.risk import FactorRisk
 from cavb.models.linear.identification import identified_part, identifies
-from cavb.risk.distribution import ResidualSpread, Risk
-from cavb.study.forecasts import Forecaster, predict
+from cavb.study.stages.predict import predict
 
 MONTH, ID = pl.col("date").rank("dense"), pl.col("id")
 MOST = pl.col("c2", "c3", "c4", "c5", "c6", "c7")
@@ -84,34 +83,33 @@ def test_a_study_is_of_the_size_of_its_clean_twin(case, premium):
 @pytest.fixture(scope="module")
 def late():
     train, test = windows(panel_of(BROKEN["late"](), timing="aligned"), 0, 72, 120)
-    return Ensemble((IPCA(k=3).fit(train, train, 0),)), train, test
+    return IPCA(k=3).fit(train, train, 0), train, test
 
 
 def test_the_premium_and_the_risk_rest_on_the_months_that_have_the_characteristics(late):
     model, train, test = late
-    _, outlook = next(Forecaster(model, "expanding", 60).walk(test))
+    forecaster, past = forecaster_of(model, "expanding"), next(iter(test)).past
     factors = np.array([model.factors(month) for month in train])
-    np.testing.assert_allclose(outlook.premia, factors[36:].mean(axis=0))
-    volatility = Risk(model, ResidualSpread.learn(model, train), outlook).volatility
+    np.testing.assert_allclose(forecaster.forecast(past).premia, factors[36:].mean(axis=0))
+    volatility = FactorRisk.learn(forecaster, train).covariance(past).volatility
     assert volatility.mean() == pytest.approx(np.std(test.panel.returns[test.rows]), rel=0.15)
 
 
 def test_absurd_forecasts_are_a_failure_and_not_a_score(late):
     model, train, test = late
-    factors = [model.factors(month) for month in train]
-    counts, dispersions = [200] * len(train), [0.08] * len(train)
     past = next(iter(test)).past
-    Forecaster(model, "rolling", 30, factors, counts, dispersions).outlook(past)
-    wild = [100 * each for each in factors]
+    sound, wild = forecaster_of(model, months=30), forecaster_of(model, months=30)
+    wild.history.fitted = {month.past.month: 100 * model.factors(month) for month in train}
+    sound.predict(past)
     with pytest.raises(FitError, match=r"forecasts reach \d+% a month"):
-        Forecaster(model, "rolling", 30, wild, counts, dispersions).outlook(past)
+        wild.predict(past)
 
 
 def test_a_month_with_a_handful_of_values_is_cross_fitted_soberly():
     frame = unless((MONTH > 100) & (ID > 2))
     train, test = windows(panel_of(frame, timing="aligned"), 0, 100, 120)
-    model = Ensemble((IPCA(k=4).fit(train, train, 0),))
-    assert np.abs(predict(Forecaster(model, "rolling", 60), test).cross_fitted).max() < 0.6
+    model = IPCA(k=4).fit(train, train, 0)
+    assert np.abs(predict(test, forecaster_of(model)).cross_fitted).max() < 0.6
 
 
 def test_a_characteristic_that_varies_in_a_few_training_months_is_left_out():
@@ -136,9 +134,12 @@ def test_a_network_leaves_the_same_months_out(late, name):
     _, train, test = late
     model = replace(brief_model(name, k=3), refit=False)
     fitted = model.fit(replace(train, months=range(60)), replace(train, months=range(60, 72)), 0)
-    _, outlook = next(Forecaster(Ensemble((fitted,)), "expanding", 60).walk(test))
-    assert np.abs(outlook.forecast).max() < 0.05
-    np.testing.assert_allclose(outlook.past, fitted.arrays["factors"][36:], atol=1e-6)
+    forecaster, past = forecaster_of(fitted, "expanding"), next(iter(test)).past
+    assert np.abs(forecaster.predict(past)).max() < 0.05
+    earlier = forecaster.history.judged(past)
+    np.testing.assert_allclose(
+        earlier.factors[earlier.usable()], fitted.arrays["factors"][36:], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("premium", ["expanding", "shrunk"])

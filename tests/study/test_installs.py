@@ -13,7 +13,7 @@ import pytest
 from support import BRIEF, WINDOW, small_simulation
 
 import cavb
-from cavb.data import cells
+from cavb.data.io import cells
 from cavb.data.io.tables import table
 from cavb.errors import DataError
 from cavb.execution.inside import environment

@@ -230,9 +230,9 @@ def test_saving_replaces_only_a_model_and_survives_being_cut_short(folder, tmp_p
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(type(copy), "replace", full_disk)
         other.save(copy)
-    assert cavb.load_model(copy).ensemble.k == 2
+    assert cavb.load_model(copy).model.k == 2
     other.save(copy)
-    assert cavb.load_model(copy).ensemble.k == 3 and len(list(copy.glob("arrays*"))) == 1
+    assert cavb.load_model(copy).model.k == 3 and len(list(copy.glob("arrays*"))) == 1
     assert json.loads((copy / "model.json").read_text())["format_version"] == 1
     with pytest.raises(FolderError, match="Nothing was changed"):
         fit(tmp_path)

@@ -11,6 +11,8 @@ from support import BRIEF, WINDOW, small_simulation
 import cavb
 from cavb.models import GROUPS
 
+RACED = [*GROUPS["all"], *GROUPS["rivals"], "observed"]
+
 # The second window's first test month, the month before it, and one inside its block.
 BEFORE, FIRST, INSIDE = date(2021, 12, 31), date(2022, 1, 31), date(2022, 4, 30)
 
@@ -32,20 +34,24 @@ def raw():
 def study(frame, path, jobs=1):
     frame.write_csv(path)
     model = {"all": BRIEF, "ipca": {"rules": True}, "cavb-plus": {"seeds": 2}}
-    return cavb.run(path, models="all", factors=2, model=model, quiet=True, jobs=jobs, **WINDOW)
+    model["ridge"] = {"rules": True}
+    market = frame.sort("date", "id").group_by("date").agg(market=pl.col("ret").median())
+    options = {"factors": 2, "model": model, "factor_file": market, "quiet": True, "jobs": jobs}
+    return cavb.run(path, models=RACED, **options, **WINDOW)
 
 
 @pytest.fixture(scope="module")
 def untouched(tmp_path_factory):
     result = study(raw(), tmp_path_factory.mktemp("raw") / "panel.csv", jobs=2)
-    assert result.metrics["model"].to_list() == GROUPS["all"]
-    assert result.metrics["total_r2"].is_finite().all() and result.failed.is_empty()
+    assert result.metrics["model"].to_list() == RACED
+    assert result.metrics["predictive_r2"].is_finite().all() and result.failed.is_empty()
+    assert not result.manifest["failed_diagnostics"]
     return result
 
 
 def assert_same(first, second, table, rows, *without):
     first, second = (getattr(each, table).filter(rows).drop(without) for each in (first, second))
-    assert first["model"].n_unique() == len(GROUPS["all"])
+    assert first["model"].n_unique() == len(RACED)
     assert_frame_equal(first, second, check_exact=True)
 
 
@@ -57,8 +63,10 @@ def assert_same_until(first, second, month):
 def assert_same_positions(first, second, month):
     assert_same(first, second, "forecasts", pl.col("month") == month, "realized", "fitted")
     assert_same(first, second, "weights", pl.col("month") == month)
-    changed = (each.forecasts.filter(month=month)["fitted"].to_numpy() for each in (first, second))
-    assert (np.not_equal(*changed)).mean() > 0.99
+    changed = (
+        each.forecasts.filter(month=month)["fitted"].drop_nulls() for each in (first, second)
+    )
+    assert np.not_equal(*changed).mean() > 0.99
 
 
 def test_scrambling_everything_after_a_month(untouched, tmp_path):
@@ -76,7 +84,7 @@ def test_scrambling_everything_after_a_month(untouched, tmp_path):
 
 
 def test_cutting_off_everything_after_a_month(untouched, tmp_path):
-    cut = study(raw().filter(pl.col("date") <= date(2021, 9, 30)), tmp_path / "panel.csv")
+    cut = study(raw().filter(pl.col("date") <= date(2022, 5, 31)), tmp_path / "panel.csv")
     assert cut.forecasts["month"].max() == date(2021, 9, 30)
     assert_same_until(untouched, cut, date(2021, 9, 30))
 

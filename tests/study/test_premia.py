@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import linear_frame, panel_of, windows
+from support import forecaster_of, linear_frame, panel_of, windows
 
 import cavb
-from cavb.models import Ensemble
 from cavb.models.factor.ipca import IPCA
 from cavb.models.factor.premia import shrunk_mean
-from cavb.study.forecasts import Forecaster, predict
+from cavb.study.stages.predict import predict
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -43,14 +42,16 @@ def fit():
 def test_the_expanding_premium_is_the_mean_of_all_earlier_months(fit):
     fitted, train, test = fit
     factors = [fitted.factors(month) for month in train.through(test)]
-    months = Forecaster(Ensemble((fitted,)), "expanding", 12).walk(test)
-    for t, (_, outlook) in zip(test.months, months, strict=True):
-        np.testing.assert_allclose(outlook.premia, np.mean(factors[:t], axis=0))
+    forecaster = forecaster_of(fitted, "expanding", 12)
+    for t, month in zip(test.months, test, strict=True):
+        np.testing.assert_allclose(
+            forecaster.forecast(month.past).premia, np.mean(factors[:t], axis=0)
+        )
 
 
 def test_cross_fitting_explains_each_half_by_the_other(fit):
     fitted, _, test = fit
-    found = predict(Forecaster(Ensemble((fitted,)), "rolling", 12), test).cross_fitted
+    found = predict(test, forecaster_of(fitted, "rolling", 12)).cross_fitted
     month = next(iter(test))
     beta = fitted.loadings(month.past)
     for half, other in ((0, 1), (1, 0)):

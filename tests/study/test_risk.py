@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support import WINDOW, aligned_frame, panel_of, small_simulation, windows
+from support import WINDOW, aligned_frame, forecaster_of, panel_of, small_simulation, windows
 
 import cavb
-from cavb.models import Ensemble
 from cavb.models.factor.ipca import IPCA
+from cavb.models.factor.risk import FactorRisk
 from cavb.risk.calibrator import QuantileCalibrator
-from cavb.risk.distribution import ResidualSpread, Risk, quantile_curve
-from cavb.study.forecasts import Forecaster
+from cavb.risk.specific import quantile_curve
 
 
 def test_the_curve_passes_through_the_heads_and_has_student_tails():
@@ -36,51 +35,51 @@ def risks(turbulent):
     own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (500, 150)) / np.sqrt(2)
     returns = level * (rng.normal(0, 0.1, (500, 1)) + own)
     train, test = windows(panel_of(aligned_frame(z, returns), timing="aligned"), 0, 300, 500)
-    model = Ensemble((IPCA(k=1).fit(train, train, 0),))
-    spread = ResidualSpread.learn(model, train)
-    months = Forecaster(model, "expanding", 60).walk(test)
-    return [(month, Risk(model, spread, outlook)) for month, outlook in months]
+    risk = FactorRisk.learn(forecaster_of(IPCA(k=1).fit(train, train, 0), "expanding"), train)
+    return [(m, risk.distribution(m.past), risk.forecaster.predict(m.past)) for m in test]
 
 
 def test_volatility_adds_factor_risk_to_each_stocks_own():
-    month, risk = risks(False)[0]
+    month, risk, _ = risks(False)[0]
     own = 0.05 * np.exp(month.past.characteristics[:, 0] / 2)
-    np.testing.assert_allclose(np.sqrt(risk.specific_variance), own, rtol=0.2)
-    np.testing.assert_allclose(risk.volatility, np.hypot(own, 0.1), rtol=0.12)
-    loadings = risk.outlook.loadings
-    np.testing.assert_allclose(
-        risk.exposures @ risk.exposures.T, loadings @ risk.covariance @ loadings.T
-    )
+    np.testing.assert_allclose(np.sqrt(risk.covariance.specific_variance), own, rtol=0.2)
+    np.testing.assert_allclose(risk.covariance.volatility, np.hypot(own, 0.1), rtol=0.12)
+    loadings, unit = risk.covariance.exposures, risk.covariance.standardised_exposures
+    np.testing.assert_allclose(unit @ unit.T, loadings @ risk.covariance.factors @ loadings.T)
 
 
 def test_quantiles_are_those_of_the_true_mixture():
-    month, risk = risks(False)[0]
+    month, risk, forecast = risks(False)[0]
     rng, levels = np.random.default_rng(1), (0.05, 0.25, 0.5, 0.75, 0.95)
     own = 0.05 * np.exp(month.past.characteristics[:, :1] / 2) / np.sqrt(2)
     draws = rng.normal(0, 0.1, 20_000) + own * rng.standard_t(4, 20_000)
-    below = (draws[..., None] < risk.quantiles(levels)[:, None]).mean(axis=(0, 1))
+    below = (draws[..., None] < risk.quantiles(forecast, levels)[:, None]).mean(axis=(0, 1))
     np.testing.assert_allclose(below, levels, atol=0.03)
 
 
 def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
-    calm, wild = (np.median(risks(True)[t][1].volatility) for t in (40, 90))
+    calm, wild = (np.median(risks(True)[t][1].covariance.volatility) for t in (40, 90))
     assert calm == pytest.approx(np.hypot(0.1, 0.05), rel=0.2)
     assert wild / calm == pytest.approx(2.5, rel=0.2)
 
 
 def test_widths_learn_which_stocks_quantiles_are_too_narrow():
     right, wrong = QuantileCalibrator(), QuantileCalibrator()
-    for month, risk in risks(False)[:60]:
-        right.see(risk, month.returns)
-        wrong.see(
-            risk, month.returns * np.where(risk.volatility > np.median(risk.volatility), 1, 0.5)
+    for month, risk, forecast in risks(False)[:60]:
+        right.update(risk, forecast, month.returns)
+        wrong.update(
+            risk,
+            forecast,
+            month.returns
+            * np.where(risk.covariance.volatility > np.median(risk.covariance.volatility), 1, 0.5),
         )
-    calm, wild = risk.volatility.argmin(), risk.volatility.argmax()
+    calm, wild = risk.covariance.volatility.argmin(), risk.covariance.volatility.argmax()
     np.testing.assert_allclose(right.multiples(risk), 1, atol=0.2)
     ratios = wrong.multiples(risk) / right.multiples(risk)
     assert (ratios[calm], ratios[wild]) == (pytest.approx(0.53, abs=0.06), pytest.approx(1))
     before, after = (
-        np.diff(each((0.1, 0.9)))[:, 0] for each in (risk.quantiles, partial(wrong.quantiles, risk))
+        np.diff(each(forecast, (0.1, 0.9)))[:, 0]
+        for each in (risk.quantiles, partial(wrong.quantiles, risk))
     )
     np.testing.assert_allclose(after / before, wrong.multiples(risk))
 

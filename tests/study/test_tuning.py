@@ -78,10 +78,10 @@ def test_every_model_gets_the_same_budget(tmp_path):
         hidden = [[], [32], [32, 16]]
         """
     )
-    cae, gan = make_plan({}, tmp_path / "study.toml").contenders.values()
+    cae, gan = make_plan({}, tmp_path / "study.toml").specs.values()
     assert len({str(each) for each in cae.candidates}) == len(gan.candidates) == 5
     assert {type(each["hidden"]) for each in cae.candidates} == {tuple}
-    wider = make_plan({"tune_budget": 99}, tmp_path / "study.toml").contenders.values()
+    wider = make_plan({"tune_budget": 99}, tmp_path / "study.toml").specs.values()
     assert [len(each.candidates) for each in wider] == [18, 6]
 
 

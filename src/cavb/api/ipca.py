@@ -13,6 +13,7 @@ from cavb.data.preprocessing.placebo import shuffled
 from cavb.datasets.simulate import Simulation
 from cavb.errors import SettingsError, require
 from cavb.models.factor.ipca import IPCA
+from cavb.settings.declaring import settings_of
 from cavb.settings.study import PIPELINE_NAMES, StudySettings
 from cavb.study.ipca_tests import run_tests
 from cavb.study.plan import Plan
@@ -21,10 +22,10 @@ from cavb.study.specs import ModelSpec
 from cavb.words import listed
 
 # Of a study's settings, the tests use only these, and those of the data but for its two tables.
-_USED = ("models", "factors", "seed", "placebo", "min_coverage", "keep_binary")
+_USED = ("models", *settings_of("ipca_tests", StudySettings))
 _UNUSED = [
     *(name for name in asdict(StudySettings()) if name not in _USED),
-    *(*PIPELINE_NAMES, "tune", "macro", "portfolios"),
+    *(*PIPELINE_NAMES, "refit", "tune", "macro", "portfolios"),
 ]
 
 

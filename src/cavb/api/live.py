@@ -27,7 +27,8 @@ from cavb.live.model import LiveModel, fit_live
 from cavb.live.saved import check_model_folder, read_model, require_storable, write_model
 from cavb.months import month_label, parse_month
 from cavb.portfolio.sorts import FEWEST_RANKED
-from cavb.settings.data import SERIES
+from cavb.settings.data import SERIES, DataSettings
+from cavb.settings.declaring import settings_of
 from cavb.settings.options import apply_options, reject_unknown
 from cavb.settings.study import StudySettings
 from cavb.storage.spreadsheets import guarded, unguarded
@@ -37,14 +38,7 @@ from cavb.words import counted, listed
 
 Place = str | os.PathLike[str]
 
-_READING = (
-    *("end", "check_returns", "encoding"),
-    *(f"{role}_column" for role in ("date", "id", "return", "cap", "rf", "eligible")),
-)
-_STUDY_ONLY = (
-    *("models", "test_months", "expanding", "placebo", "forecasts"),
-    "weighting",
-)
+_STUDY_ONLY = settings_of("run", StudySettings).keys() - settings_of("fit", StudySettings).keys()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,7 +185,7 @@ def predict(
     reject_unknown([rule], record.rules, "portfolio rule")
     cost = {"cost_bps": record.cost_bps if cost_bps is None else cost_bps}
     cost_bps = apply_options(StudySettings(), cost, "a forecast").cost_bps
-    reject_unknown(reading, (*_READING, *SERIES), "option of predict")
+    reject_unknown(reading, settings_of("predict", DataSettings), "option of predict")
     series = {n: table for n in SERIES if (table := reading.pop(n, None)) is not None}
     named = {name: source_name(table) for name, table in series.items()}
     data = apply_options(record.data, reading | named, "the data")

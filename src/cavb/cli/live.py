@@ -8,18 +8,15 @@ import typer
 import cavb
 from cavb.cli import options
 from cavb.cli.app import app
-from cavb.cli.options import flag, given, option, with_data_options
-from cavb.cli.report import Microcaps
+from cavb.cli.options import flag, given, option, with_settings
 
 
 @app.command()
-@with_data_options
+@with_settings
 def fit(
     panel: options.PanelFile,
     out: Annotated[Path, option("The folder to save the model in.", "MODEL")],
     model: Annotated[str | None, option("The model to fit.", "NAME", "cavb-plus")] = None,
-    factors: Annotated[int | None, option("The number of factors.", "K", 5)] = None,
-    seeds: Annotated[int | None, option("The ensemble's size.", "N", "the model's")] = None,
     train_months: Annotated[
         int | None, option("Months to fit on, before the validation months.", "N", "all")
     ] = None,
@@ -30,13 +27,10 @@ def fit(
         bool | None,
         flag("--refit/--no-refit", "End with a fit on those months too.  [default: refit]"),
     ] = None,
-    premium: options.Premium = None,
-    premium_months: options.PremiumMonths = None,
-    cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
-    microcaps: Microcaps = None,
+    config: options.Config = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    **data: object,
+    **settings: object,
 ) -> None:
     """Fit one model on all the history, and save it."""
     print(cavb.fit(**given(**locals())))
@@ -44,6 +38,7 @@ def fit(
 
 
 @app.command()
+@with_settings
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that fit wrote.")],
     panel: options.PanelFile,
@@ -61,24 +56,12 @@ def predict(
     rule: Annotated[
         str | None, option("The portfolio.", "deciles|buffered|mean_variance", "the model's")
     ] = None,
-    cost_bps: Annotated[
-        float | None, option("The cost of each dollar traded.", "BPS", "the model's")
-    ] = None,
     factors_out: Annotated[Path | None, option("Write the factors' returns here.", "FILE")] = None,
     covariance_out: Annotated[
         Path | None, option("Write the factors' premia and covariance here.", "FILE")
     ] = None,
     end: Annotated[str | None, option("Forecast the month after this one.", "YYYY-MM")] = None,
-    date_column: options.DateColumn = None,
-    id_column: options.IdColumn = None,
-    return_column: options.ReturnColumn = None,
-    rf_column: options.RfColumn = None,
-    risk_free: options.RiskFree = None,
-    eligible_column: options.EligibleColumn = None,
-    check_returns: options.CheckReturns = None,
-    encoding: options.Encoding = None,
-    macro: options.Macro = None,
-    portfolios: options.Portfolios = None,
+    **settings: object,
 ) -> None:
     """Give next month's forecasts, risks and weights. The panel is read as the model's was."""
     print(cavb.predict(**given(**locals())))

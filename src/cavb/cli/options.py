@@ -1,11 +1,18 @@
-"""Options that several commands share. None means that the setting keeps its default."""
+"""The commands' options, most of them made from `cavb.settings`. None keeps a default."""
 
 from collections.abc import Callable
+from dataclasses import Field
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
+
+from cavb.settings.data import DataSettings
+from cavb.settings.declaring import settings_of
+from cavb.settings.study import SharedSettings, StudySettings
+
+Command = Callable[..., None]
 
 
 def option(text: str, metavar: str, default: object = None) -> Any:
@@ -18,99 +25,49 @@ def flag(name: str, text: str) -> Any:
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """The options that were set, with those that a command gathered in `data` among them."""
-    options |= options.pop("data", {})
+    """The options that were set, with those that a command gathered in `settings` among them."""
+    options |= options.pop("settings", {})
     return {name: value for name, value in options.items() if value is not None}
 
 
 PanelFile = Annotated[Path, typer.Argument(metavar="PANEL", help="The monthly panel.")]
-Timing = Annotated[
-    str | None,
-    option(
-        "lag: a row holds what was known at its month's end, and predicts the next month. "
-        "aligned: the file has already paired each return with earlier characteristics.",
-        "lag|aligned",
-        "lag",
-    ),
-]
-Start = Annotated[str | None, option("The first return month to use.", "YYYY-MM")]
-End = Annotated[str | None, option("The last return month to use.", "YYYY-MM")]
-DateColumn = Annotated[str | None, option("The column of dates.", "NAME", "date")]
-IdColumn = Annotated[str | None, option("The column of stock ids.", "NAME", "id")]
-ReturnColumn = Annotated[str | None, option("The column of decimal returns.", "NAME", "ret")]
-CapColumn = Annotated[str | None, option("The column of market caps.", "NAME", "mktcap")]
-RfColumn = Annotated[str | None, option("The column of risk-free rates.", "NAME", "rf")]
-EligibleColumn = Annotated[
-    str | None, option("The column that says who may be bought.", "NAME", "eligible")
-]
-Characteristics = Annotated[
-    str | None, option("The characteristics to use.", "A,B", "every other numeric column")
-]
-Exclude = Annotated[str | None, option("Columns that are not characteristics.", "A,B")]
 Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]
 Scheduler = Annotated[
     str | None, option("Run the fits on this Dask cluster.", "ADDRESS", "this machine")
 ]
-Trust = Annotated[
-    str | None, option("Columns that you vouch for, which the check for leaks then skips.", "A,B")
-]
-Macro = Annotated[Path | None, option("A monthly table of macro series, for gan and agdl.", "FILE")]
-Portfolios = Annotated[
-    Path | None, option("A monthly table of portfolio returns, for the factor networks.", "FILE")
-]
-CheckReturns = Annotated[
-    bool | None, flag("--check-returns/--no-check-returns", "Refuse impossible returns.")
-]
-Premium = Annotated[
-    str | None,
-    option("How λ is estimated.", "rolling|expanding|shrunk", "rolling; shrunk for cavb-plus"),
-]
-PremiumMonths = Annotated[int | None, option("Months in the rolling premium.", "N", 60)]
-RiskFree = Annotated[
-    Path | None, option("Kenneth French's factor file, or any monthly table with rf.", "FILE")
-]
-ExcessReturns = Annotated[
-    bool | None,
-    flag(
-        "--excess-returns/--total-returns",
-        "Whether the risk-free rate is off the returns already.  [default: by the column's name]",
-    ),
-]
-Encoding = Annotated[
-    str | None, option("The encoding of text files, such as cp1252 or gbk.", "NAME", "utf-8")
-]
 Config = Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")]
 
-# How to read a panel, for every command that takes one.
-_DATA_OPTIONS = {
-    "start": Start,
-    "end": End,
-    "timing": Timing,
-    "config": Config,
-    "date_column": DateColumn,
-    "id_column": IdColumn,
-    "return_column": ReturnColumn,
-    "cap_column": CapColumn,
-    "rf_column": RfColumn,
-    "risk_free": RiskFree,
-    "excess_returns": ExcessReturns,
-    "eligible_column": EligibleColumn,
-    "characteristics": Characteristics,
-    "exclude": Exclude,
-    "trust": Trust,
-    "macro": Macro,
-    "portfolios": Portfolios,
-    "check_returns": CheckReturns,
-    "encoding": Encoding,
-}
 
+def with_settings(command: Command) -> Command:
+    """Shows Typer the settings that a command takes, in place of its last parameter, `**settings`.
 
-def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer these options in place of the command's last parameter, `**data`."""
+    A command that opens a saved study or model has that one's defaults.
+    """
     *own, _ = signature(command).parameters.values()
-    shared = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in _DATA_OPTIONS.items()
+    name, taken = command.__name__, {each.name for each in own}
+    declared = settings_of(name, StudySettings, SharedSettings, DataSettings)
+    options = [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=as_option(each, name))
+        for key, each in declared.items()
+        if key not in taken
     ]
-    command.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    command.__signature__ = Signature([*own, *options])  # type: ignore[attr-defined]
     return command
+
+
+def as_option(setting: Field, command: str) -> Any:
+    """Its type and help for Typer. The API converts and checks whatever is not a plain number."""
+    about, kind, default = setting.metadata, setting.type, setting.default
+    shown = about["shown"] or (",".join(map(str, default)) if type(default) is tuple else default)
+    if command in ("predict", "report") and setting.name != "encoding":
+        shown = shown and "as saved"
+    if kind in (bool, bool | None):
+        name = setting.name.replace("_", "-")
+        shown = {True: name, False: f"no-{name}"}.get(shown, shown)
+        text = f"{about['text']}  [default: {shown}]"
+        return Annotated[bool | None, flag(about["value"] or f"--{name}/--no-{name}", text)]
+    value = about["value"] or "|".join(get_args(kind))
+    parsed: Any = kind if kind in (int, float) else str
+    if value == "FILE":
+        parsed = list[str] if type(default) is tuple else str
+    return Annotated[parsed | None, option(about["text"], value, None if shown == "" else shown)]

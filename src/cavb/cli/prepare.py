@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 import cavb
-from cavb.cli import options
 from cavb.cli.app import app
-from cavb.cli.options import given, option
+from cavb.cli.options import given, option, with_settings
 
 
 @app.command()
+@with_settings
 def prepare(
     source: Annotated[
         str,
@@ -50,14 +50,9 @@ def prepare(
             "--min-price 5 --min-size-percentile 20 --best-covered 96.",
         ),
     ] = False,
-    start: options.Start = None,
-    end: options.End = None,
     characteristics: Annotated[
         str | None, option("The characteristics to keep.", "A,B", "all")
     ] = None,
-    exclude: options.Exclude = None,
-    trust: options.Trust = None,
-    encoding: options.Encoding = None,
     min_coverage: Annotated[
         float | None, option("Stocks need this share of the characteristics.", "SHARE", 0)
     ] = None,
@@ -114,6 +109,7 @@ def prepare(
     min_dollar_volume: Annotated[
         float | None, option("daily: the least mean daily dollar volume in a month.", "USD")
     ] = None,
+    **settings: object,
 ) -> None:
     """Build a panel from vendors' files or from daily prices."""
     arguments = given(**locals())

@@ -8,44 +8,18 @@ import typer
 import cavb
 from cavb.cli import options
 from cavb.cli.app import app
-from cavb.cli.options import flag, given, option
-from cavb.cli.report import FactorFile, Microcaps, Weighting
+from cavb.cli.options import given, option
 
 
 @app.command()
-@options.with_data_options
+@options.with_settings
 def run(
     panel: options.PanelFile,
     out: Annotated[Path, option("The study folder. Its finished fits are reused.", "DIR")],
-    models: Annotated[str | None, option("The models, paper or all.", "A,B", "ipca,cavb")] = None,
-    factors: Annotated[
-        str | None, option("The numbers of factors: 5, 1-6 or 1,3,5.", "K", 5)
-    ] = None,
-    seeds: Annotated[int | None, option("The fits in each model's ensemble.", "N", 1)] = None,
-    train_months: Annotated[int | None, option("Months to fit on.", "N", 240)] = None,
-    val_months: Annotated[int | None, option("Months to stop and tune on.", "N", 120)] = None,
-    test_months: Annotated[int | None, option("Months between refits.", "N", 12)] = None,
-    expanding: Annotated[
-        bool | None, flag("--expanding", "Train on all earlier months, not a rolling window.")
-    ] = None,
-    premium: options.Premium = None,
-    premium_months: options.PremiumMonths = None,
-    rules: Annotated[
-        bool | None, flag("--rules/--no-rules", "Add buffered and mean-variance portfolios.")
-    ] = None,
-    cost_bps: Annotated[float | None, option("The cost of each dollar traded.", "BPS", 30)] = None,
-    weighting: Weighting = None,
-    microcaps: Microcaps = None,
-    factor_file: FactorFile = None,
-    forecasts: Annotated[
-        list[Path] | None, option("Your own forecasts, to join the race. Repeat for more.", "FILE")
-    ] = None,
-    placebo: Annotated[
-        bool | None, flag("--placebo", "Shuffle each month's returns among its stocks first.")
-    ] = None,
+    config: options.Config = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    **data: Any,
+    **settings: Any,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""
     _finish(cavb.run(**given(**locals())), out)

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from cavb.errors import require
 from cavb.months import parse_month
+from cavb.settings.declaring import setting
 
 Timing = Literal["lag", "aligned"]
 
@@ -22,36 +24,59 @@ TIMING_IN_WORDS = {
     "aligned": "each row's characteristics are taken as known before that row's return",
 }
 
+_LOADING = "run fit check ipca_tests"
+_loading = partial(setting, commands=_LOADING)
+_preparing = partial(setting, commands=f"{_LOADING} prepare")
+# These may differ between the panel of a fit and that of a later forecast.
+_reading = partial(setting, commands=f"{_LOADING} predict")
+
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
-    """`start` and `end` bound the return months. No `characteristics` means all numeric columns.
+    """An empty name for the cap, rate or eligibility column goes without that column."""
 
-    An empty name for the cap, rate or eligibility column goes without that column.
-    `trust` names columns that the user vouches for, which the checks on leaks and timing skip.
-    `excess_returns` says whether the risk-free rate is off the returns already; if it is None, the
-    name of their column says. `risk_free`, `macro` and `portfolios` are paths of monthly tables.
-    `encoding` is that of every text file that is read.
-    """
-
-    timing: Timing = "lag"
-    start: str | None = None
-    end: str | None = None
-    date_column: str = "date"
-    id_column: str = "id"
-    return_column: str = "ret"
-    cap_column: str = "mktcap"
-    rf_column: str = "rf"
-    eligible_column: str = "eligible"
-    characteristics: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    trust: tuple[str, ...] = ()
-    check_returns: bool = True
-    encoding: str = "utf-8"
-    excess_returns: bool | None = None
-    risk_free: str | None = None
-    macro: str | None = None
-    portfolios: str | None = None
+    timing: Timing = _loading(
+        "lag",
+        "lag: a row holds what was known at its month's end, and predicts the next month. "
+        "aligned: the file has already paired each return with earlier characteristics.",
+    )
+    start: str | None = _preparing(None, "The first return month to use.", "YYYY-MM")
+    end: str | None = setting(
+        None, "The last return month to use.", "YYYY-MM", commands=f"{_LOADING} predict prepare"
+    )
+    date_column: str = _reading("date", "The column of dates.", "NAME")
+    id_column: str = _reading("id", "The column of stock ids.", "NAME")
+    return_column: str = _reading("ret", "The column of decimal returns.", "NAME")
+    cap_column: str = _reading("mktcap", "The column of market caps.", "NAME")
+    rf_column: str = _reading("rf", "The column of risk-free rates.", "NAME")
+    eligible_column: str = _reading("eligible", "The column that says who may be bought.", "NAME")
+    characteristics: tuple[str, ...] = _loading(
+        (), "The characteristics to use.", "A,B", shown="every other numeric column"
+    )
+    exclude: tuple[str, ...] = _preparing((), "Columns that are not characteristics.", "A,B")
+    trust: tuple[str, ...] = _preparing(
+        (), "Columns that you vouch for, which the check for leaks then skips.", "A,B"
+    )
+    check_returns: bool = _reading(True, "Refuse impossible returns.")
+    encoding: str = setting(
+        "utf-8",
+        "The encoding of text files, such as cp1252 or gbk.",
+        "NAME",
+        commands=f"{_LOADING} predict prepare report",
+    )
+    excess_returns: bool | None = _loading(
+        None,
+        "Whether the risk-free rate is off the returns already.",
+        "--excess-returns/--total-returns",
+        shown="by the column's name",
+    )
+    risk_free: str | None = _reading(
+        None, "Kenneth French's factor file, or any monthly table with rf.", "FILE"
+    )
+    macro: str | None = _reading(None, "A monthly table of macro series, for gan and agdl.", "FILE")
+    portfolios: str | None = _reading(
+        None, "A monthly table of portfolio returns, for the factor networks.", "FILE"
+    )
 
     def __post_init__(self) -> None:
         first, last = self.bounds

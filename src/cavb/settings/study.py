@@ -1,43 +1,72 @@
 """The settings of a study, and of what it does with each model's fits."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Literal
 
 from cavb.errors import require
+from cavb.settings.declaring import setting
 
 MAX_FACTORS, MAX_SEEDS = 50, 1000
 
 Premium = Literal["rolling", "expanding", "shrunk"]
 
+_run = partial(setting, commands="run")
+_run_fit = partial(setting, commands="run fit")
+_fitting = partial(setting, commands="run fit ipca_tests")
+_ITS_OWN = "each model's own"
+
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings:
-    """An ensemble's seeds count up from `seed`.
+    """The race, its schedule, and how its forecasts are traded."""
 
-    Tuning tries at most `tune_budget` points of each model's grid, and keeps the best by `tune_by`.
-    Microcaps are the smallest stocks that together make up `microcap_share` of a month's total cap.
-    `forecasts` and `factor_file` are the paths of a user's own forecasts and of observed factors.
-    """
-
-    models: tuple[str, ...] = ("ipca", "cavb")
-    factors: tuple[int, ...] = (5,)
-    seed: int = 0
-    train_months: int = 240
-    val_months: int = 120
-    test_months: int = 12
-    expanding: bool = False
-    premium_months: int = 60
-    cost_bps: float = 30.0
-    weighting: Literal["equal", "value"] = "equal"
-    microcaps: bool = True
-    microcap_share: float = 0.03
-    placebo: bool = False
-    forecasts: tuple[str, ...] = ()
-    factor_file: str | None = None
-    min_coverage: float = 0.1
-    keep_binary: bool = False
-    tune_budget: int = 8
-    tune_by: Literal["total_r2", "predictive_r2"] = "total_r2"
+    models: tuple[str, ...] = _run(
+        ("ipca", "cavb"), "The models by name, or the groups paper, all and rivals.", "A,B"
+    )
+    factors: tuple[int, ...] = _fitting((5,), "The numbers of factors: 5, 1-6 or 1,3,5.", "K")
+    seed: int = _fitting(0, "The first random seed. An ensemble's count up from it.", "N")
+    train_months: int = setting(
+        240, "Months to fit on.", "N", commands="run fit check", shown="240; fewer in a short panel"
+    )
+    val_months: int = _run_fit(
+        120, "Months to stop and tune on.", "N", shown="120; fewer in a short panel"
+    )
+    test_months: int = _run(12, "Months between refits.", "N")
+    expanding: bool = _run(False, "Train on all earlier months, not a rolling window.")
+    premium_months: int = _run_fit(60, "Months in the rolling premium.", "N")
+    cost_bps: float = setting(
+        30.0, "The cost of each dollar traded.", "BPS", commands="run fit predict report"
+    )
+    weighting: Literal["equal", "value"] = setting(
+        "equal", "The weights within each decile.", commands="run report"
+    )
+    microcaps: bool = setting(
+        True, "Whether portfolios may hold microcaps.", commands="run fit report"
+    )
+    microcap_share: float = _run_fit(
+        0.03, "Microcaps are the smallest stocks that make up this share of the cap.", "SHARE"
+    )
+    placebo: bool = setting(
+        False, "Shuffle each month's returns among its stocks first.", commands="run ipca_tests"
+    )
+    forecasts: tuple[str, ...] = _run(
+        (), "Your own forecasts, to join the race. Repeat for more.", "FILE"
+    )
+    factor_file: str | None = setting(
+        None,
+        "Monthly factor returns, such as Kenneth French's, for alphas and the model observed.",
+        "FILE",
+        commands="run fit predict report",
+    )
+    min_coverage: float = _fitting(
+        0.1, "Leave out a characteristic that fewer training rows have.", "SHARE"
+    )
+    keep_binary: bool = _fitting(False, "Keep characteristics that have only two values.")
+    tune_budget: int = _run_fit(8, "The most points of a model's grid that are tried.", "N")
+    tune_by: Literal["total_r2", "predictive_r2"] = _run_fit(
+        "total_r2", "The validation score that chooses among them."
+    )
 
     def __post_init__(self) -> None:
         require(self.models, "No model was chosen. Name one or more with --models.")
@@ -62,19 +91,23 @@ class StudySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PipelineSettings:
-    """What the later stages do with a model's fits. Changing these makes no fit stale.
+    """What the later stages do with a model's fits. Changing these makes no fit stale."""
 
-    `seeds` is the size of its ensemble, `premium` estimates λ, and `rules` adds the portfolios
-    that know risk and cost.
-    """
-
-    seeds: int = 1
-    premium: Premium = "rolling"
-    rules: bool = False
+    seeds: int = _run_fit(1, "The fits in each model's ensemble.", "N", shown=_ITS_OWN)
+    premium: Premium = _run_fit("rolling", "How factors' premia are estimated.", shown=_ITS_OWN)
+    rules: bool = _run_fit(False, "Add buffered and mean-variance portfolios.", shown=_ITS_OWN)
 
     def __post_init__(self) -> None:
         seeds = self.seeds
         require(1 <= seeds <= MAX_SEEDS, f"seeds cannot be {seeds}. Make it 1 to {MAX_SEEDS:,}.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class SharedSettings(PipelineSettings):
+    """Those that each model has for itself, and that one option sets for all of them alike."""
+
+    refit: bool = _run_fit(False, "End with a fit on the validation months too.", shown=_ITS_OWN)
+
+
 PIPELINE_NAMES = [field.name for field in fields(PipelineSettings)]
+SHARED_NAMES = [field.name for field in fields(SharedSettings)]

@@ -12,11 +12,8 @@ from cavb.errors import SettingsError, require
 from cavb.models import GROUPS
 from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options, reject_unknown
-from cavb.settings.study import PIPELINE_NAMES, PipelineSettings, StudySettings
+from cavb.settings.study import SHARED_NAMES, PipelineSettings, StudySettings
 from cavb.study.specs import ModelSpec, choose_specs, merge_tables
-
-# Options that set every model alike.
-_FOR_ALL_MODELS = [*PIPELINE_NAMES, "refit"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def make_plan(
 ) -> Plan:
     """Options win over the file, whose keys are the same, and the file over `defaults`."""
     options, stored = dict(options), _read_config(Path(config)) if config else {}
-    defaults, overruled = dict(defaults), options.keys() & _FOR_ALL_MODELS
+    defaults, overruled = dict(defaults), options.keys() & SHARED_NAMES
     users = _take_users_models(options)
     tables = merge_tables("model", *_as_tables(defaults), *_as_tables(stored))
     tables = {
@@ -84,7 +81,7 @@ def make_plan(
     options = defaults | stored | options
     data_names = [field.name for field in fields(DataSettings)]
     study_names = [field.name for field in fields(StudySettings)]
-    reject_unknown(options, study_names + _FOR_ALL_MODELS + data_names, "setting")
+    reject_unknown(options, study_names + SHARED_NAMES + data_names, "setting")
     if isinstance(options.get("factors"), str):
         options["factors"] = _parse_factors(options["factors"])
     for_data = {name: options.pop(name) for name in data_names if name in options}
@@ -133,7 +130,7 @@ def _is_named(model: Any) -> bool:
 
 def _as_tables(options: dict[str, Any]) -> tuple[Any, Any]:
     """Takes out the models' settings. `seeds = 3` is short for that line in [model.all]."""
-    shared = {name: options.pop(name) for name in _FOR_ALL_MODELS if name in options}
+    shared = {name: options.pop(name) for name in SHARED_NAMES if name in options}
     return {"all": shared}, options.pop("model", {})
 
 

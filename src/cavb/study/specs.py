@@ -12,7 +12,7 @@ from cavb.models import GROUPS, MODELS, Model, default_model
 from cavb.models.users import wrap
 from cavb.panel import Window
 from cavb.settings.options import apply_options, reject_unknown
-from cavb.settings.study import PIPELINE_NAMES, PipelineSettings, StudySettings
+from cavb.settings.study import PIPELINE_NAMES, SHARED_NAMES, PipelineSettings, StudySettings
 
 Tables = dict[str, dict[str, Any]]
 
@@ -119,7 +119,7 @@ def _check_names(
     reject_unknown(grids, ["all", *named], "model")
     for key in (key for grid in grids.values() for key in grid if key in PIPELINE_NAMES):
         raise SettingsError(f"{key} cannot be tuned. Race variants that differ in it, with `base`.")
-    shared = (tables.get("all", {}) | grids.get("all", {})).keys() - {*PIPELINE_NAMES, "refit"}
+    shared = (tables.get("all", {}) | grids.get("all", {})).keys() - set(SHARED_NAMES)
     if shared:
         anywhere = {key: None for name in MODELS for key in default_model(name).settings}
         reject_unknown(sorted(shared), anywhere, "setting of any model")

@@ -22,7 +22,8 @@ def edit(tmp_path, monkeypatch):
         fingerprint._parsed.cache_clear()
 
     def change(file, old, new):
-        assert old in (source := (root / file).read_text(encoding="utf-8"))
+        source = (root / file).read_text(encoding="utf-8")
+        assert old in source
         (root / file).write_text(source.replace(old, new), encoding="utf-8")
         forget()
 

@@ -14,6 +14,7 @@ from cavb.study.diagnostics.probes import probed_stocks, ranked_shares
 from cavb.study.diagnostics.seeds import seed_scores
 from cavb.study.schedule import Split
 from cavb.study.stages.score import record
+from cavb.study.walk import forecast_month
 
 
 def forecaster_diagnostics(sample: Sample, windows: list[tuple[Split, Average]]) -> Iterator[Part]:
@@ -40,10 +41,10 @@ def _by_seed(model: Average, past: Past) -> np.ndarray:
 
 def _changes(model: Average, past: Past, columns: np.ndarray) -> Float64[np.ndarray, " columns"]:
     """The variance of the change in forecasts when each characteristic is set to its median."""
-    forecast, changes = model.predict(past), []
+    forecast, changes = forecast_month(model, past), []
     for column in columns:
         changed = past.characteristics.copy()
         changed[:, column] = 0
-        moved = model.predict(replace(past, characteristics=changed)) - forecast
+        moved = forecast_month(model, replace(past, characteristics=changed)) - forecast
         changes.append(np.nan_to_num(moved).var())
     return np.array(changes)

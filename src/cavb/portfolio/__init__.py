@@ -1,1 +1,1 @@
-"""From forecasts to holdings: policies, trading costs and the backtest."""
+"""From forecasts to holdings: policies, limits, trading costs and the backtest."""

@@ -1,1 +1,1 @@
-"""Study folders and stored fits: their files, checksums and formats."""
+"""Study folders and stored fits: their files, checksums, formats and migrations."""

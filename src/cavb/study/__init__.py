@@ -1,1 +1,1 @@
-"""The rolling study: its schedule, its fits, its scores and the folder that keeps them."""
+"""The rolling study: its plan, its schedule, and the stages that each model goes through."""

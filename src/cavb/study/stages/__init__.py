@@ -1,1 +1,1 @@
-"""The five stages of a study, in their order: fit, predict, combine, allocate and score."""
+"""The five stages of a study, in their order: fit, combine, predict, allocate and score."""

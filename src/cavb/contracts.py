@@ -14,6 +14,9 @@ from jaxtyping import Float, Float64
 
 from cavb.panel import CrossSection, Past
 
+# The monthly volatility of every model's tangency portfolio, as in Gu, Kelly and Xiu (2021).
+TANGENCY_VOLATILITY = 0.01
+
 
 class FactorModel(Protocol):
     """Explains returns as r ≈ β'f. With an estimate of f's mean, it is also a forecaster."""

@@ -6,11 +6,9 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Float64
 
+from cavb.contracts import TANGENCY_VOLATILITY
 from cavb.panel.moments import RANK_TOLERANCE
 from cavb.portfolio.backtest import FEWEST_HELD
-
-# As in Gu, Kelly and Xiu (2021).
-TANGENCY_VOLATILITY = 0.01
 
 
 def tangency_weights(

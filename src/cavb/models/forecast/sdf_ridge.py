@@ -1,0 +1,63 @@
+"""A discount factor that combines managed portfolios, by a ridge regression of 1 on their returns.
+
+A managed portfolio weights the stocks by one feature of their characteristics.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from jaxtyping import Float64
+
+from cavb.models.forecast.sdf import FittedSDF, SDFModel
+from cavb.panel import Window
+
+
+def ridge_coefficients(
+    returns: Float64[np.ndarray, "T portfolios"], penalties: Sequence[float]
+) -> Float64[np.ndarray, "penalties portfolios"]:
+    """The b that minimises mean (1 − b'F)² + λ b'b, for λ = penalty × trace E[FF'] / T.
+
+    It is a multiple of (Σ + λI)⁻¹μ. As a prior, a penalty expects the best monthly Sharpe ratio
+    to be about 1 / √penalty. One decomposition serves them all, however many portfolios there are.
+    """
+    left, sizes, right = np.linalg.svd(returns, full_matrices=False)
+    if not sizes.any():
+        return np.zeros((len(penalties), returns.shape[1]))
+    ridges = np.array(penalties)[:, None] * (sizes @ sizes) / len(returns)
+    return (left.sum(axis=0) * sizes / (sizes**2 + ridges)) @ right
+
+
+@dataclass(frozen=True, kw_only=True)
+class RidgeSDF(SDFModel):
+    """Its fit has the array `coefficients`, with one for each managed portfolio."""
+
+    penalties: tuple[float, ...] = (0.03, 0.1, 0.3, 1.0, 3.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("penalties")
+
+    @abstractmethod
+    def _portfolios(
+        self, train: Window, seed: int
+    ) -> tuple[Float64[np.ndarray, "T portfolios"], dict[str, np.ndarray]]:
+        """The managed portfolios' returns, and any arrays that define their features."""
+
+    def _candidates(self, train: Window, held_out: Window, seed: int) -> list[FittedSDF]:
+        return self._solve(train, seed, self.penalties)
+
+    def _repeat(self, train: Window, seed: int, tuned: dict[str, Any]) -> FittedSDF:
+        return self._solve(train, seed, [tuned["penalty"]])[0]
+
+    def _solve(self, train: Window, seed: int, penalties: Sequence[float]) -> list[FittedSDF]:
+        returns, arrays = self._portfolios(train, seed)
+        kind = cast(type[FittedSDF], self.fitted_class)
+        return [
+            kind(self, arrays | {"coefficients": solution}, (), {"penalty": penalty})
+            for penalty, solution in zip(
+                penalties, ridge_coefficients(returns, penalties), strict=True
+            )
+        ]

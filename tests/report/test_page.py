@@ -13,7 +13,6 @@ from support import BRIEF, cavb_command, small_simulation
 import cavb
 from cavb.errors import CavbError, SettingsError
 from cavb.report.contents import EXHIBITS
-from cavb.report.summary.description import model_notes
 
 HTML, LATEX, FORMULA = "</script><img src=x>", r"[\input{x}$_%&#~^", "=SUM(A1)"
 NAMES = {"size": HTML, "beta": LATEX, "value": FORMULA, "momentum": "'@at", "quality": "<b>&amp;"}
@@ -74,9 +73,9 @@ def visit():
 
 def shown(page):
     """The names of the cards on show. Each of their plots must have been drawn."""
-    page.wait_for_function("!document.querySelector('.device:not([hidden]) .plot:not(:has(svg))')")
+    page.wait_for_function("!document.querySelector('.card:not([hidden]) .plot:not(:has(svg))')")
     return set(
-        page.locator(".device:visible").evaluate_all("cards => cards.map(c => c.dataset.name)")
+        page.locator(".card:visible").evaluate_all("cards => cards.map(c => c.dataset.name)")
     )
 
 
@@ -145,8 +144,6 @@ def test_the_tables_say_where_the_race_is_not_like_for_like(study, folder):
     ):
         assert words in str(study) and words in page and words in study._repr_html_()
     assert "constant = True" in page
-    as_gan = study.manifest | {"kinds": study.manifest["kinds"] | {"agdl": "GAN"}}
-    assert "agdl with K > 1 is our extension" in model_notes(as_gan)[0]
     chosen = next(line for line in str(study).splitlines() if "chosen on validation" in line)
     assert chosen.split()[-2] == f"{study.metrics['sharpe_chosen'][0]:z.2f}"
 

@@ -137,10 +137,10 @@ def test_the_summary_says_who_trained_on_the_validation_months(race, tmp_path):
 
     found, page = findings(True)
     caveat = "Only again also trained on the 12 validation months"
-    assert caveat in found["Not like for like"] and caveat in found["Explaining returns"]
-    assert "Then again is fitted again, on the training and validation months" in page
+    assert caveat in found["Not like for like"] and page.count(caveat) == 1
+    assert ">training and validation<" in page
     found, page = findings(False)
-    assert "Not like for like" not in found and "is fitted again" not in page
+    assert "Not like for like" not in found and ">training and validation<" not in page
 
 
 def test_an_interval_too_wide_is_printed_nowhere(race, tmp_path):

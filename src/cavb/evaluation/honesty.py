@@ -1,4 +1,4 @@
-"""Which contestants' scores cannot be honest, and why. The report sets those aside."""
+"""Which models' scores cannot be honest, and why. The report sets those aside."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from cavb.evaluation.intervals import Ratios
 from cavb.evaluation.plausibility import extreme_months, is_steady
 from cavb.evaluation.results import Results
 from cavb.evaluation.significance import FEWEST_MONTHS, t_test
-from cavb.storage.tables import NO_K, TRUTH, Key
+from cavb.storage.tables import TRUTH, Key
 from cavb.words import counted
 
 # On real stocks, honest models stay well under this demeaned predictive R², this Sharpe ratio of
@@ -22,7 +22,7 @@ FORESEEN = 0.5
 
 
 def dishonest(results: Results) -> dict[Key, str]:
-    """Each contestant whose forecasts must have known the returns, with the evidence.
+    """Each model and K whose forecasts must have known the returns, with the evidence.
 
     The fitted models share a panel, so a leak that one of them shows has reached them all.
     """
@@ -34,18 +34,15 @@ def dishonest(results: Results) -> dict[Key, str]:
     outside = pl.col("model").is_in([*results.manifest["own_forecasts"], *users])
     for row in scored.filter(outside).rows(named=True):
         if evidence := _evidence(results, row, _forecasts(results, row), by_stock=True):
-            found[row["model"], NO_K] = evidence
+            found[row["model"], row["k"]] = evidence
     fitted = scored.filter(~outside).sort("predictive_r2_demeaned", descending=True)
     # They all forecast the same stocks, and the best is the one that used a leak most.
     rows = _forecasts(results, fitted.row(0, named=True)) if len(fitted) else pl.DataFrame()
     for place, row in enumerate(fitted.rows(named=True)):
         if evidence := _evidence(results, row, rows, by_stock=place == 0):
             named = row["model"] + (f" at K={row['k']}" if row["k"] else "")
-            keys = (
-                entries.filter(pl.col("model").is_in(list(results.manifest["models"])))
-                .select("model", "k")
-                .rows()
-            )
+            on_panel = scored.filter(pl.col("model").is_in(list(results.manifest["models"])))
+            keys = on_panel.select("model", "k").rows()
             return dict.fromkeys(keys, f"The panel leaks, as {named} shows. {evidence}") | found
     return found
 
@@ -63,7 +60,7 @@ def _evidence(
 ) -> str | None:
     key = {"model": row["model"], "k": row["k"]}
     losses = results.losses.filter(**key)
-    if row["k"] == NO_K and (row["total_r2"] or 0) > 0.99:
+    if row["model"] in results.manifest["own_forecasts"] and (row["total_r2"] or 0) > 0.99:
         return "Its fitted values are the returns themselves."
     return (
         _in_months(results.rank_correlations.filter(**key), forecasts, row)

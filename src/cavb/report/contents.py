@@ -6,26 +6,40 @@ from functools import partial
 from typing import Any, Literal
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.entries import entries, factor_counts, failed_diagnostics, failed_entries
 from cavb.report.figures import comparison, learned, trading, training
 from cavb.report.figures.style import Figure
 from cavb.report.selection import LeftOut
-from cavb.report.summary.exclusions import set_aside_note, with_notes
+from cavb.report.summary.exclusions import set_aside_note
 from cavb.report.tables import economics, records, uncertainty
 from cavb.report.tables.table import Table
+from cavb.report.words import with_notes
+from cavb.storage.tables import NO_K
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A table or figure. `build` takes the study, and then a K or an entry if it is `per` one."""
+    """A table or figure. `build` takes the study, and then a K or an entry if it is `per` one.
+
+    A `diagnostic` is drawn from tables that an entry lacks if its diagnostics failed.
+    """
 
     name: str
     build: Callable[..., Table | Figure]
     per: Literal["study", "k", "entry"] = "entry"
     size: Literal["half", "wide", "folded"] = "half"
+    diagnostic: bool = False
 
     def shown(self, study: Analysis, *choice: Any) -> Table | Figure:
         """What `build` gives. If that shows results which were set aside, it says so."""
-        built = self.build(study, *choice)
+        try:
+            built = self.build(study, *choice)
+        except LeftOut:
+            if failed_entries(study).intersection(choice):
+                raise LeftOut("this model has no scores, because a fit failed") from None
+            if self.diagnostic and failed_diagnostics(study).keys() & set(choice):
+                raise LeftOut("this model's diagnostics failed") from None
+            raise
         if not any(self in SECTIONS[section] for section in ("uncertainty", "economics")):
             return built
         aside = [key for key in study.set_aside if self.per != "entry" or key in choice]
@@ -37,8 +51,8 @@ class Exhibit:
         """Each choice of K or entry, with what it shows or the reason why it is left out."""
         choices: dict[str, list[tuple[Any, ...]]] = {
             "study": [()],
-            "k": [(k,) for k in sorted(set(study.manifest["settings"]["factors"]))],
-            "entry": [(key,) for key in study.metrics.select("model", "k").rows()],
+            "k": [(k,) for k in factor_counts(study) or [NO_K]],
+            "entry": [(key,) for key in entries(study)],
         }
         for choice in choices[self.per]:
             try:
@@ -65,7 +79,7 @@ SECTIONS = {
         Exhibit("Rivals", uncertainty.rivals, size="wide"),
         Exhibit("R² intervals", uncertainty.r2_intervals),
         Exhibit("Sharpe intervals", uncertainty.sharpe_intervals),
-        Exhibit("Spread across seeds", uncertainty.seed_spread, size="wide"),
+        Exhibit("Spread across seeds", uncertainty.seed_spread, size="wide", diagnostic=True),
     ],
     "economics": [
         Exhibit("Survival", economics.survival, "k", "wide"),
@@ -79,16 +93,16 @@ SECTIONS = {
         Exhibit("Alphas", economics.alphas),
     ],
     "learned": [
-        Exhibit("Importance", learned.importance),
-        Exhibit("Forecast curves", learned.forecast_curves),
-        Exhibit("Loadings", learned.loadings, size="wide"),
-        Exhibit("Factors", learned.factors, size="wide"),
-        Exhibit("Attention", learned.attention),
+        Exhibit("Importance", learned.importance, diagnostic=True),
+        Exhibit("Forecast curves", learned.forecast_curves, diagnostic=True),
+        Exhibit("Loadings", learned.loadings, size="wide", diagnostic=True),
+        Exhibit("Factors", learned.factors, size="wide", diagnostic=True),
+        Exhibit("Attention", learned.attention, diagnostic=True),
         Exhibit("Calibration", training.calibration),
-        Exhibit("Heads", training.heads),
+        Exhibit("Heads", training.heads, diagnostic=True),
         Exhibit("Discriminator", training.discriminator),
         Exhibit("Training curves", training.curves, size="wide"),
-        Exhibit("Importance table", records.importance, size="folded"),
+        Exhibit("Importance table", records.importance, size="folded", diagnostic=True),
     ],
     "data": [
         Exhibit("Coverage", comparison.coverage, "study", "wide"),

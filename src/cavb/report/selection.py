@@ -4,28 +4,55 @@ import polars as pl
 
 from cavb.errors import CavbError
 from cavb.evaluation.analysis import Analysis
+from cavb.report.entries import factor_models
 from cavb.report.words import TOO_SHORT
 from cavb.storage.tables import NO_K, TRUTH, Key
+
+_UNMOVED = "no characteristic moves this model's forecasts"
 
 
 class LeftOut(CavbError):
     """A table or figure cannot be made for this study. The message is the reason."""
 
 
-def rows_of(table: pl.DataFrame, key: Key, reason: str = "", **equal: object) -> pl.DataFrame:
+def rows_of(
+    table: pl.DataFrame, key: Key, reason: str = "this model has no scores", **equal: object
+) -> pl.DataFrame:
     """One entry's rows. If it has none, whatever wanted them is left out for this `reason`."""
     rows = table.filter(model=key[0], k=key[1], **equal)
     if rows.is_empty():
-        raise LeftOut(reason or "this model has no scores, because a fit failed")
+        raise LeftOut(reason)
     return rows
 
 
-def learned(table: pl.DataFrame, key: Key) -> pl.DataFrame:
-    return rows_of(table, key, "it needs a model that this study has fitted in every window")
+def learned(study: Analysis, table: pl.DataFrame, key: Key, reason: str) -> pl.DataFrame:
+    """The same, for a table that only a fitted model can have rows in."""
+    if key[0] not in study.manifest["models"]:
+        raise LeftOut("it needs a model that this study has fitted")
+    return rows_of(table, key, reason)
+
+
+def of_factors(study: Analysis, table: pl.DataFrame, key: Key) -> pl.DataFrame:
+    """The same, for a table that only a fitted factor model can have rows in."""
+    has_factors = key[0] in factor_models(study)
+    reason = "its number of factors changes" if has_factors else "it needs a factor model"
+    return learned(study, table, key, reason)
+
+
+def importance_shares(study: Analysis, key: Key) -> tuple[pl.DataFrame, dict[str, str]]:
+    """One entry's rows of importance.csv, and the heading of each column that it has shares in."""
+    if key[0] in factor_models(study):
+        of_factors(study, study.factors, key)
+    shares = learned(study, study.importance, key, _UNMOVED)
+    headings = {"fitted": "Fitted returns", "forecast": "Forecasts"}
+    headings = {column: name for column, name in headings.items() if shares[column].sum()}
+    if not headings:
+        raise LeftOut(_UNMOVED)
+    return shares, headings
 
 
 def at_k(table: pl.DataFrame, k: int) -> pl.DataFrame:
-    """The entries that race at this K, which include those that have none."""
+    """The rows of the entries at this K, which include those that have none."""
     return table.filter(pl.col("k").is_in([k, NO_K]) | (pl.col("model") == TRUTH))
 
 

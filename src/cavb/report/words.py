@@ -1,10 +1,14 @@
 """What the report calls things, and how it writes numbers."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from cavb.evaluation.significance import FEWEST_MONTHS
 from cavb.storage.tables import NO_K, TRUTH, Key
+
+# A table or a figure.
+Shown = TypeVar("Shown", bound=Any)
 
 PORTFOLIO_NAMES = {
     "long_only": "Long-only",
@@ -24,7 +28,8 @@ R2_NAMES = {
     "predictive_r2_managed": "Predictive R², managed portfolios",
     "predictive_r2_market_mean": "Predictive R² of the past market mean",
 }
-BLANK = "n/a"
+# A score that does not apply, one that the data cannot give, and one whose model failed.
+BLANK, UNKNOWN, FAILED = "", "n/a", "failed"
 TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
 CANNOT_TELL = "cannot tell"
 
@@ -33,25 +38,29 @@ def model_name(model: str) -> str:
     return "true model" if model == TRUTH else model
 
 
-def is_outside(key: Key) -> bool:
-    """The true model and a user's forecasts are the same whatever K the study asks for."""
+def has_no_k(key: Key) -> bool:
+    """Whether it is the same whatever K the study asks for, as a simulation's true model is."""
     return key[0] == TRUTH or key[1] == NO_K
 
 
+def at_k_words(k: int) -> str:
+    return "" if k == NO_K else f" at K={k}"
+
+
 def entry_name(key: Key) -> str:
-    return model_name(key[0]) if is_outside(key) else f"{key[0]} at K={key[1]}"
+    return model_name(key[0]) if has_no_k(key) else f"{key[0]} at K={key[1]}"
 
 
 def entry_names(keys: Iterable[Key]) -> str:
     """Such as "ipca at K=1, 3; mine"."""
     factors: dict[str, list[str]] = {}
     for key in keys:
-        factors.setdefault(model_name(key[0]), []).extend([] if is_outside(key) else [str(key[1])])
+        factors.setdefault(model_name(key[0]), []).extend([] if has_no_k(key) else [str(key[1])])
     return "; ".join(f"{name} at K={', '.join(ks)}" if ks else name for name, ks in factors.items())
 
 
 def number(value: float | None, digits: int = 2, scale: float = 1) -> str:
-    return BLANK if value is None else f"{value * scale:z,.{digits}f}"
+    return UNKNOWN if value is None else f"{value * scale:z,.{digits}f}"
 
 
 def percent(value: float | None, digits: int = 2) -> str:
@@ -64,7 +73,7 @@ def score_text(score: str, value: float | None) -> str:
 
 def interval(score: str, row: Mapping[str, Any]) -> str:
     if row["low"] is None:
-        return BLANK if row["p_value"] is None else CANNOT_TELL
+        return UNKNOWN if row["p_value"] is None else CANNOT_TELL
     return " to ".join(score_text(score, row[name]) for name in ("low", "high"))
 
 
@@ -76,3 +85,7 @@ def weighting(settings: Mapping[str, Any]) -> str:
     return f"{settings['weighting']}-weighted" + (
         "" if settings["microcaps"] else ", without microcaps"
     )
+
+
+def with_notes(shown: Shown, *notes: str) -> Shown:
+    return replace(shown, note=" ".join(filter(None, [shown.note, *notes])))

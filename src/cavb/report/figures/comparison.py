@@ -12,6 +12,7 @@ from cavb.report.figures.style import (
     Figure,
     axis,
     colour,
+    dash,
     guide,
     line,
     months,
@@ -22,7 +23,15 @@ from cavb.report.figures.style import (
 )
 from cavb.report.selection import LeftOut, at_k, require_months
 from cavb.report.summary.exclusions import lost_capital
-from cavb.report.words import R2_NAMES, entry_name, interval, model_name, p_value, weighting
+from cavb.report.words import (
+    R2_NAMES,
+    at_k_words,
+    entry_name,
+    interval,
+    model_name,
+    p_value,
+    weighting,
+)
 from cavb.storage.tables import NO_K, TRUTH, Key
 
 
@@ -31,10 +40,8 @@ def intervals(study: Analysis, score: str) -> Figure:
     found = study.intervals.filter(pl.col("estimate").is_not_null(), score=score).join(
         study.confidence_sets, ["model", "k", "score"], "left", suffix="_set", maintain_order="left"
     )
-    entries, factors = (
-        found.filter(pl.col("model") != TRUTH),
-        sorted(set(study.manifest["settings"]["factors"])),
-    )
+    entries = found.filter(pl.col("model") != TRUTH)
+    factors = sorted(set(entries["k"]) - {NO_K})
     if entries.is_empty():
         raise LeftOut("no model has this score")
     offsets = {k: 0.8 * ((i + 0.5) / len(factors) - 0.5) for i, k in enumerate(factors)} | {NO_K: 0}
@@ -76,9 +83,9 @@ def intervals(study: Analysis, score: str) -> Figure:
         "showlegend": False,
         "height": 70 + len(names) * max(36, 10 * len(factors)),
     }
+    order = ", ".join(map(str, factors))
     notes = {
-        f"Each model has K={factors[0]} at the top and K={factors[-1]} at the bottom.": len(factors)
-        > 1,
+        f"From the top down, a model that has a K is at K={order}.": len(factors) > 1,
         "A cross has no interval: the months cannot tell its size.": entries["low"].null_count(),
         "The dotted line is the true model.": len(truth),
         lost_capital(study, ("long_short",)): score not in R2_NAMES and len(ranked) < len(entries),
@@ -100,15 +107,15 @@ def long_short_returns(study: Analysis, k: int) -> Figure:
             months(own),
             own["net"].cum_sum(),
             color=colour(study, model),
-            dash="dot" if model == TRUTH else "solid",
+            dash=dash(study, model),
             width=1.8,
         )
         for (model,), own in returns.group_by("model", maintain_order=True)
     ]
     if not data:
-        raise LeftOut("no model has scores at this K")
+        raise LeftOut(f"no model has scores{at_k_words(k)}")
     note = f"Monthly returns after costs, added up; {weighting(study.manifest['settings'])}."
-    return Figure(f"Long-short returns at K={k}", note, data, over_time("") | {"height": 380})
+    return Figure(f"Long-short returns{at_k_words(k)}", note, data, over_time("") | {"height": 380})
 
 
 def coverage(study: Analysis) -> Figure:

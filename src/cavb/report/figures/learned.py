@@ -21,7 +21,7 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.selection import learned, rows_of
+from cavb.report.selection import importance_shares, of_factors, rows_of
 from cavb.report.words import entry_name, number
 from cavb.storage.tables import Key
 
@@ -45,20 +45,19 @@ def _bars(table: pl.DataFrame, series: dict[str, str]) -> tuple[list[Trace], dic
 
 
 def importance(study: Analysis, key: Key) -> Figure:
-    shares = learned(study.importance, key)
-    leading = shares.top_k(_SHOWN, by=pl.max_horizontal("fitted", "forecast"))
-    leading = leading.sort("fitted", "characteristic", descending=True)
+    shares, series = importance_shares(study, key)
+    leading = shares.top_k(_SHOWN, by=pl.max_horizontal(*series))
+    leading = leading.sort(*series, "characteristic", descending=True)
     note = (
         "How far predictions move when a characteristic is set to its median, as a share of the "
         f"mean squared change for all {len(shares)}. Two that nearly copy each other may split "
         "the credit, or both look large because they cancel."
     )
-    bars = _bars(leading, {"fitted": "Fitted returns", "forecast": "Forecasts"})
-    return Figure(f"What matters to {entry_name(key)}", note, *bars)
+    return Figure(f"What matters to {entry_name(key)}", note, *_bars(leading, series))
 
 
 def attention(study: Analysis, key: Key) -> Figure:
-    weights = rows_of(study.attention, key, "only agdl has attention weights")
+    weights = rows_of(study.attention, key, "this model has no attention weights")
     means = weights.group_by("characteristic", maintain_order=True).agg(pl.col("weight").mean())
     leading = means.sort("weight", descending=True, maintain_order=True).head(_SHOWN)
     note = (
@@ -68,8 +67,14 @@ def attention(study: Analysis, key: Key) -> Figure:
     return Figure("Attention", note, *_bars(leading, {"weight": "Attention"}))
 
 
+def _curves(study: Analysis, key: Key) -> pl.DataFrame:
+    curves = of_factors(study, study.loadings, key)
+    importance_shares(study, key)  # They are flat if no characteristic matters.
+    return curves
+
+
 def forecast_curves(study: Analysis, key: Key) -> Figure:
-    curves = learned(study.loadings, key).filter(factor=1)
+    curves = _curves(study, key).filter(factor=1)
     data = [
         line(text(name), values(own["rank"]), own["forecast"] - own["forecast"].mean(), width=2)
         for (name,), own in curves.group_by("characteristic", maintain_order=True)
@@ -85,7 +90,7 @@ def forecast_curves(study: Analysis, key: Key) -> Figure:
 
 
 def loadings(study: Analysis, key: Key) -> Figure:
-    curves = learned(study.loadings, key)
+    curves = _curves(study, key)
     names = curves["characteristic"].unique(maintain_order=True).to_list()
     data = [
         placed(
@@ -110,7 +115,9 @@ def loadings(study: Analysis, key: Key) -> Figure:
 
 def factors(study: Analysis, key: Key) -> Figure:
     data = []
-    for (factor,), own in learned(study.factors, key).group_by("factor", maintain_order=True):
+    for (factor,), own in of_factors(study, study.factors, key).group_by(
+        "factor", maintain_order=True
+    ):
         match = own.select(pl.col("match").mean()).item()
         name = f"Factor {factor}" + ("" if match is None else f" ({number(match)})")
         data.append(line(name, months(own), own["value"].cum_sum(), width=1.8))

@@ -50,8 +50,18 @@ class Figure:
 
 
 def colour(study: Results, model: str) -> str:
-    models = study.metrics["model"].unique(maintain_order=True).to_list()
-    return INK if model == TRUTH else PALETTE[models.index(model) % len(PALETTE)]
+    return INK if model == TRUTH else PALETTE[_place(study, model) % len(PALETTE)]
+
+
+def dash(study: Results, model: str) -> str:
+    """Tells apart the lines of models that share a colour."""
+    if model == TRUTH:
+        return "dot"
+    return "solid" if _place(study, model) < len(PALETTE) else "dash"
+
+
+def _place(study: Results, model: str) -> int:
+    return study.metrics["model"].unique(maintain_order=True).to_list().index(model)
 
 
 def text(name: str, longest: int = 28) -> str:

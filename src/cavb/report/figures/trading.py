@@ -5,6 +5,8 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.portfolio.backtest import sharpe_ratio
+from cavb.portfolio.costs import ProportionalCost
+from cavb.report.entries import portfolio_names
 from cavb.report.figures.style import (
     BLUE,
     PALE,
@@ -21,7 +23,7 @@ from cavb.report.figures.style import (
     values,
 )
 from cavb.report.selection import LeftOut, rows_of
-from cavb.report.words import PORTFOLIO_NAMES, TOO_SHORT, entry_name, number, percent, weighting
+from cavb.report.words import TOO_SHORT, entry_name, number, percent, weighting
 from cavb.storage.tables import Key
 
 # With a hundred portfolios, five would pass 2 by luck.
@@ -30,10 +32,10 @@ HURDLE = 3
 
 def _records(study: Analysis, key: Key) -> list[tuple[str, pl.DataFrame, str]]:
     """Each portfolio's name, months and colour."""
-    own = rows_of(study.portfolios, key)
+    own, names = rows_of(study.portfolios, key), portfolio_names(study, key)
     return [
         (name, record, shade)
-        for (portfolio, name), shade in zip(PORTFOLIO_NAMES.items(), PALETTE, strict=False)
+        for (portfolio, name), shade in zip(names.items(), PALETTE, strict=False)
         if len(record := own.filter(portfolio=portfolio))
     ]
 
@@ -58,7 +60,8 @@ def costs(study: Analysis, key: Key) -> Figure:
     data = []
     for name, record, shade in _records(study, key):
         gross, turnover = record["gross"].to_numpy(), record["turnover"].to_numpy()
-        ratios = [sharpe_ratio(gross - turnover * rate / 10_000) for rate in rates]
+        nets = (gross - ProportionalCost(bps).of_turnover(turnover) for bps in rates)
+        ratios = map(sharpe_ratio, nets)
         data.append(line(name, values(rates), ratios, color=shade, width=1.8))
     layout = {
         "xaxis": axis("Cost of each dollar traded (bps)"),

@@ -5,6 +5,7 @@ from math import log
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.entries import is_random
 from cavb.report.figures.style import (
     BLUE,
     ORANGE,
@@ -70,7 +71,7 @@ def heads(study: Analysis, key: Key) -> Figure:
 
 
 def curves(study: Analysis, key: Key) -> Figure:
-    own = learned(study.curves, key)
+    own = learned(study, study.curves, key, "this model keeps no record of its training")
     own = own.filter(window=own["window"].max())
     own = own.filter(seed=own["seed"].min())
     stages = own.partition_by("stage")
@@ -90,9 +91,10 @@ def curves(study: Analysis, key: Key) -> Figure:
     ]
     titles = [f"Steps: {stage['stage'][0]}" for stage in stages]
     layout = small_multiples(titles, min(len(stages), 4)) | {"showlegend": True}
+    fit = "The first seed" if is_random(study, key[0]) else "The fit"
     note = (
-        f"The first seed in the window tested from {own['window'][0]}. Each curve is the change in "
-        "a loss since its first check; the training loss includes penalties."
+        f"{fit} in the window tested from {own['window'][0]}. Each curve is the change in a loss "
+        "since its first check; a training loss may include penalties."
     )
     return Figure("Training curves", note, data, layout)
 

@@ -10,8 +10,10 @@ from cavb.errors import FolderError
 from cavb.evaluation.analysis import Analysis
 from cavb.files import Output, check_outputs
 from cavb.report.contents import EXHIBITS
+from cavb.report.summary.fairness import unlike_treatment
 from cavb.report.tables.scores import study_tables
 from cavb.report.tables.table import Table
+from cavb.report.words import with_notes
 from cavb.storage.manifest import MANIFEST
 from cavb.storage.spreadsheets import guarded
 
@@ -19,7 +21,7 @@ from cavb.storage.spreadsheets import guarded
 FRAMES = (
     *("metrics", "intervals", "comparisons", "confidence_sets", "seeds", "economics", "portfolios"),
     *("deciles", "rank_correlations", "alphas", "pricing_errors", "importance", "attention"),
-    *("loadings", "factors", "calibration", "heads", "tuning"),
+    *("loadings", "factors", "calibration", "heads", "tuning", "failed"),
 )
 _PREAMBLE = "% Needs \\usepackage{booktabs,longtable}\n"
 _MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")
@@ -55,6 +57,8 @@ def write_tables(study: Analysis, folder: Path) -> None:
     # Which LaTeX tables there are is known only after they are built, so these are checked first.
     check_outputs(output(f"{name}.csv") for name in FRAMES)
     headline = study_tables(study)
+    # An exported table is read without the summary, which otherwise says this.
+    headline["r2"] = with_notes(headline["r2"], *unlike_treatment(study))
     frames = {name: getattr(study, name) for name in FRAMES}
     frames |= {name: _as_frame(table) for name, table in headline.items()}
     tables = {name: [table] for name, table in headline.items()} | {
@@ -73,7 +77,7 @@ def write_tables(study: Analysis, folder: Path) -> None:
 
 
 def _as_frame(table: Table) -> pl.DataFrame:
-    headings = [" ".join(column) for column in table.columns]
+    headings = [" ".join(column).strip() for column in table.columns]
     rows = [[*labels, *(cell.text for cell in cells)] for labels, cells in table.rows]
     return pl.DataFrame(rows, [*table.labels, *headings], orient="row").with_columns(
         pl.nth(0).replace("", None).forward_fill(),

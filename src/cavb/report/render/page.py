@@ -11,12 +11,13 @@ from plotly.offline import get_plotlyjs
 from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
+from cavb.report.entries import best_first, entries, factor_counts, k_beside
 from cavb.report.figures.style import TEMPLATE, Figure
-from cavb.report.summary.description import describe
+from cavb.report.summary.description import describe, model_descriptions
 from cavb.report.summary.verdict import verdict
 from cavb.report.summary.warnings import warnings
 from cavb.report.tables.scores import study_tables
-from cavb.report.words import is_outside, model_name, weighting
+from cavb.report.words import has_no_k, model_name, weighting
 
 
 @cache
@@ -47,9 +48,7 @@ def notebook_html(study: Analysis) -> str:
 
 def write_report(study: Analysis, output: Output) -> None:
     manifest, settings = study.manifest, study.manifest["settings"]
-    entries = study.metrics.select("model", "k").rows()
-    factors = sorted(set(settings["factors"]))
-    model, k = next((key for key, _ in study.standings("total_r2")), entries[0])
+    keys, best = entries(study), best_first(study)[0]
     page = (
         _templates()
         .get_template("report.html")
@@ -63,12 +62,13 @@ def write_report(study: Analysis, output: Output) -> None:
                 study.as_run[n] != settings[n] for n in ("cost_bps", "weighting", "microcaps")
             ),
             sections=SECTIONS,
-            models={name: model_name(name) for name, _ in entries},
-            factors=factors,
-            opening={"model": model, "k": k if k in factors else factors[-1]},
+            models={name: model_name(name) for name, _ in keys},
+            descriptions=model_descriptions(study),
+            factors=factor_counts(study),
+            opening={"model": best[0], "k": k_beside(study, best)},
             page={
                 "template": TEMPLATE,
-                "fixed": {key[0]: key[1] for key in entries if is_outside(key)},
+                "fixed": {key[0]: key[1] for key in keys if has_no_k(key)},
             },
             settings=json.dumps(settings, indent=2, ensure_ascii=False),
             plotly=Markup(get_plotlyjs()),

@@ -27,17 +27,19 @@ def as_text(results: Analysis, styled: bool = False) -> str:
             console.print(Text.assemble((f"{heading}: ", "bold"), text))
         console.print()
         for line in warnings(results):
-            console.print(Text(line))
+            console.print(Text(line.replace("\n", "\n    ")))  # Sets off a traceback.
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
 
 
 def _grid(table: Table) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for label in table.labels:
-        grid.add_column(f"\n{label}")
-    above = [name * (place == 0) for name, width in table.groups for place in range(width)]
-    for group, (_, heading) in zip(above, table.columns, strict=True):
-        grid.add_column(f"{group}\n{heading}", justify="right")
+        grid.add_column(f"\n{label}" if table.groups else label)
+    before = ""
+    for group, heading in table.columns:
+        above = "" if group == before else group
+        grid.add_column(f"{above}\n{heading}" if table.groups else heading, justify="right")
+        before = group
     for labels, cells in table.rows:
         grid.add_row(*map(Text, labels), *(Text(cell.text, _STYLES[cell.place]) for cell in cells))
     return grid

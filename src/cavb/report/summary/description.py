@@ -1,8 +1,12 @@
-"""What a reader must know about a study, in plain sentences."""
+"""What a study was given: its data, its schedule and its models."""
 
 from typing import Any
 
+from cavb.evaluation.analysis import Analysis
+from cavb.report.entries import entries
+from cavb.report.words import model_name
 from cavb.settings.data import TIMING_IN_WORDS
+from cavb.storage.tables import TRUTH
 from cavb.words import counted, listed
 
 PLACEBO = (
@@ -43,40 +47,16 @@ def describe(manifest: dict[str, Any]) -> list[str]:
     return lines
 
 
-def model_notes(manifest: dict[str, Any]) -> list[str]:
-    """Where a model is not the published one, and where the race is not like for like."""
-    caveats: dict[str, list[str]] = {}
-    for name, notes in manifest["models"].items():
-        caveats.setdefault(notes["caveat"], []).append(name)
-    lines = [f"{listed(names)} {caveat}." for caveat, names in caveats.items() if caveat]
-    return [*lines, *unlike_treatment(manifest)]
+def model_descriptions(study: Analysis) -> dict[str, str]:
+    """What each model is, in its own words. The models of a study in format 1 have none."""
+    manifest = study.manifest
+    known = {name: notes["description"] for name, notes in manifest["models"].items()}
+    known |= dict.fromkeys(manifest["own_forecasts"], "Your own table of forecasts")
+    known[TRUTH] = "The model that made the simulated returns. It is a yardstick, and cannot win"
+    return {model_name(name): f"{known[name]}." for name, _ in entries(study) if known[name]}
 
 
-def unlike_treatment(manifest: dict[str, Any]) -> list[str]:
-    """What some of the fitted models were given and others were not."""
-    settings, models = manifest["settings"], manifest["models"]
-    lines = unlike_training(manifest)
-    for setting in ("seeds", "premium"):
-        groups: dict[Any, list[str]] = {}
-        for name, own in settings["model"].items():
-            if setting != "seeds" or models[name]["is_random"]:
-                groups.setdefault(own[setting], []).append(name)
-        if len(groups) > 1:
-            parts = "; ".join(f"{value} for {listed(names)}" for value, names in groups.items())
-            lines.append(f"The models differ in {setting}: {parts}.")
-    tuned = list(settings["tune"])
-    if tuned and (untuned := [name for name in models if name not in tuned]):
-        lines.append(f"Tuned on validation months: {listed(tuned)}. Not tuned: {listed(untuned)}.")
-    return lines
-
-
-def unlike_training(manifest: dict[str, Any]) -> list[str]:
-    """A sentence, if only some of the models trained on the validation months."""
-    settings = manifest["settings"]
-    names = [name for name, own in settings["model"].items() if own["refit"]]
-    if not settings["val_months"] or len(names) in (0, len(settings["model"])):
-        return []
-    return [
-        f"Only {listed(names, most=10)} also trained on the {settings['val_months']} validation "
-        "months (the setting refit), and so had more and newer data than the other models."
-    ]
+def caveats(manifest: dict[str, Any]) -> list[str]:
+    """Where a model is not the published one."""
+    models = manifest["models"].items()
+    return [f"{name} {notes['caveat']}." for name, notes in models if notes["caveat"]]

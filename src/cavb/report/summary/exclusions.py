@@ -1,18 +1,13 @@
 """The results that cannot win, in words: those that cannot be honest, and ruined portfolios."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from typing import TypeVar
 
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.figures.style import Figure
-from cavb.report.tables.table import Table
-from cavb.report.words import PORTFOLIO_NAMES, entry_names
+from cavb.report.entries import portfolio_names
+from cavb.report.words import entry_names
 from cavb.storage.tables import RULES, Key
-
-Shown = TypeVar("Shown", bound=Table | Figure)
 
 
 def set_aside(study: Analysis) -> str:
@@ -35,13 +30,14 @@ def lost_capital(
     study: Analysis, portfolios: tuple[str, ...] = ("long_short", "long_only", *RULES)
 ) -> str:
     """By default, of the portfolios in the summary's tables."""
-    ruined = study.ruined.filter(pl.col("portfolio").is_in(portfolios)).with_columns(
-        lost=pl.col("drawdown").map_elements(share_lost, pl.String)
-    )
+    ruined = study.ruined.filter(pl.col("portfolio").is_in(portfolios))
+    groups: dict[tuple[str, str], list[Key]] = {}
+    for model, k, portfolio, drawdown in ruined["model", "k", "portfolio", "drawdown"].rows():
+        name = portfolio_names(study, (model, k))[portfolio].lower()
+        groups.setdefault((name, share_lost(drawdown)), []).append((model, k))
     findings = [
-        f"The {PORTFOLIO_NAMES[portfolio].lower()} portfolio of "
-        f"{entry_names(rows.select('model', 'k').rows())} lost {lost} of its capital."
-        for (portfolio, lost), rows in ruined.group_by("portfolio", "lost", maintain_order=True)
+        f"The {name} portfolio of {entry_names(keys)} lost {lost} of its capital."
+        for (name, lost), keys in groups.items()
     ]
     void = "Such a portfolio's Sharpe ratio is not what an investor earned, and is not ranked."
     return " ".join([*findings, void]) if findings else ""
@@ -53,7 +49,3 @@ def share_lost(drawdown: float) -> str:
 
 def set_aside_note(keys: Collection[Key]) -> str:
     return f"Set aside, as the scores cannot be honest: {entry_names(keys)}." if keys else ""
-
-
-def with_notes(shown: Shown, *notes: str) -> Shown:
-    return replace(shown, note=" ".join(filter(None, [shown.note, *notes])))

@@ -7,8 +7,8 @@ import polars as pl
 from cavb.evaluation.analysis import RUIN, Analysis
 from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.significance import SIZE
-from cavb.report.summary.description import unlike_training, unlike_treatment
 from cavb.report.summary.exclusions import lost_capital, set_aside, share_lost
+from cavb.report.summary.fairness import unlike_treatment
 from cavb.report.words import R2_NAMES, TOO_SHORT, entry_name, interval, number, p_value, score_text
 from cavb.storage.tables import TRUTH, Key, in_view
 
@@ -24,16 +24,14 @@ def verdict(study: Analysis) -> dict[str, str]:
     findings = {"Set aside": set_aside(study), "Lost capital": lost_capital(study)}
     for score, (heading, what) in _CONTESTS.items():
         if ranked := study.standings(score):
-            # Leads in total R² are small and sure, so newer data alone can decide them.
-            caveats = unlike_training(study.manifest) if score == "total_r2" else []
-            findings[heading] = " ".join([_contest(study, score, what, ranked), *caveats])
+            findings[heading] = _contest(study, score, what, ranked)
         elif study.metrics.filter(pl.col("model") != TRUTH)[score].count():
             findings[heading] = "No result is left to rank."
     if ranked := study.standings("sharpe_long_short"):
         findings["Whether the profit survives"] = _survival(study, ranked[0][0])
     if study.intervals.is_empty() and any(map(study.standings, _CONTESTS)):
         findings["Significance"] = f"It is unknown, since {TOO_SHORT}."
-    findings["Not like for like"] = " ".join(unlike_treatment(study.manifest))
+    findings["Not like for like"] = " ".join(unlike_treatment(study))
     return {heading: text for heading, text in findings.items() if text}
 
 

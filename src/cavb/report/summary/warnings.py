@@ -12,32 +12,31 @@ from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
 from cavb.report.summary.deciles import idle_months
 from cavb.report.summary.description import NO_RATE, PLACEBO
+from cavb.report.summary.failures import failures
 from cavb.words import counted, listed
 
 MISCALIBRATED = 0.1
 # Several percent of listed stocks go each year.
 SURVIVORS = 0.05
+# The settings by which a model may limit its training.
+_LIMITS = ("max_steps", "max_iterations")
 
 
 def warnings(results: Analysis) -> list[str]:
     manifest = results.manifest
     placebo, own = [PLACEBO] * manifest["settings"]["placebo"], manifest["own_forecasts"].values()
-    return [*placebo, *_of_fits(results), *own, *idle_months(results), *_of_data(results)]
+    of_models = [*failures(results), *_of_fits(results)]
+    return [*placebo, *of_models, *own, *idle_months(results), *_of_data(results)]
 
 
 def _of_fits(results: Analysis) -> list[str]:
     fits, metrics, manifest, lines = results.fits, results.metrics, results.manifest, []
-    for (model, k), failed in results.failed.group_by("model", "k", maintain_order=True):
-        scored = metrics.filter(model=model, k=k)["total_r2"].is_not_null().all()
-        effect = "Its other seeds were used" if scored else "It has no scores"
+    if len(cut_short := fits.filter(ending="hit its limit")):
+        own = [manifest["settings"]["model"][name] for name in cut_short["model"].unique()]
+        limits = [limit for limit in _LIMITS if any(limit in settings for settings in own)]
         lines.append(
-            f"FAILED: {len(failed)} of the fits of {model} at K={k} (first: the window tested from "
-            f"{failed['window'][0]}), because {failed['failure'][0]}. {effect}."
-        )
-    if names := _names(fits.filter(ending="hit its limit")):
-        lines.append(
-            f"Some fits of {names} hit their limit while still improving. "
-            "Raise max_steps (for IPCA, max_iterations) in the --config file."
+            f"Some fits of {_names(cut_short)} hit their limit while still improving. "
+            f"Raise {' or '.join(limits) or 'it'} in the --config file."
         )
     if names := _names(fits.filter(pl.col("active_factors") < pl.col("k"))):
         lines.append(f"Some fits of {names} left factors unused; fits.csv counts the active ones.")

@@ -11,12 +11,13 @@ from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.significance import SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
+from cavb.report.entries import factor_models, failed_diagnostics, portfolio_names
 from cavb.report.selection import LeftOut, at_k, rows_of
 from cavb.report.summary.description import NO_RATE
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
-    BLANK,
-    PORTFOLIO_NAMES,
+    UNKNOWN,
+    at_k_words,
     entry_name,
     model_name,
     number,
@@ -52,7 +53,7 @@ def survival(study: Analysis, k: int) -> Table:
             )
         )
     if not rows:
-        raise LeftOut("no model has scores at this K")
+        raise LeftOut(f"no model has scores{at_k_words(k)}")
     caps = (
         f"Microcaps are the smallest stocks that together make up {settings['microcap_share']:.0%} "
         "of each month's market cap."
@@ -63,7 +64,7 @@ def survival(study: Analysis, k: int) -> Table:
         caps += f" That screen and value weights skip {data['caps_missing']:,} rows with no cap."
     main = weighting(settings).capitalize()
     return Table.of(
-        f"Does the profit survive? Long-short Sharpe ratios at K={k}",
+        f"Does the profit survive? Long-short Sharpe ratios{at_k_words(k)}",
         ["Model"],
         [f"{main}/{name}" for name in ("Gross", "Net", "Net, a month late")]
         + list(variants.values())
@@ -88,15 +89,9 @@ def portfolios(study: Analysis, key: Key) -> Table:
             number(row["turnover"]),
             _break_even(row),
         )
-        for portfolio, name in PORTFOLIO_NAMES.items()
+        for portfolio, name in portfolio_names(study, key).items()
         if (row := found.get(portfolio))
     ]
-    tangency = (
-        "The tangency portfolio holds the factors through the stocks, from their past means and "
-        "covariances, and aims at a volatility of 1% a month."
-        if "tangency" in found
-        else "There is no tangency portfolio, which needs a model's factors."
-    )
     return Table.of(
         f"The portfolios of {entry_name(key)}",
         ["Portfolio"],
@@ -108,7 +103,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
         + ["Risk (%)/Volatility", "Risk (%)/Drawdown", "Turnover", "Break-even (bps)"],
         rows,
         f"Excess returns; the deciles are {weighting(settings)}. Turnover is dollars traded a "
-        f"month, for a dollar of capital. {tangency}",
+        f"month, for a dollar of capital. {_tangency(study, key, 'tangency' in found)}",
     )
 
 
@@ -129,7 +124,7 @@ def alphas(study: Analysis, key: Key) -> Table:
             ),
             percent(row["r2"], 0),
         )
-        for portfolio, name in PORTFOLIO_NAMES.items()
+        for portfolio, name in portfolio_names(study, key).items()
         if (row := found.get(portfolio))
     ]
     factors = [
@@ -151,6 +146,19 @@ def alphas(study: Analysis, key: Key) -> Table:
     )
 
 
+def _tangency(study: Analysis, key: Key, has_one: bool) -> str:
+    if key in failed_diagnostics(study):
+        return "Any tangency portfolio was lost with the model's diagnostics, which failed."
+    if not has_one:
+        return "This model makes no tangency portfolio."
+    if key[0] not in factor_models(study):
+        return "The tangency portfolio is the one that the model was fitted to find."
+    return (
+        "The tangency portfolio holds the factors through the stocks, from their past means and "
+        "covariances, and aims at a volatility of 1% a month."
+    )
+
+
 def _idle(study: Analysis, k: int) -> str:
     """The months in cash, in the weighting that has most of them."""
     tops = at_k(study.backtests, k).filter(portfolio="long_only")
@@ -161,11 +169,11 @@ def _idle(study: Analysis, k: int) -> str:
     return (
         f" With fewer than {FEWEST_RANKED} stocks to rank, or one forecast for all, the deciles "
         f"hold cash. Some do in {most} of the {study.metrics['months'][0]} test months, and those "
-        f"that can be traded in under half are {BLANK}."
+        f"that can be traded in under half are {UNKNOWN}."
     )
 
 
 def _break_even(row: Mapping[str, Any]) -> str:
     if row["turnover"] is None:
-        return BLANK
+        return UNKNOWN
     return "no profit" if row["break_even_bps"] is None else number(row["break_even_bps"], 0)

@@ -5,20 +5,24 @@ import json
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.selection import LeftOut, learned, rows_of
+from cavb.report.entries import factor_models, is_random, tuned_settings
+from cavb.report.selection import LeftOut, importance_shares, rows_of
 from cavb.report.tables.table import Table
-from cavb.report.words import entry_name, number, percent
+from cavb.report.words import BLANK, entry_name, number, percent
 from cavb.storage.tables import Key
 
 _LISTED = 250
+# What chose, by the `part` of tuning.csv.
+_PARTS = {"model": "Your grid", "fit": "The fit itself", "portfolio": "Trading rule"}
 
 
 def importance(study: Analysis, key: Key) -> Table:
-    shares = learned(study.importance, key).select("characteristic", "fitted", "forecast")
+    shares, headings = importance_shares(study, key)
+    shares = shares.select("characteristic", *headings)
     return Table.of(
         f"Every characteristic's importance to {entry_name(key)} (%)",
         ["Characteristic"],
-        ["Fitted returns", "Forecasts"],
+        list(headings.values()),
         [(name, *map(percent, values)) for name, *values in shares.head(_LISTED).rows()],
         f"These are the first {_LISTED}; importance.csv has all." if len(shares) > _LISTED else "",
     )
@@ -82,32 +86,38 @@ def windows(study: Analysis) -> Table:
 
 
 def models(study: Analysis) -> Table:
-    settings, rows = study.manifest["settings"], []
+    settings, with_factors, rows = study.manifest["settings"], factor_models(study), []
     for name, own in settings["model"].items():
         stages = study.fits.filter(model=name)
+        # A user's model does not say how its training ended, and is not timed.
+        if is_users := study.manifest["models"][name]["is_users"]:
+            stages = stages.with_columns(pl.col("ending").replace("ran its steps", "finished"))
         endings = stages["ending"].value_counts(name="count").sort("ending").rows()
-        tuned = settings["tune"].get(name)
         rows.append(
             (
                 name,
-                own["premium"],
-                ", ".join(tuned[0]) if tuned else "nothing",
+                "training and validation"
+                if own["refit"] and settings["val_months"]
+                else "training",
+                own["premium"] if name in with_factors else BLANK,
+                ", ".join(tuned_settings(study, name)) or "nothing",
                 "; ".join(f"{ending}: {count:,}" for ending, count in endings),
-                str(stages["seed"].n_unique()),
-                number(stages["seconds"].sum(), 1),
+                str(stages["seed"].n_unique()) if is_random(study, name) else BLANK,
+                BLANK if is_users else number(stages["seconds"].sum(), 1),
             )
         )
-    labels = ["Model", "Premium", "Tuned", "How its stages of training ended"]
+    labels = ["Model", "Months fitted on", "Premium", "Tuned", "How its stages of training ended"]
     return Table.of("How each model was run", labels, ["Seeds", "Training (s)"], rows)
 
 
 def choices(study: Analysis, key: Key) -> Table:
-    trials = rows_of(study.tuning, key, "nothing was tuned for this model")
+    tuned = study.tuning.filter((pl.col("part") != "fit") | pl.col("score").is_not_null())
+    trials = rows_of(tuned, key, "nothing was tuned for this model")
     trials = trials.with_columns(tried=pl.len().over("window", "part")).filter("chosen")
     rows = [
         (
             row["window"],
-            row["part"],
+            _PARTS[row["part"]],
             ", ".join(f"{name} = {value}" for name, value in json.loads(row["settings"]).items()),
             number(row["score"], 4),
             str(row["tried"]),
@@ -119,5 +129,5 @@ def choices(study: Analysis, key: Key) -> Table:
         ["Tested from", "Part", "Choice"],
         ["Score", "Tried"],
         rows,
-        "tuning.csv has every setting that was tried.",
+        "Each part has its own kind of score. tuning.csv has every setting that was tried.",
     )

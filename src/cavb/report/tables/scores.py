@@ -6,122 +6,153 @@ from functools import cache
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.entries import (
+    entries,
+    factor_counts,
+    factor_models,
+    failed_entries,
+    portfolio_names,
+)
 from cavb.report.selection import at_k
-from cavb.report.summary.description import model_notes
-from cavb.report.summary.exclusions import lost_capital, set_aside_note, with_notes
+from cavb.report.summary.description import caveats
+from cavb.report.summary.exclusions import lost_capital, set_aside_note
+from cavb.report.summary.fairness import rule_tuning
 from cavb.report.tables.table import Cell, Table
-from cavb.report.words import PORTFOLIO_NAMES, model_name, percent, score_text, weighting
+from cavb.report.words import (
+    BLANK,
+    FAILED,
+    R2_NAMES,
+    model_name,
+    percent,
+    score_text,
+    weighting,
+    with_notes,
+)
 from cavb.storage.tables import NO_K, RULES, TRUTH
+from cavb.words import listed
+
+# A model's rows of a table: each one's label, and its score in each group of columns.
+Lines = Mapping[str, Sequence[str]]
 
 
-def study_tables(results: Analysis) -> dict[str, Table]:
+def study_tables(study: Analysis) -> dict[str, Table]:
     """By the names of the files that they are exported to."""
-    metrics, settings = results.metrics, results.manifest["settings"]
-    factors, costs = (
-        sorted(set(settings["factors"])),
-        f"after costs of {settings['cost_bps']:g} bps",
+    tables = {"r2": _r2(study), "sharpe": _sharpe(study), "stricter_r2": _stricter_r2(study)}
+    if study.metrics["turnover_chosen"].count():
+        tables["rules"] = _rules(study)
+    aside = set_aside_note(study.set_aside)
+    return {name: with_notes(table, aside) for name, table in tables.items()}
+
+
+def _r2(study: Analysis) -> Table:
+    lines = {
+        "stocks": ("total_r2", "predictive_r2"),
+        "managed": ("total_r2_managed", "predictive_r2_managed"),
+    }
+    table = Table(
+        "Table 1. Out-of-sample R² (%)",
+        ("Model", "Assets"),
+        *_by_k(study, ("Total", "Predictive"), _for_all(study, lines)),
+        "Forecasting every stock by the past market mean has a predictive R² of "
+        f"{percent(study.metrics['predictive_r2_market_mean'][0])}%.",
     )
-    benchmark = percent(metrics["predictive_r2_market_mean"][0])
-    tables = {
-        "r2": Table(
-            "Table 1. Out-of-sample R² (%)",
-            ("Model", "Assets"),
-            *_by_k(
-                results,
-                factors,
-                ("Total", "Predictive"),
-                {
-                    "stocks": ("total_r2", "predictive_r2"),
-                    "managed": ("total_r2_managed", "predictive_r2_managed"),
-                },
-            ),
-            " ".join(
-                [
-                    "Forecasting every stock by the past market mean has a predictive R² of "
-                    f"{benchmark}%.",
-                    *(
-                        f"The true model has {k} factors; a fitted one can pass its total R² by "
-                        "fitting the month's noise."
-                        for k in metrics.filter(model=TRUTH)["k"]
-                    ),
-                    *model_notes(results.manifest),
-                ]
-            ),
-        ),
-        "sharpe": Table(
-            f"Table 2. Annualised Sharpe ratios {costs}",
-            ("Model",),
-            *_by_k(
-                results,
-                factors,
-                ("Long-only", "Long-short"),
-                {"": ("sharpe_long_only", "sharpe_long_short")},
-            ),
-            f"The top decile of forecasts, and the top minus the bottom; {weighting(settings)}.",
-        ),
-        "stricter_r2": Table(
-            "Table 3. Stricter forms of R² (%)",
-            ("Model",),
-            *_by_k(
-                results,
-                factors,
-                ("Cross-fitted", "Demeaned"),
-                {"": ("total_r2_cross_fitted", "predictive_r2_demeaned")},
-            ),
-            "Cross-fitted is total R² with the factors taken from the other half of the stocks. "
-            "Demeaned is predictive R² without the guess at each month's mean: skill at telling "
-            "stocks apart.",
-        ),
-    }
-    ruled = metrics.filter(pl.col("turnover_chosen").is_not_null())
-    if len(ruled):
-        names = {"long_short": "deciles"} | {rule: PORTFOLIO_NAMES[rule].lower() for rule in RULES}
-        rules = {name: (f"sharpe_{rule}", f"turnover_{rule}") for rule, name in names.items()}
-        tuned_for = results.as_run["cost_bps"]
-        tables["rules"] = Table(
-            f"Table 4. Long-short trading rules, {costs}",
-            ("Model", "Rule"),
-            *_by_k(results, factors, ("Sharpe", "Turnover"), rules, unranked=ruled),
-            f"The rules set their own weights, and were tuned for costs of {tuned_for:g} bps. The "
-            "chosen one is whichever of the other three did best on each window's validation "
-            "months. They hold microcaps unless the study was run without them. Turnover is "
-            "dollars traded a month, for a dollar of capital.",
-        )
-    ruin = {
-        "sharpe": lost_capital(results, ("long_only", "long_short")),
-        "rules": lost_capital(results, RULES),
-    }
-    aside = set_aside_note(results.set_aside)
-    return {name: with_notes(table, aside, ruin.get(name, "")) for name, table in tables.items()}
+    truth = [
+        f"The true model has {k} factors; a fitted one can pass its total R² by fitting the "
+        "month's noise."
+        for k in study.metrics.filter(model=TRUTH)["k"]
+        if factor_models(study)
+    ]
+    return with_notes(table, _blanks(table), _no_k(study), *truth, *caveats(study.manifest))
+
+
+def _sharpe(study: Analysis) -> Table:
+    lines = {"": ("sharpe_long_only", "sharpe_long_short")}
+    table = Table(
+        f"Table 2. Annualised Sharpe ratios {_after_costs(study)}",
+        ("Model",),
+        *_by_k(study, ("Long-only", "Long-short"), _for_all(study, lines)),
+        "The top decile of forecasts, and the top minus the bottom; "
+        f"{weighting(study.manifest['settings'])}.",
+    )
+    return with_notes(table, lost_capital(study, ("long_only", "long_short")))
+
+
+def _stricter_r2(study: Analysis) -> Table:
+    lines = {"": ("total_r2_cross_fitted", "predictive_r2_demeaned")}
+    return Table(
+        "Table 3. Stricter forms of R² (%)",
+        ("Model",),
+        *_by_k(study, ("Cross-fitted", "Demeaned"), _for_all(study, lines)),
+        "Cross-fitted is total R² with the factors taken from the other half of the stocks. "
+        "Demeaned is predictive R² without the guess at each month's mean: skill at telling "
+        "stocks apart.",
+    )
+
+
+def _rules(study: Analysis) -> Table:
+    ruled = study.metrics.filter(pl.col("turnover_chosen").is_not_null())["model", "k"].rows()
+    lines = {}
+    for key in ruled:
+        names = portfolio_names(study, key) | {"long_short": "deciles"}
+        lines[key[0]] = {
+            names[rule].lower(): (f"sharpe_{rule}", f"turnover_{rule}")
+            for rule in ("long_short", *RULES)
+        }
+    table = Table(
+        f"Table 4. Long-short trading rules, {_after_costs(study)}",
+        ("Model", "Rule"),
+        *_by_k(study, ("Sharpe", "Turnover"), lines),
+        "The rules set their own weights, and hold microcaps unless the study was run without "
+        "them. Turnover is dollars traded a month, for a dollar of capital.",
+    )
+    return with_notes(table.unmarked(), rule_tuning(study, ruled), lost_capital(study, RULES))
 
 
 def _by_k(
-    study: Analysis,
-    factors: list[int],
-    groups: Sequence[str],
-    lines: Mapping[str, Sequence[str]],
-    unranked: pl.DataFrame | None = None,
+    study: Analysis, groups: Sequence[str], lines: Mapping[str, Lines]
 ) -> tuple[list[tuple[str, str]], list[tuple[Sequence[str], list[Cell]]]]:
-    """The columns and the rows. Each model has these `lines`, with a score for each group.
-
-    `unranked` are rows of the metrics to show instead of all, with no marks.
-    """
-    metrics = study.metrics if unranked is None else unranked
+    """The columns, and each model's rows. If no model has a K, each group is one column."""
+    factors, failed = factor_counts(study) or [NO_K], failed_entries(study)
     standings = cache(study.standings)
-    racing = {k: {row["model"]: row for row in at_k(metrics, k).rows(named=True)} for k in factors}
+    found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:
-        value = racing[k].get(model, {}).get(score)
-        ranked = standings(score) if unranked is None else []
-        rivals = {name: own for (name, its_k), own in ranked if its_k in (k, NO_K)}
+        value = found[k][model][score]
+        if (model, found[k][model]["k"]) in failed:
+            return Cell(FAILED)
+        if value is None and score in R2_NAMES:
+            return Cell(BLANK)
+        rivals = {name: own for (name, its_k), own in standings(score) if its_k in (k, NO_K)}
         # Being last is no distinction, however few ran.
         podium = sorted(set(rivals.values()), reverse=True)[:-1][:2] if model in rivals else []
         return Cell(score_text(score, value), podium.index(value) + 1 if value in podium else 0)
 
     rows: list[tuple[Sequence[str], list[Cell]]] = []
-    for model in metrics["model"].unique(maintain_order=True):
-        for index, (line, scores) in enumerate(lines.items()):
+    for model, own in lines.items():
+        for index, (line, scores) in enumerate(own.items()):
             name = model_name(model) if index == 0 else ""
             cells = [cell(model, k, score) for score in scores for k in factors]
             rows.append(((name, line) if line else (name,), cells))
-    return [(group, f"K={k}") for group in groups for k in factors], rows
+    columns = [(group, f"K={k}") if k else ("", group) for group in groups for k in factors]
+    return columns, rows
+
+
+def _for_all(study: Analysis, lines: Lines) -> dict[str, Lines]:
+    return {model: lines for model, _ in entries(study)}
+
+
+def _after_costs(study: Analysis) -> str:
+    return f"after costs of {study.manifest['settings']['cost_bps']:g} bps"
+
+
+def _blanks(table: Table) -> str:
+    if all(cell.text != BLANK for _, cells in table.rows for cell in cells):
+        return ""
+    return "A blank is a score that does not apply, such as total R² with no fitted returns."
+
+
+def _no_k(study: Analysis) -> str:
+    names = [model for model, k in entries(study) if k == NO_K]
+    if not (names and factor_counts(study)):
+        return ""
+    return f"K does not apply to {listed(names, most=len(names))}."

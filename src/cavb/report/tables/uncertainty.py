@@ -7,16 +7,17 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import SIZE
-from cavb.report.selection import require_months, rows_of
+from cavb.report.entries import entries, is_random, portfolio_names
+from cavb.report.selection import LeftOut, require_months, rows_of
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     CANNOT_TELL,
-    PORTFOLIO_NAMES,
     R2_NAMES,
+    UNKNOWN,
     entry_name,
+    has_no_k,
     interval,
-    is_outside,
     p_value,
     score_text,
 )
@@ -53,13 +54,16 @@ def r2_intervals(study: Analysis, key: Key) -> Table:
         for score, name in R2_NAMES.items()
         if score in found
     ]
+    wide = (
+        "Total R² rises and falls with the market's volatility, so its interval is wide even when "
+        "a difference between two models is sure."
+    )
     return Table.of(
         f"R² of {entry_name(key)} (%)",
         ["Score"],
         ["Estimate", "95% interval"],
         rows,
-        "Total R² rises and falls with the market's volatility, so its interval is wide even "
-        "when a difference between two models is sure." + _too_wide(rows),
+        ((wide if "total_r2" in found else "") + _too_wide(rows)).strip(),
     )
 
 
@@ -67,7 +71,7 @@ def sharpe_intervals(study: Analysis, key: Key) -> Table:
     found = _scores(study, key)
     rows = [
         (name, *_estimate(net, found[f"{net}_gross"]), *_estimate(net, found[net]))
-        for portfolio, name in PORTFOLIO_NAMES.items()
+        for portfolio, name in portfolio_names(study, key).items()
         if (net := f"sharpe_{portfolio}") in found
     ]
     return Table.of(
@@ -87,24 +91,27 @@ def sharpe_intervals(study: Analysis, key: Key) -> Table:
 def rivals(study: Analysis, key: Key) -> Table:
     require_months(study)
     found = rows_of(study.comparisons, key, "there is no other model to compare it with")
-    ranked = {score: dict(study.standings(score)) for score in _COMPARED}
+    compared = {score: name for score, name in _COMPARED.items() if score in found["score"]}
+    if not compared:
+        raise LeftOut("it shares no score with another model")
+    ranked = {score: dict(study.standings(score)) for score in compared}
     rows = []
-    for rival, scores in found.filter(pl.col("score").is_in(list(_COMPARED))).group_by(
+    for rival, scores in found.filter(pl.col("score").is_in(list(compared))).group_by(
         "rival", "rival_k"
     ):
-        if is_outside(key) or is_outside(rival) or rival[0] == key[0] or rival[1] == key[1]:
+        if has_no_k(key) or has_no_k(rival) or rival[0] == key[0] or rival[1] == key[1]:
             by_score = {row["score"]: row for row in scores.rows(named=True)}
             cells = []
-            for score in _COMPARED:
+            for score in compared:
                 compete = all(each in ranked[score] or each[0] == TRUTH for each in (key, rival))
                 cells += _gap(score, by_score.get(score), compete)
             rows.append((rival, cells))
-    order = study.metrics.select("model", "k").rows()
+    order = entries(study)
     rows.sort(key=lambda row: (row[0][0] == key[0], order.index(row[0])))
     return Table.of(
         f"{entry_name(key)} against its rivals",
         ["Rival"],
-        [f"{name}/{part}" for name in _COMPARED.values() for part in ("Lead", "95% interval", "p")],
+        [f"{name}/{part}" for name in compared.values() for part in ("Lead", "95% interval", "p")],
         [(entry_name(rival), *cells) for rival, cells in rows],
         "A lead is this model's score less the rival's. It is bold if p is 0.05 or less, unless "
         "either was set aside or lost its capital. For R², p is from the Diebold-Mariano test. "
@@ -115,14 +122,16 @@ def rivals(study: Analysis, key: Key) -> Table:
 
 def _gap(score: str, row: Mapping[str, Any] | None, compete: bool) -> list[str | Cell]:
     if row is None:
-        return [BLANK] * 3
+        return [BLANK if score in R2_NAMES else UNKNOWN] * 3
     p = row["p_value"]
     lead = Cell(score_text(score, row["difference"]), int(compete and p is not None and p <= SIZE))
     return [lead, interval(score, row), p_value(p)]
 
 
 def seed_spread(study: Analysis, key: Key) -> Table:
-    reason = "it needs a random model with two or more seeds that fitted every window (--seeds)"
+    if not is_random(study, key[0]):
+        raise LeftOut("no seed of the study moves these forecasts")
+    reason = "it needs two or more seeds that fitted every window (--seeds)"
     seeds, ensemble = rows_of(study.seeds, key, reason), rows_of(study.metrics, key)
     # The seeds' portfolios are always equal-weighted and of all stocks.
     plain = rows_of(study.economics, key, portfolio="long_short", weighting="equal", microcaps=True)
@@ -130,7 +139,8 @@ def seed_spread(study: Analysis, key: Key) -> Table:
     names = {score: f"{name} (%)" for score, name in R2_NAMES.items()}
     rows = []
     for score in SEED_SCORES:
-        own = seeds[score]
+        if not (own := seeds[score]).count():
+            continue
         values: list[Any] = [own.min(), own.mean(), own.max(), own.std(), ensemble[score][0]]
         name = names.get(score, "Long-short Sharpe ratio, equal-weighted, before costs")
         rows.append((name, *(score_text(score, value) for value in values)))

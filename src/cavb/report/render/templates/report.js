@@ -4,8 +4,9 @@ const [model, k] = ["model", "k"].map((id) => document.getElementById(id));
 const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
 
 function show() {
-  const ownK = Object.hasOwn(page.fixed, model.value) ? page.fixed[model.value] : k.value;
-  const chosen = [k.value, `${model.value} ${ownK}`];
+  const chosenK = k?.value ?? "0"; // There is no menu of K if no model has one.
+  const ownK = Object.hasOwn(page.fixed, model.value) ? page.fixed[model.value] : chosenK;
+  const chosen = [chosenK, `${model.value} ${ownK}`];
   for (const part of document.querySelectorAll("[data-for]")) {
     part.hidden = !chosen.includes(part.dataset.for);
   }
@@ -22,5 +23,5 @@ function show() {
   }
 }
 
-model.onchange = k.onchange = show;
+document.querySelector("nav").onchange = show;
 show();

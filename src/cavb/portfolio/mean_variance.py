@@ -20,7 +20,7 @@ def mean_variance_weights(
 
     Σ is EE' + diag(variances). γ is such that with no penalty w has the target volatility.
     """
-    if len(forecasts) < FEWEST_HELD:
+    if len(forecasts) < FEWEST_HELD or np.ptp(forecasts) == 0:
         return np.zeros(len(forecasts))
     free = _solve(forecasts, exposures, variances, held, 0.0)
     # With γ = 1, μ'w is the squared Sharpe ratio and also the variance.

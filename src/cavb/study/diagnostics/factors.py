@@ -67,8 +67,10 @@ def factor_diagnostics(
         return
     probes, parts = _aligned(panel, records)
     yield from parts
-    yield "importance.csv", (shares := importance(probes, panel.names))
-    yield from loading_curves(probes, panel.names, shares["characteristic"])
+    shares = importance(probes, panel.names)
+    if shares["fitted"].any():  # Loadings that ignore the characteristics have nothing to show.
+        yield "importance.csv", shares
+        yield from loading_curves(probes, panel.names, shares["characteristic"])
 
 
 def _aligned(panel: Panel, records: list[FactorRecord]) -> tuple[list[Probe], list[Part]]:

@@ -63,6 +63,10 @@ IDENTIFIERS = {
     "n": ROW + 1,
     "line": 7 * ROW,
     "old_order": pl.struct("date", "id").rank("ordinal"),
+    "exchange_type": ID % 3 + ((MONTH > 6) & (ID % 9 == 0)),
+    "fiscal_quarter": (MONTH + ID) % 12 // 3,
+    "tm": (pl.col("date").dt.year() - 1960) * 12 + MONTH - 1,
+    "last_trade": pl.col("date").cast(pl.Int32) - ID % 3,
     "announced": pl.col("date").dt.year() * 10_000 + MONTH * 100 + ID % 27 + 1,
 }
 
@@ -84,5 +88,16 @@ def test_whole_numbers_that_measure_something_are_characteristics():
         "industry_momentum": pl.col("value").mean().over("date", ID % 5),
         "sector_size_rank": pl.col("size").rank().over("date", ID % 5),
         "dummy": ID % 2,
+        "quarter_sales": pl.col("size").first().over("id", MONTH // 3).round(),
+        "state_shares": pl.col("size").first().over("id", pl.col("date").dt.year()).round(),
+        "exchange_volume": (pl.col("size") * 1e4).round(),
+        "sales_last_quarter": pl.col("size").round(),
     }
     assert load(FRAME.with_columns(**measures)).panel.names == ("size", "value", *measures)
+
+
+@pytest.mark.filterwarnings("error")
+def test_values_near_the_largest_float_keep_their_ranks():
+    huge = FRAME.with_columns(pl.col("value") / pl.col("value").abs().max() * 3.3e38)
+    found = load(huge).panel.characteristics
+    np.testing.assert_array_equal(found, load(FRAME).panel.characteristics)

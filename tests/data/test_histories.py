@@ -34,13 +34,16 @@ def test_rows_that_are_missing_at_random_pass(share):
     load(FRAME.sample(fraction=share, seed=0))
 
 
-def padded(ret, characteristic):
+def padded(ret, characteristic, where=DEAD):
+    still = pl.col("still")
+
     def fill(name, value):
-        last = pl.when(~DEAD).then(name).forward_fill().over("id")
-        return pl.when(DEAD).then(last if value == "last" else value).otherwise(name).alias(name)
+        last = pl.when(~still).then(name).forward_fill().over("id")
+        return pl.when(still).then(last if value == "last" else value).otherwise(name).alias(name)
 
     values = {"ret": ret, "size": characteristic, "value": characteristic}
-    return FRAME.with_columns(fill(name, value) for name, value in values.items())
+    frame = FRAME.with_columns(still=where)
+    return frame.with_columns(fill(name, value) for name, value in values.items()).drop("still")
 
 
 @pytest.mark.parametrize("timing", ["lag", "aligned"])
@@ -51,10 +54,54 @@ def test_the_padding_of_dead_stocks_is_left_out_and_counted(fills, timing):
     assert list(loaded.checks["rows_dropped"].values()) == [10 * 41]
 
 
-def test_later_rows_have_no_say_in_what_is_padding():
-    frame = padded(0, "last")
-    revived = pl.concat([frame.filter(month_end(40) > DATE), FRAME.filter(month_end(40) <= DATE)])
-    assert_same_panel(*(load(each, end="2003-04").panel for each in (frame, revived)))
+def test_values_filled_backwards_before_a_first_trade_are_left_out():
+    unborn = (ID % 10 == 0) & (month_end(30) > DATE)
+    frame = FRAME.with_columns(
+        pl.when(~unborn).then(pl.col("size", "value")).backward_fill().over("id"),
+        ret=pl.when(unborn).then(0).otherwise(pl.col("ret").abs()),
+    )
+    assert list(load(frame).checks["rows_dropped"].values()) == [10 * 29]
+
+
+@pytest.mark.parametrize("fills", [(0, "last"), (0, 0)])
+def test_padding_is_known_after_the_rate_was_taken_off(fills):
+    excess = pl.col("ret") - 0.003 - DATE.dt.month() / 10_000
+    found = load(padded(*fills).with_columns(excess)).panel
+    assert_same_panel(found, load(FRAME.filter(~DEAD).with_columns(excess)).panel)
+
+
+def test_padding_less_the_rate_is_refused_beside_characteristics_that_move_on():
+    frame = FRAME.with_columns(ret=pl.when(DEAD).then(0).otherwise("ret") - DATE.dt.month() / 3000)
+    with pytest.raises(DataError, match=r"10 stocks end with a year or more.*\n.*`eligible`"):
+        load(frame)
+    load(frame.with_columns(eligible=~DEAD))
+
+
+MONTH = pl.int_range(pl.len()).over("id") - ID % 45
+
+
+@pytest.mark.parametrize("months", [1, 3, 14])
+@pytest.mark.parametrize("fills", [(0, "last"), (None, "last"), ("last", "last"), (0, 0)])
+def test_a_suspended_stock_is_held_and_earns_its_return_on_reopening(fills, months):
+    frame = padded(*fills, where=MONTH.is_between(5, 4 + months) & (ID % 2 == 0))
+    reopens = (5 + months == MONTH) & (ID % 2 == 0)
+    loaded = load(frame.with_columns(ret=pl.when(reopens).then(-0.4).otherwise("ret")))
+    assert (loaded.panel.returns == np.float32(-0.4)).sum() == 50
+    assert loaded.checks["rows_dropped"] == {}
+    if fills[0] == "last":  # A return that was filled forwards was never earned.
+        assert np.isnan(loaded.panel.returns).sum() > 40 * months
+
+
+def test_whether_a_suspended_stock_reopens_has_no_say_in_earlier_months():
+    frame = padded(0, "last", where=MONTH.is_between(5, 8))
+    whole, cut = load(frame).panel, load(frame, end="2003-04").panel
+    np.testing.assert_array_equal(cut.characteristics, whole.characteristics[: len(cut.stocks)])
+
+
+def test_padding_is_left_out_among_suspensions():
+    suspended = MONTH.is_between(5, 7) & (ID % 10 > 0)
+    twin = padded(0, "last", where=suspended).filter(~DEAD)
+    assert_same_panel(load(padded(0, "last", where=suspended | DEAD)).panel, load(twin).panel)
 
 
 def test_a_flat_month_is_no_padding_where_characteristics_seldom_change():

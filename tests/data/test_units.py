@@ -35,6 +35,13 @@ def with_return(value):
         (altered(YEAR == 2001, RET * 100), "returns of 2001-01 to 2001-12 look like percent"),
         (altered(pl.col("id") == 10_007, RET.abs() * 99), r"1 stock look like percent"),
         (altered(YEAR == 2001, RET / 100), "2001-01 to 2001-12 vary under a twentieth"),
+        (FRAME.with_columns(RET / 100), "2000-01 to 2005-10 are too small for stocks"),
+        (FRAME.head(210).with_columns(RET / 100), "are too small for stocks"),
+        (altered(YEAR > 2001, RET / 100), "2002-01 to 2005-10 are too small for stocks"),
+        (altered(pl.col("id") % 3 == 0, RET / 100), "27 stocks are too small for stocks"),
+        *((altered(pl.col("value") > 2, code), "trades on") for code in (-1, -0.99, -0.999)),
+        (FRAME.with_columns(rf=(YEAR % 3 == 0) / 100), "looks like percent.* in leaps"),
+        (FRAME.with_columns(rf=0.0017 * (pl.col("date").dt.month() % 8)), "percent.* in leaps"),
         (altered(LAST, 0), "returns of 2005-10 are the same for every stock"),
         (
             FRAME.with_columns(RET.sum().over("id", YEAR, pl.col("date").dt.quarter())),
@@ -64,6 +71,20 @@ def test_possible_returns_are_kept_as_they_are(value):
     assert [gain["ret"] for gain in loaded.checks["large_gains"]["largest"]] == [30.2] * (value > 0)
 
 
+def test_total_losses_that_end_a_history_and_a_few_calm_funds_pass():
+    failed = altered(LAST & (pl.col("id") % 4 == 0), -1)
+    assert (load(failed).panel.returns == -1).sum() == 20
+    load(altered(pl.col("id") < 10_005, RET / 100))
+
+
+def test_a_note_says_whether_the_returns_bear_out_a_high_rate():
+    def note(rate):
+        return " ".join(load(FRAME.with_columns(ret=RET + rate, rf=rate)).notes)
+
+    assert "bear that out" in note(pl.lit(0.08))
+    assert "neither confirm nor" in note(pl.when(LAST).then(0.021).otherwise(0.004))
+
+
 def test_a_return_before_the_start_is_not_judged():
     load(with_return(-5), start="2000-07")
 
@@ -72,6 +93,10 @@ def test_a_high_rate_that_the_returns_bear_out_is_taken_off():
     rate = pl.when(YEAR.is_in([2001, 2002])).then(0.25).otherwise(0.12)
     inflated = load(FRAME.with_columns(ret=RET + rate, rf=rate)).panel
     np.testing.assert_allclose(inflated.returns, load(FRAME).panel.returns, atol=1e-7)
+
+
+def test_the_highest_us_rates_pass_in_a_bear_market():
+    load(FRAME.with_columns(ret=RET - 0.03, rf=0.011 + RATE / 2))
 
 
 def test_trust_lets_a_doubted_rate_through():

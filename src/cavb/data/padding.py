@@ -1,48 +1,90 @@
-"""Rows that only stand in for a stock that was not trading, as a balanced panel has them."""
+"""Rows that stand in for a stock before its first trade or after its last, to balance a panel."""
+
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from jaxtyping import Bool, Int
 
-from cavb.data.histories import runs
+from cavb.data.histories import Histories, runs
 from cavb.data.ledger import Ledger
 from cavb.data.plain import PlainPanel
 
 # The stocks of a month that show whether its characteristics move.
 _WITNESSES = 20
-# A live stock can stand still too: one among this many, for up to so many months.
-_ONE_AMONG, _MONTHS_STILL = 500, 2
+# A stock that stops for so many months may yet reopen: the first always, the second at the most.
+_SHORT_SUSPENSION, _LONG_SUSPENSION = 2, 11
+# An unchanged price has an excess return of minus the risk-free rate, which is seldom above this.
+_HIGHEST_RATE = 0.02
 
 Places = Int[np.ndarray, " places"]
+Marks = Bool[np.ndarray, " places"]
 
 
 def without_padding(plain: PlainPanel, ledger: Ledger) -> PlainPanel:
-    """Without the rows in which nothing happened, in months when other stocks' values moved.
+    """Without the runs of idle rows that begin or end a stock's history, while other stocks move.
 
-    Such a row repeats the stock's row before, with a return that is zero, blank or repeated too.
-    Or else its return and all its characteristics are zero. Later months have no say in this.
+    An idle row has no return of its own, and its characteristics are all zero or those of the row
+    before. A run with trades on both sides is a suspension. It stays, or the return on reopening
+    would be lost.
     """
     histories, months = plain.histories, plain.histories.months
-    returns = histories.ordered(plain.keys["ret"])
+    returns, described = histories.ordered(plain.keys["ret"]), histories.ordered(plain.described)
     follows = histories.steps == 1
-    still = (np.nan_to_num(returns) == 0) | (follows & (returns == np.roll(returns, 1)))
-    padded = np.zeros(len(returns), bool)
-    padded[_all_zero(plain, np.flatnonzero(returns == 0))] = True
-    padded[
-        _unmoved(plain, np.flatnonzero(still & follows & histories.ordered(plain.described)))
-    ] = True
-    if not padded.any():
+    flat = (returns <= 0) & (returns >= -_HIGHEST_RATE)
+    repeated = follows & (returns == np.roll(returns, 1))
+    still = flat | repeated | np.isnan(returns) | share_a_return(plain)
+    idle = np.zeros(len(returns), bool)
+    idle[_all_zero(plain, np.flatnonzero(flat))] = True
+    idle[_unmoved(plain, np.flatnonzero(still & follows & described))] = True
+    if not idle.any():
         return plain
 
-    common = np.bincount(months, padded) * _ONE_AMONG >= np.bincount(months)
-    months_before = np.arange(len(padded)) - runs(padded & np.roll(padded, 1) & follows)[0]
-    padded &= common[months] | (months_before >= _MONTHS_STILL)
-    padded &= _values_move(plain, np.flatnonzero(~still & follows))[months]
+    # Where characteristics change once a year, a quiet month or two show nothing.
+    telling = idle & _values_move(plain, np.flatnonzero(~still & follows))[months]
+    blank = ~described & (np.nan_to_num(returns) == 0)
+    padded = idle & _at_either_end(plain, idle | blank, telling, np.nan_to_num(returns) != 0)
+    copied = _by_row(histories, telling & ~padded & repeated & ~flat)
+    reason = "returns copied from the month before, with every characteristic, read as missing"
+    if copied.any():
+        plain = replace(plain, keys=ledger.blank(plain.keys, "ret", pl.lit(copied), reason))
     reason = "padding, with no new return and no new value of any characteristic"
     ledger.dropped[reason] += int(padded.sum())
-    kept = np.empty(len(padded), bool)
-    kept[histories.rows] = ~padded
-    return plain.filter(pl.Series(kept)) if padded.any() else plain
+    return plain.filter(_by_row(histories, ~padded)) if padded.any() else plain
+
+
+def share_a_return(plain: PlainPanel) -> Marks:
+    """The rows with their month's commonest return, if three stocks or more have it."""
+    keys = plain.keys.select("month", "ret")
+    counts = keys.drop_nulls().group_by("month", "ret").len().filter(pl.col("len") >= 3)
+    commonest = counts.filter(pl.col("len") == pl.col("len").max().over("month"))
+    shared = keys.join(commonest, ["month", "ret"], how="left", maintain_order="left")["len"]
+    return plain.histories.ordered(shared.is_not_null())
+
+
+def _at_either_end(plain: PlainPanel, quiet: Marks, telling: Marks, earned: Marks) -> Marks:
+    """The runs of `quiet` rows, with a `telling` one among them, that are no suspensions."""
+    same_stock = plain.histories.steps > 0
+    born, gone = runs(same_stock)
+    first, last = runs(same_stock & quiet & np.roll(quiet, 1))
+    standing = np.bincount(first, telling, len(first))[first] > 0
+    # Values that were filled backwards start on a row that has none before it to repeat.
+    early = (first == born) | ((first == born + 1) & ~earned[born])
+    late, lengths = last == gone, last - first + 1
+    starts = standing & ~early & (first == np.arange(len(first)))
+    suspensions, endings = lengths[starts & ~late], lengths[starts & late]
+    # Where most stocks that stop go on to reopen, one that has only just stopped may do so too.
+    # Leaving it out would use the knowledge that it does not.
+    longest = np.clip(suspensions.max(initial=0), _SHORT_SUSPENSION, _LONG_SUSPENSION)
+    if len(endings) > len(suspensions) and endings.max() > longest:
+        longest = 0
+    return standing & (early | (late & (lengths > longest)))
+
+
+def _by_row(histories: Histories, marks: Marks) -> pl.Series:
+    by_row = np.empty(len(marks), bool)
+    by_row[histories.rows] = marks
+    return pl.Series(by_row)
 
 
 def _values_move(plain: PlainPanel, traded: Places) -> Bool[np.ndarray, " months"]:

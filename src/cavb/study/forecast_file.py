@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import polars as pl
 
 from cavb.data import DataSettings, Source
+from cavb.data.codes import is_code
 from cavb.data.ledger import Ledger
 from cavb.data.rows import Layout, read_rows
 from cavb.data.stocks import id_text
@@ -13,12 +15,11 @@ from cavb.data.tables import Table, open_table
 from cavb.data.tables.dates import month_of, to_dates
 from cavb.data.words import among
 from cavb.errors import DataError
+from cavb.study.forecast_month import ONE_DATE, BareMonth
 
 _COLUMNS = "Give the columns month, id and forecast, and optionally fitted and model."
-_ONE_DATE = (
-    "Keep one date column. Name it `date` if it holds the dates of the panel's rows, or "
-    "`forecast_month` if it holds the month whose return is forecast."
-)
+# Codes for a gap that could be scores, but cannot be expected returns.
+_SMALL_CODES = [-1, -0.99, -0.999, -0.9999, -9, -9.9, -9.99, -9.999, 9, 9.99, 9.999, 99, 99.99]
 
 
 def read_forecasts(
@@ -45,6 +46,8 @@ def read_forecasts(
         )
         rows, _ = read_rows(table, layout, ledger)
     rows = rows.with_columns(pl.col("month") + lag)
+    for column in layout.numbers:
+        rows = _without_codes(rows, column, ledger)
     for place, own_lag in others:
         # A column that holds no dates, such as the months 1 to 12, contradicts nothing.
         dates = to_dates(rows.drop_in_place(f"date{place}"), table.name, monthly=True)
@@ -52,9 +55,11 @@ def read_forecasts(
             raise DataError(
                 f"{table.name} has the columns {table.columns[dated]!r} and "
                 f"{table.columns[place]!r}, which disagree on the month that a row forecasts.\n"
-                f"{_ONE_DATE}"
+                f"{ONE_DATE}"
             )
     timing = "a row forecasts the month after its date" if lag else "a row forecasts its own month"
+    if settings.lag and _has_a_bare_month(table, settings):
+        timing = BareMonth(timing, rows)
     return rows.with_columns(id=_as_in_panel(id_text(rows["id"]), panel_ids)), ledger, timing
 
 
@@ -65,15 +70,32 @@ def _date_columns(table: Table, settings: DataSettings, ignored: Collection[str]
     table.require(*dict.fromkeys(["month", "date", settings.date_column]), remedy=_COLUMNS)
     lags = {settings.date_column: settings.lag, "date": settings.lag, "month": 0}
     columns = {at: lag for name, lag in lags.items() if (at := table.find(name)) is not None}
-    alone = list(columns) == [table.find("month")]
     shared_name = among("month", [settings.date_column, *ignored])
-    # A study's own forecasts.parquet is known by its realized returns.
-    if alone and shared_name and settings.lag and table.find("realized") is None:
+    if shared_name and settings.lag and _has_a_bare_month(table, settings):
         raise DataError(
             f"The column 'month' of {table.name} could be the month whose return is forecast, or "
-            f"the panel's own column of that name, which is a month earlier.\n{_ONE_DATE}"
+            f"the panel's own column of that name, which is a month earlier.\n{ONE_DATE}"
         )
     return columns
+
+
+def _has_a_bare_month(table: Table, settings: DataSettings) -> bool:
+    # A study's own forecasts.parquet is known by its realized returns.
+    names = "forecast_month", "date", settings.date_column, "realized"
+    return {table.find(name) for name in names} <= {None, table.find("month")}
+
+
+def _without_codes(rows: pl.DataFrame, column: str, ledger: Ledger) -> pl.DataFrame:
+    """With a gap for each code such as -999. Each month of each model is judged by itself."""
+    keys = [name for name in ("month", "model", "k") if name in rows]
+    value = pl.col(column).cast(pl.Float32)
+    small = value.is_in(pl.Series(_SMALL_CODES, dtype=pl.Float32).implode())
+    others = value.filter(~small)
+    among_returns = ((others.abs().max() < 0.5) & (others.n_unique() >= 10)).over(keys)
+    groups = pl.col("row").min().over(keys).rank("dense")
+    values, grouped = (each.to_numpy() for each in rows.select(value, groups))
+    coded = pl.lit(pl.Series(is_code(values, grouped.astype(np.intp)))) | (small & among_returns)
+    return ledger.blank(rows, column, coded, f"codes such as -999 in {column}, read as missing")
 
 
 def _as_in_panel(ids: pl.Series, panel_ids: Sequence[str]) -> pl.Series:

@@ -7,10 +7,13 @@ from cavb.data.ledger import Ledger
 from cavb.data.words import month_spans
 from cavb.errors import DataError
 
-# The US rate has passed this only around 1981. With high inflation it can be 30 times as much.
-HIGH_RATE = 0.01
+# The US rate has never passed this. With high inflation a rate can be 20 times as much.
+HIGH_RATE = 0.014
 # A stock market's monthly standard deviation is at least this.
 CALMEST_MARKET = 0.03
+EQUITY_PREMIUM = 0.005
+# A log likelihood ratio: odds of 20 to 1.
+CONVINCING = 3.0
 
 
 def audit_rates(rows: pl.DataFrame, column: str, ledger: Ledger) -> None:
@@ -18,28 +21,63 @@ def audit_rates(rows: pl.DataFrame, column: str, ledger: Ledger) -> None:
     rows = rows.drop_nulls(["ret", "rf"])
     _refuse_excess_returns(rows, column, ledger.name)
     months = rows.group_by("month").agg(pl.col("ret", "rf").cast(pl.Float64).mean()).sort("month")
-    if not len(high := months.filter(pl.col("rf").abs() > HIGH_RATE)):
+    size = pl.col("rf").abs()
+    if months.filter(size > 0.009).is_empty():
         return
-    # Where a month's rate is truly high, prices are rising fast, and stocks keep up with it.
-    rates, earned = high["rf"].abs().to_numpy(), high["ret"].to_numpy() * np.sign(high["rf"])
-    noise = max(np.std(months["ret"].to_numpy()), CALMEST_MARKET)
-    shortfalls = np.asarray(rates - earned) / noise
-    throughout = shortfalls.mean() * np.sqrt(len(high)) > 2.3 and earned.mean() < 0.6 * rates.mean()
-    if throughout or (shortfalls > 4.5).any():
-        odd = high if throughout else high.filter(shortfalls > 4.5)
+    high = months.filter(size > HIGH_RATE)
+    noise = max(float(np.std(months["ret"].to_numpy())), CALMEST_MARKET)
+    support = _support(high, noise)
+    remedy = (
+        "Give a decimal rate for one month, such as 0.004 for 4.8% a year. If it is one already, "
+        f"pass --trust {column}."
+    )
+    if len(odd := _not_earned(high, noise, support)):
         rate, market = odd.select(pl.col("rf", "ret").mean()).row(0)
         kind = "percent" if abs(rate) > 0.15 else "an annual rate, or percent"
         raise DataError(
             f"The risk-free rate in {ledger.name} looks like {kind}: it averages {rate:.3g} in "
-            f"{month_spans(odd['month'])}, when the stocks earn {market:.3f} a month.\n"
-            "Give a decimal rate for one month, such as 0.004 for 4.8% a year. If it is one "
-            f"already, pass --trust {column}."
+            f"{month_spans(odd['month'])}, when the stocks earn {market:.3f} a month.\n{remedy}"
         )
-    if rates.max() > 2 * HIGH_RATE:
+    if support < CONVINCING and _moves_in_leaps(months["rf"].to_numpy()):
+        low, top = months["rf"].to_numpy().min(), months["rf"].to_numpy().max()
+        raise DataError(
+            f"The risk-free rate in {ledger.name} looks like percent: it moves between {low:.3g} "
+            f"and {top:.3g} in leaps that no rate for one month makes.\n{remedy}"
+        )
+    if (highest := months.select(size.max()).item()) > 0.02:
+        verdict = "bear that out" if support > CONVINCING else "neither confirm nor contradict that"
         ledger.remarks.append(
-            f"The risk-free rate reaches {rates.max():.1%} a month. The stocks' returns are "
-            "consistent with that, so it was taken as a monthly rate."
+            f"The risk-free rate reaches {highest:.1%}, and was taken as a decimal rate for one "
+            f"month. The stocks' returns {verdict}."
         )
+
+
+def _support(months: pl.DataFrame, noise: float) -> float:
+    """The log likelihood ratio that stocks earn the rate and a premium, and not a premium alone.
+
+    Where a month's rate is truly high, prices are rising fast, and stocks keep up with it.
+    """
+    rates, earned = months["rf"].to_numpy(), months["ret"].to_numpy()
+    return float(rates @ (earned - EQUITY_PREMIUM - rates / 2)) / noise**2
+
+
+def _moves_in_leaps(rates: np.ndarray) -> bool:
+    """Whether it moves by whole percents, or doubles and halves, as a rate near zero in percent."""
+    whole = np.ptp(rates) > 0.005 and np.allclose(rates, rates.round(2), atol=1e-6)
+    larger = np.maximum(abs(rates[1:]), abs(rates[:-1]))
+    return bool(whole or (abs(np.diff(rates)) > np.maximum(larger / 2, 0.003)).sum() >= 3)
+
+
+def _not_earned(high: pl.DataFrame, noise: float, support: float) -> pl.DataFrame:
+    """The months in which stocks fall far short of the rate: all together, or each alone."""
+    if high.is_empty():
+        return high
+    rates, signs = abs(high["rf"].to_numpy()), np.sign(high["rf"].to_numpy())
+    earned = high["ret"].to_numpy() * signs
+    shortfalls = (rates - earned) / noise
+    throughout = shortfalls.mean() * np.sqrt(len(high)) > 2.3 and earned.mean() < 0.6 * rates.mean()
+    alone = high.filter(shortfalls > 4.5)
+    return high if throughout or (alone.is_empty() and support < -CONVINCING) else alone
 
 
 def _refuse_excess_returns(rows: pl.DataFrame, column: str, name: str) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from cavb.data.histories import runs
 from cavb.data.ledger import Ledger
+from cavb.data.padding import share_a_return
 from cavb.data.plain import PlainPanel
 from cavb.data.words import counted, listed, month_spans
 from cavb.errors import DataError
@@ -19,10 +20,13 @@ LARGE_GAIN = 3.0
 LOWEST_TOTAL, LOWEST_EXCESS = -1.0, -1.02
 # The typical size of a monthly return is 0.02 to 0.15 as a decimal, and 2 to 15 in percent.
 TYPICAL_SIZE = 0.7
+# Returns that were divided by 100 once too often are nearly all smaller than this.
+TINY_SIZE = 0.002
 LISTED_GAINS = 20
 # Codes for a missing return that could also be a return, and how often each may occur as one.
 _DOUBTFUL_CODES = {99.0: 0, 99.9: 0, 99.99: 0, 9.99: 2, 9.999: 2, -0.9999: 9}
 _NET = "Give net returns, such as 0.05 for a gain of 5%"
+_TOO_SMALL = "Multiply them by 100 if they were divided by 100 twice"
 _RET = pl.col("ret")
 
 
@@ -31,6 +35,7 @@ def audit_returns(plain: PlainPanel, first_month: int, ledger: Ledger) -> dict[s
     rows = plain.keys.filter(_RET.is_not_null(), pl.col("month") >= first_month)
     refuse_wrong_unit(rows["ret"], ledger.name)
     _refuse_odd_months(rows, ledger.name)
+    _refuse_tiny_returns(rows, ledger.name)
     _refuse_odd_stocks(plain, first_month, ledger.name)
     lowest = LOWEST_EXCESS if rows["rf"].is_null().all() else LOWEST_TOTAL
     _refuse_any(
@@ -48,6 +53,7 @@ def audit_returns(plain: PlainPanel, first_month: int, ledger: Ledger) -> dict[s
         if len(coded := rows.filter(pl.lit(code, pl.Float32) == _RET)) > allowed:
             cause = f"{ledger.name} has {{}} of exactly {code:g}"
             _refuse_any(coded, cause, "That is a code for a missing value. Leave it blank.")
+    _refuse_survived_ruin(rows, ledger.name)
     gains = rows.filter(_RET > LARGE_GAIN).sort(-_RET, "month", "id")
     largest = [
         {"id": stock, "month": month_label(month), "ret": round(ret, 4)}
@@ -127,6 +133,33 @@ def _refuse_odd_months(rows: pl.DataFrame, name: str) -> None:
             )
 
 
+def _refuse_tiny_returns(rows: pl.DataFrame, name: str) -> None:
+    """By the year, so that a few stocks are enough to tell, and then by the month."""
+    sizes = rows.filter(_RET.abs() > 1e-9).select("month", _RET.abs())
+    for period in (pl.col("month") // 12, pl.col("month")):
+        tiny = (pl.len() >= 20) & ((_RET < TINY_SIZE).mean() > 0.8)
+        if len(odd := sizes.filter(tiny.over(period))):
+            raise DataError(
+                f"In {name}, the returns of {month_spans(odd['month'].unique())} are too small for "
+                f"stocks: their median size is {odd['ret'].to_frame().median().item():.3%}.\n"
+                f"{_TOO_SMALL}. If they are right, pass --no-check-returns."
+            )
+
+
+def _refuse_survived_ruin(rows: pl.DataFrame, name: str) -> None:
+    """A stock that truly loses 99% or more in a month seldom trades in the next."""
+    ruin = _RET < -0.9899
+    traded = rows.filter(~ruin, _RET.abs() > 0.02).select("id", month=pl.col("month") - 1)
+    survived = rows.filter(ruin).join(traded, ["id", "month"], how="semi")
+    if len(survived) > 2 + len(rows) / 10_000:
+        _refuse_any(
+            survived,
+            f"{name} has {{}} of -99% or worse after which the stock trades on",
+            "That is a code for a missing value, such as -1 or -0.999. Leave it blank, and keep "
+            "only the true losses.",
+        )
+
+
 def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
     histories = plain.histories
     returns = np.where(
@@ -142,6 +175,12 @@ def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
     repeated = follows & (returns == np.roll(returns, 1)) & (returns != 0)
     moved, copies = (np.bincount(histories.stocks, x) for x in (abs(returns) > 0, repeated))
     copied = (moved >= 12) & (copies >= 0.6 * moved)
+    # A few funds in a panel can be this calm.
+    tiny = (moved >= 12) & (np.bincount(histories.stocks, abs(returns) > TINY_SIZE) < 0.2 * moved)
+    buyable = histories.ordered(plain.keys["eligible"] & plain.described)
+    shared = share_a_return(plain) & buyable & (abs(returns) > 0)
+    since, until = runs(follows & shared & np.roll(shared, 1))
+    filled = (until - since >= 11) & (np.append(histories.steps, 0)[until + 1] == 0)
     faults = {
         "look like gross returns, near 1, for months on end": (
             np.unique(histories.stocks[last - first >= 4]),
@@ -154,6 +193,15 @@ def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
         "repeat from month to month, as a quarter's or a year's return would": (
             np.flatnonzero(copied & (copied.mean() > 0.05)),
             "Give each month its own return, and delete the rows after a stock's last trade",
+        ),
+        "end with a year or more in which they equal other stocks', as padding less the risk-free "
+        "rate would": (
+            np.unique(histories.stocks[filled & (filled.mean() > 0.01)]),
+            "Delete the rows after a stock's last trade, or mark them false in a column `eligible`",
+        ),
+        "are too small for stocks": (
+            np.flatnonzero(tiny & (tiny.sum() > 3 + 0.05 * len(tiny))),
+            f"{_TOO_SMALL}. If they are right, pass --no-check-returns",
         ),
     }
     for fault, (stocks, remedy) in faults.items():

@@ -28,6 +28,7 @@ def refuse_hindsight(
     forecast: Float[np.ndarray, " rows"], sample: Sample, whose: str, timing: str
 ) -> None:
     """`whose` names the forecasts, and `timing` says how their dates were read."""
+    forecast = forecast.astype(np.float64)  # The difference of two float32s can overflow.
     for check in (_single_returns, _stock_means, _audited):
         for cause in check(forecast, sample):
             raise DataError(

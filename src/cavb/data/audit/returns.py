@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cavb.data.audit.extremes import described, refuse_extremes
 from cavb.data.histories import runs
 from cavb.data.ledger import Ledger
 from cavb.data.padding import share_a_return
@@ -13,18 +14,11 @@ from cavb.data.words import counted, listed, month_spans
 from cavb.errors import DataError
 from cavb.panel import month_label
 
-HIGHEST = 100.0
-LARGE_GAIN = 3.0
-# An excess return may pass -100% by the month's risk-free rate, which has never reached 2% in
-# the US.
-LOWEST_TOTAL, LOWEST_EXCESS = -1.0, -1.02
+LARGE_GAIN, LISTED_GAINS = 3.0, 20
 # The typical size of a monthly return is 0.02 to 0.15 as a decimal, and 2 to 15 in percent.
 TYPICAL_SIZE = 0.7
 # Returns that were divided by 100 once too often are nearly all smaller than this.
 TINY_SIZE = 0.002
-LISTED_GAINS = 20
-# Codes for a missing return that could also be a return, and how often each may occur as one.
-_DOUBTFUL_CODES = {99.0: 0, 99.9: 0, 99.99: 0, 9.99: 2, 9.999: 2, -0.9999: 9}
 _NET = "Give net returns, such as 0.05 for a gain of 5%"
 _TOO_SMALL = "Multiply them by 100 if they were divided by 100 twice"
 _RET = pl.col("ret")
@@ -37,23 +31,7 @@ def audit_returns(plain: PlainPanel, first_month: int, ledger: Ledger) -> dict[s
     _refuse_odd_months(rows, ledger.name)
     _refuse_tiny_returns(rows, ledger.name)
     _refuse_odd_stocks(plain, first_month, ledger.name)
-    lowest = LOWEST_EXCESS if rows["rf"].is_null().all() else LOWEST_TOTAL
-    _refuse_any(
-        rows.filter(lowest - 1e-6 > _RET),
-        f"{ledger.name} has {{}} below -100%",
-        "A holder cannot lose more than everything. Blank any missing-value code, convert log or "
-        "percent returns to simple decimals, and compound a delisting return instead of adding it.",
-    )
-    _refuse_any(
-        rows.filter(_RET > HIGHEST),
-        f"{ledger.name} has {{}} above {HIGHEST:,.0%}",
-        "That is a bad price or a missing-value code. Correct it or leave it blank.",
-    )
-    for code, allowed in _DOUBTFUL_CODES.items():
-        if len(coded := rows.filter(pl.lit(code, pl.Float32) == _RET)) > allowed:
-            cause = f"{ledger.name} has {{}} of exactly {code:g}"
-            _refuse_any(coded, cause, "That is a code for a missing value. Leave it blank.")
-    _refuse_survived_ruin(rows, ledger.name)
+    refuse_extremes(rows, ledger.name)
     gains = rows.filter(_RET > LARGE_GAIN).sort(-_RET, "month", "id")
     largest = [
         {"id": stock, "month": month_label(month), "ret": round(ret, 4)}
@@ -62,7 +40,7 @@ def audit_returns(plain: PlainPanel, first_month: int, ledger: Ledger) -> dict[s
     if largest:
         ledger.remarks.append(
             f"Kept {counted(len(gains), 'gain')} above {LARGE_GAIN:.0%} in a month "
-            f"(largest: {_described(gains)})."
+            f"(largest: {described(gains)})."
         )
     return {"count": len(gains), "largest": largest}
 
@@ -146,20 +124,6 @@ def _refuse_tiny_returns(rows: pl.DataFrame, name: str) -> None:
             )
 
 
-def _refuse_survived_ruin(rows: pl.DataFrame, name: str) -> None:
-    """A stock that truly loses 99% or more in a month seldom trades in the next."""
-    ruin = _RET < -0.9899
-    traded = rows.filter(~ruin, _RET.abs() > 0.02).select("id", month=pl.col("month") - 1)
-    survived = rows.filter(ruin).join(traded, ["id", "month"], how="semi")
-    if len(survived) > 2 + len(rows) / 10_000:
-        _refuse_any(
-            survived,
-            f"{name} has {{}} of -99% or worse after which the stock trades on",
-            "That is a code for a missing value, such as -1 or -0.999. Leave it blank, and keep "
-            "only the true losses.",
-        )
-
-
 def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
     histories = plain.histories
     returns = np.where(
@@ -210,14 +174,3 @@ def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
                 f"In {name}, the returns of {counted(len(stocks), 'stock')} {fault} "
                 f"(id {listed(plain.ids(stocks), most=3)}).\n{remedy}."
             )
-
-
-def _refuse_any(rows: pl.DataFrame, cause: str, remedy: str) -> None:
-    if len(rows):
-        cause = cause.replace("{}", counted(len(rows), "return"))
-        raise DataError(f"{cause} (first: {_described(rows.sort('month', 'id'))}).\n{remedy}")
-
-
-def _described(rows: pl.DataFrame) -> str:
-    stock, month, ret = rows.select("id", "month", "ret").row(0)
-    return f"id {stock}, {month_label(month)}, {ret:+,.0%}"

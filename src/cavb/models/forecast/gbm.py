@@ -106,6 +106,7 @@ class GBM(ForecastModel):
     ) -> Fitted:
         began = time.perf_counter()
         candidates = self._candidates(train)
+        info: dict[str, Any]
         if first or not validation.moments.count.any():
             # The choice is a place among the candidates, so a refit's trees grow with its rows.
             info = first.info if first else {"choice": len(candidates) // 2, "scale": PRIOR_SCALE}

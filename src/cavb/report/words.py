@@ -52,7 +52,7 @@ def entry_name(key: Key) -> str:
 
 
 def entry_names(keys: Iterable[Key]) -> str:
-    """Such as "ipca at K=1, 3; mine"."""
+    """Such as "first at K=1, 3; second"."""
     factors: dict[str, list[str]] = {}
     for key in keys:
         factors.setdefault(model_name(key[0]), []).extend([] if has_no_k(key) else [str(key[1])])

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import Self
 
-import numpy as npfrom typing import Self
-
+import numpy as np
 import polars as pl
 
 from cavb.data import DataSettings, Source

@@ -68,9 +68,9 @@ def attention(study: Analysis, key: Key) -> Figure:
 
 
 def _curves(study: Analysis, key: Key) -> pl.DataFrame:
-    curves = of_factors(study, study.loadings, key)
-    importance_shares(study, key)  # They are flat if no characteristic matters.
-    return curves
+    of_factors(study, study.factors, key)
+    importance_shares(study, key)  # They are flat, or absent, if no characteristic matters.
+    return of_factors(study, study.loadings, key)
 
 
 def forecast_curves(study: Analysis, key: Key) -> Figure:

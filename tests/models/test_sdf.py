@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from support import aligned_frame, panel_of, windows
 
+import cavb
 from cavb.errors import FitError, SettingsError
 from cavb.models import default_model
 from cavb.models.forecast.sdf_net import DiscountLoss, whole_months
@@ -33,7 +34,7 @@ TRUTHS = {
 BRIEF = {
     "sdf-linear": {},
     "sdf-random": {"features": 256},
-    "sdf-net": {"batch_rows": 512, "check_every": 25, "max_steps": 200, "penalties": (0.003, 0.03)},
+    "sdf-net": {"batch_rows": 512, "check_every": 25, "max_steps": 200, "learning_rate": 3e-3},
 }
 
 
@@ -283,3 +284,13 @@ def test_each_setting_matters_and_is_checked(name, setting, good, bad):
 def test_patience_ends_training():
     steps = [fit("sdf-net", "noise", patience=each).stages[0].steps for each in (1, 6)]
     assert steps[0] < steps[1]
+
+
+@pytest.mark.parametrize("name", [*NAMES[:2], pytest.param(NAMES[2], marks=pytest.mark.slow)])
+def test_a_saved_model_forecasts_next_month(name, tmp_path):
+    data = frame("linear").with_columns(pl.col("ret").shift().over("id"))
+    settings = {"model": name, "val_months": 36, "jobs": 1, "quiet": True, "check_returns": False}
+    cavb.fit(data, tmp_path / "model", **settings)
+    stocks = cavb.predict(tmp_path / "model", data).stocks.sort(pl.col("id").cast(int))
+    truth = TRUTHS["linear"](data.tail(STOCKS).select("c0", "c1").to_numpy())
+    assert np.corrcoef(stocks["forecast"], truth)[0, 1] > 0.85

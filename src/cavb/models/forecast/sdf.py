@@ -17,6 +17,7 @@ from cavb.contracts import TANGENCY_VOLATILITY
 from cavb.errors import FitError, require
 from cavb.models.base import Fitted
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
+from cavb.models.forecast.scaling import mean_return
 from cavb.panel import CrossSection, Past, Window
 
 # Fewer months say too little about a Sharpe ratio to choose by it.
@@ -138,12 +139,14 @@ class SDFModel(ForecastModel):
         self.check(train, validation)
         earlier, held_out = _hold_out(train, validation)
         tuned = first or self._tune(earlier, held_out, seed)
-        fitted, info = tuned, tuned.info
-        if first or earlier.months != train.months:
-            again = self._repeat(train, seed, tuned.info)
-            fitted, info = again, info | {"spread": TrackRecord.of(again, held_out).spread}
-        level = float(train.moments.zr[:, -1].sum() / train.moments.count.sum())
-        return replace(fitted, info=info | {"level": level})
+        info = tuned.info | {"level": mean_return(train)}
+        if not first and earlier.months == train.months:
+            return replace(tuned, info=info)
+        # The new signal has seen the held-out months, so only its spread is measured again.
+        final = self._repeat(train, seed, info)
+        stages = final.stages if first else tuned.stages + final.stages
+        spread = TrackRecord.of(final, held_out).spread
+        return replace(final, stages=stages, info=info | {"spread": spread})
 
     def _tune(self, train: Window, held_out: Window, seed: int) -> Fitted:
         candidates = self._candidates(train, held_out, seed)
@@ -154,7 +157,10 @@ class SDFModel(ForecastModel):
             for place, (penalty, record) in enumerate(zip(self.penalties, records, strict=True))
         ]
         scale = {name: getattr(records[best], name) for name in ("spread", "slope", "volatility")}
-        return replace(candidates[best], info=candidates[best].info | scale | {"trials": trials})
+        info = candidates[best].info | scale | {"trials": trials}
+        # Candidates that were solved together share a stage.
+        stages = {stage.name: stage for each in candidates for stage in each.stages}
+        return replace(candidates[best], stages=tuple(stages.values()), info=info)
 
 
 def traded_months(window: Window) -> list[CrossSection]:

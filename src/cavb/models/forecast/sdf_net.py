@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Float32, Int32
 
 from cavb.errors import require
 from cavb.models.base import Fitted
+from cavb.models.forecast.scaling import monthly_means
 from cavb.models.forecast.sdf import FittedSDF, SDFModel
 from cavb.models.networks.blocks import (
     FIRST_ROW,
@@ -53,7 +54,7 @@ class DiscountLoss(Objective):
     def of(cls, train: Window, seen: Window, penalty: float, sampled: int) -> "DiscountLoss":
         """`seen` has the training months and any that are scored."""
         rows, stocks = Rows.of(train), seen.moments.count.clip(1)
-        means = seen.table(seen.moments.zr[:, -1] / stocks / rows.scale)
+        means = seen.table(monthly_means(seen) / rows.scale)
         return cls(rows, means, seen.table(stocks**-0.5), penalty, sampled)
 
     def noise(self, rng: np.random.Generator, batches: int, blocks: int) -> Any:
@@ -116,11 +117,12 @@ class SDFNet(SDFModel):
     """
 
     description = "A discount factor whose stock weights come from a neural network"
+    pipeline: ClassVar[dict[str, Any]] = {"seeds": 3}
     compiled = True
 
     hidden: tuple[int, ...] = (48,)
-    penalties: tuple[float, ...] = (1e-3, 1e-2, 1e-1)
-    learning_rate: float = 3e-3
+    penalties: tuple[float, ...] = (0.01, 0.03, 0.1)
+    learning_rate: float = 1e-3
     batch_rows: int = 4096
     batch_months: int = 8
     check_every: int = 50
@@ -171,14 +173,15 @@ class SDFNet(SDFModel):
         epochs: float | None = None,
     ) -> FittedSDF:
         objective = DiscountLoss.of(train, seen, penalty, self.sampled)
-        trainer = Trainer(np.random.default_rng(seed), {"weights": epochs} if epochs else {})
+        name = "weights" if epochs else f"penalty {penalty:g}"
+        trainer = Trainer(np.random.default_rng(seed), {name: epochs} if epochs else {})
         start = _network(trainer.rng, train.columns, self.hidden)
         every = min(self.check_every, self.max_steps)
         schedule = TrainingSchedule(
             self.learning_rate, self.batch_months, every, self.patience, self.max_steps
         )
         blocks = whole_months(train), held_out
-        (network,) = trainer.train("weights", objective, (start,), blocks, schedule)
+        (network,) = trainer.train(name, objective, (start,), blocks, schedule)
         (stage,) = trainer.stages
         info = {"penalty": penalty, "epochs": stage.epochs * stage.best_step / stage.steps}
         arrays = named_arrays(network) | {"columns": train.columns}

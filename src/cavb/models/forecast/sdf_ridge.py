@@ -3,6 +3,7 @@
 A managed portfolio weights the stocks by one feature of their characteristics.
 """
 
+import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 from jaxtyping import Float64
 
+from cavb.models.base import TrainingStage
 from cavb.models.forecast.sdf import FittedSDF, SDFModel
 from cavb.panel import Window
 
@@ -47,17 +49,20 @@ class RidgeSDF(SDFModel):
         """The managed portfolios' returns, and any arrays that define their features."""
 
     def _candidates(self, train: Window, held_out: Window, seed: int) -> list[FittedSDF]:
-        return self._solve(train, seed, self.penalties)
+        return self._solve("penalties", train, seed, self.penalties)
 
     def _repeat(self, train: Window, seed: int, tuned: dict[str, Any]) -> FittedSDF:
-        return self._solve(train, seed, [tuned["penalty"]])[0]
+        return self._solve("weights", train, seed, [tuned["penalty"]])[0]
 
-    def _solve(self, train: Window, seed: int, penalties: Sequence[float]) -> list[FittedSDF]:
+    def _solve(
+        self, name: str, train: Window, seed: int, penalties: Sequence[float]
+    ) -> list[FittedSDF]:
+        began = time.perf_counter()
         returns, arrays = self._portfolios(train, seed)
+        solutions = ridge_coefficients(returns, penalties)
+        stage = TrainingStage(name, "converged", 1, 1, 1, time.perf_counter() - began, [], [])
         kind = cast(type[FittedSDF], self.fitted_class)
         return [
-            kind(self, arrays | {"coefficients": solution}, (), {"penalty": penalty})
-            for penalty, solution in zip(
-                penalties, ridge_coefficients(returns, penalties), strict=True
-            )
+            kind(self, arrays | {"coefficients": solution}, (stage,), {"penalty": penalty})
+            for penalty, solution in zip(penalties, solutions, strict=True)
         ]

@@ -147,7 +147,7 @@ class SDFNet(SDFModel):
 
     @property
     def caveat(self) -> str:
-        return "is a smaller network than the paper's, and its weights sum to zero"
+        return "learns from samples of each month's stocks, with weights that sum to zero"
 
     @property
     def fitted_class(self) -> type[Fitted]:

@@ -13,13 +13,19 @@ __version__ = "0.2.0"
 
 def __getattr__(name: str) -> Any:
     # The API loads on first use, so that `cavb --help` and the workers do not pay for it.
-    if name not in _API:
-        raise AttributeError(f"module 'cavb' has no attribute {name!r}")
-    return getattr(import_module("cavb.api"), name)
+    if name in _API:
+        return getattr(import_module("cavb.api"), name)
+    if name[:1].isupper() and name in _catalogue().ESTIMATORS:
+        return _catalogue().estimator_class(name)
+    raise AttributeError(f"module 'cavb' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_API])
+    return sorted([*globals(), *_API, *_catalogue().ESTIMATORS])
+
+
+def _catalogue() -> Any:
+    return import_module("cavb.api.estimators.catalogue")
 
 
 _API = (

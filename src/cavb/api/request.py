@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from cavb.api.estimators.entries import plan_with_estimators
 from cavb.data import LoadedPanel, Source, load_panel
 from cavb.datasets.simulate import Simulation
 from cavb.evaluation.results import source_name
 from cavb.settings.data import SERIES
-from cavb.study.plan import Plan, make_plan
+from cavb.study.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Request:
         options = options | {name: source_name(table) for name, table in series.items()}
         if isinstance(panel, Simulation):
             panel, options = panel.panel, options | {"check_returns": False}
-        return cls(panel, make_plan(options, config, defaults), series)
+        return cls(panel, plan_with_estimators(options, config, defaults), series)
 
     def load(self) -> LoadedPanel:
         return load_panel(self.source, self.plan.data, **self.series)

@@ -24,19 +24,7 @@ def refuse_misleading(
     month, unseen = panel.first_month + len(panel) - 1, record.first_unseen
     if month < unseen:
         raise seen_error(model, month)
-    had, has = set(record.columns), set(loaded.checks["columns"])
-    for column in sorted((had - has) | ((has - had) & {"rf"})):
-        other = " or --risk-free" if column == "rf" else ""
-        raise DataError(
-            f"The model was fitted {'with' if column in had else 'without'} the column {column!r}"
-            f"{other}, and {loaded.name} differs.\nGive the same columns{other}, or fit again."
-        )
-    for kind, names in record.series.items():
-        if [n.casefold() for n in loaded.checks["series"][kind]] != [n.casefold() for n in names]:
-            raise DataError(
-                f"The table of {kind} does not have the columns that the model was fitted with.\n"
-                f"Give these, in this order: {listed(names, most=50)}."
-            )
+    refuse_other_columns(record.columns, record.series, loaded)
     if recall and panel.first_month > unseen - recall + 1:
         raise DataError(
             f"The model reads {recall} months of history, so it needs the panel from "
@@ -53,3 +41,22 @@ def refuse_misleading(
             f"{loaded.name} stops too early to forecast {month_label(asked)}, the month after "
             f"--end.\nAdd the later rows, or leave out --end to forecast {month_label(month)}."
         )
+
+
+def refuse_other_columns(
+    columns: list[str], series: dict[str, list[str]], loaded: LoadedPanel
+) -> None:
+    """`columns` are the optional ones that the fit had, and `series` those of its tables."""
+    had, has = set(columns), set(loaded.checks["columns"])
+    for column in sorted((had - has) | ((has - had) & {"rf"})):
+        other = " or --risk-free" if column == "rf" else ""
+        raise DataError(
+            f"The model was fitted {'with' if column in had else 'without'} the column {column!r}"
+            f"{other}, and {loaded.name} differs.\nGive the same columns{other}, or fit again."
+        )
+    for kind, names in series.items():
+        if [n.casefold() for n in loaded.checks["series"][kind]] != [n.casefold() for n in names]:
+            raise DataError(
+                f"The table of {kind} does not have the columns that the model was fitted with.\n"
+                f"Give these, in this order: {listed(names, most=50)}."
+            )

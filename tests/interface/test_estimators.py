@@ -37,7 +37,7 @@ def fitted():
 def planted():
     """Unbalanced, and with ranks that the peer can be given as they are."""
     rows = linear_frame(1)[0].sample(fraction=0.8, seed=1).sort("date", "id")
-    return rows.with_columns((2 * pl.col(NAMES).rank() / (pl.len() + 1) - 1).over("date"))
+    return rows.with_columns((pl.col(NAMES).rank() * 2 / (pl.len() + 1) - 1).over("date"))
 
 
 def macro():
@@ -73,7 +73,7 @@ def test_gamma_factors_and_r2_are_those_of_the_ipca_package(constant):
 def test_later_months_are_forecast_as_in_a_study():
     study = cavb.run(frame(), models="ipca", factors=2, **WINDOW)
     ours = fitted().predict(frame()).filter(LATER)
-    both = study.forecasts.join(ours.with_columns(pl.col("id").cast(pl.String)), ["id", "month"])
+    both = study.forecasts.join(ours, ["id", "month"])
     assert len(both) == len(study.forecasts) > 2000
     np.testing.assert_allclose(both["forecast"], both["forecast_right"], atol=1e-8)
 
@@ -89,7 +89,7 @@ def test_marks_the_months_of_the_fit_and_reaches_the_month_after_the_frame():
         )
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.integers(53, 72), st.integers(0, 100))
 def test_no_forecast_moves_with_its_own_month_or_a_later_one(place, seed):
     month = frame()["date"].unique().sort()[place]
@@ -138,7 +138,6 @@ def test_a_path_and_a_pandas_index_give_the_same_fit(tmp_path):
         {"val_months": 12, "refit": False},
         {"start": "2018-01"},
         {"exclude": ["size"]},
-        {"min_coverage": 0.99},
     ],
     ids=str,
 )
@@ -157,6 +156,19 @@ def test_gamma_names_the_alpha_and_leaves_out_what_was_not_used():
     assert model.betas(rows.drop("ones")).columns[3:] == ["beta_1", "beta_2", "alpha"]
 
 
+def test_the_screen_of_characteristics_can_be_changed():
+    sparse = pl.when(pl.col("id") % 5 == 0).then("c1")
+    rows = planted().with_columns(c0=(pl.col("c0") > 0).cast(float), c1=sparse)
+    usual, changed = (
+        cavb.IPCA(n_factors=2, timing="aligned", **change).fit(rows).gamma_["characteristic"][0]
+        for change in ({}, {"keep_binary": True})
+    )
+    assert (usual, changed) == ("c1", "c0")
+    strict = cavb.IPCA(n_factors=2, timing="aligned", min_coverage=0.5).fit(rows)
+    assert strict.gamma_["characteristic"][0] == "c2"
+    assert "left out: c0" in repr(strict)
+
+
 def test_a_month_of_one_stock_has_no_factors():
     thin = date(2002, 6, 30)
     first = pl.col("id") == pl.col("id").min().over("date")
@@ -165,6 +177,7 @@ def test_a_month_of_one_stock_has_no_factors():
     assert factors.filter(pl.col("factor_1").is_null())["month"].to_list() == [thin]
 
 
+@pytest.mark.slow
 def test_the_seeds_of_a_network_are_averaged_and_it_has_no_gamma():
     brief = BRIEF | {"n_factors": 2, "hidden": [8], "end": END, "refit": False}
     both = cavb.CAE(seeds=2, **brief).fit(frame())

@@ -9,7 +9,7 @@ from cavb.data import LoadedPanel, Source, load_panel
 from cavb.datasets.simulate import Simulation
 from cavb.evaluation.results import source_name
 from cavb.settings.data import SERIES
-from cavb.study.plan import Plan
+from cavb.study.plan import Plan, make_plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,8 @@ class Request:
         options = options | {name: source_name(table) for name, table in series.items()}
         if isinstance(panel, Simulation):
             panel, options = panel.panel, options | {"check_returns": False}
-        return cls(panel, plan_with_estimators(options, config, defaults), series)
+        plan = plan_with_estimators(options, lambda each: make_plan(each, config, defaults))
+        return cls(panel, plan, series)
 
     def load(self) -> LoadedPanel:
         return load_panel(self.source, self.plan.data, **self.series)

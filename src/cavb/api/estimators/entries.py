@@ -1,8 +1,7 @@
 """Estimators among a study's `models`. Each enters as our own model, with its settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from cavb.api.estimators.parameters import Parameters
@@ -10,7 +9,7 @@ from cavb.errors import require
 from cavb.models import GROUPS
 from cavb.settings.options import apply_options
 from cavb.settings.study import StudySettings
-from cavb.study.plan import Plan, make_plan
+from cavb.study.plan import Plan
 from cavb.study.specs import merge_tables
 
 
@@ -39,9 +38,9 @@ def number_of_factors(given: Any) -> int:
 
 
 def plan_with_estimators(
-    options: dict[str, Any], config: str | Path | None, defaults: Mapping[str, Any]
+    options: dict[str, Any], make_plan: Callable[[dict[str, Any]], Plan]
 ) -> Plan:
-    """As `make_plan`. An estimator's `n_factors` wins over the study's `factors`."""
+    """The plan of these options. An estimator's `n_factors` wins over the study's `factors`."""
     entries, models, others = Entries(), [], set[str]()
     listed = _as_list(options.get("models"))
     for each in listed:
@@ -59,17 +58,17 @@ def plan_with_estimators(
         if isinstance(label := name or model, str):
             others.update(GROUPS.get(label.lower(), [label.lower()]))
     if not entries.tables:
-        return make_plan(options | ({"models": listed} if listed else {}), config, defaults)
+        return make_plan(options | ({"models": listed} if listed else {}))
     for name in entries.tables:
         require(name not in others, _called_twice(name))
     tables = merge_tables("model", entries.tables, options.get("model", {}))
     options = options | {"models": models, "model": tables}
-    plan = make_plan(options, config, defaults)
+    plan = make_plan(options)
     if not entries.factors:
         return plan
     wanted = {key for key in plan.specs if key[0] not in entries.factors}
     wanted |= {(name, k) for name, factors in entries.factors.items() for k in factors}
-    plan = make_plan(options | {"factors": sorted({k for _, k in wanted if k})}, config, defaults)
+    plan = make_plan(options | {"factors": sorted({k for _, k in wanted if k})})
     return replace(plan, specs={key: spec for key, spec in plan.specs.items() if key in wanted})
 
 

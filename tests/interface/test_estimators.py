@@ -40,7 +40,7 @@ def planted():
     return rows.with_columns((pl.col(NAMES).rank() * 2 / (pl.len() + 1) - 1).over("date"))
 
 
-def macro():
+def series():
     months = frame()["date"].unique().sort()
     values = np.random.default_rng(0).normal(0, 0.04, (len(months), 2))
     return pl.DataFrame({"date": months, "market": values[:, 0], "value": values[:, 1]})
@@ -187,8 +187,55 @@ def test_the_seeds_of_a_network_are_averaged_and_it_has_no_gamma():
     np.testing.assert_allclose(both.predict(frame())["forecast"], mean, atol=1e-7)
     assert both.betas(frame()).columns[3:5] == ["beta_1_fit_1", "beta_2_fit_1"]
     assert both.factors_.width == 5
-    with pytest.raises(AttributeError, match="not one linear map"):
+    with pytest.raises(AttributeError, match="not a linear map"):
         both.gamma_  # noqa: B018
+
+
+def test_ols_is_that_of_scikit_learn_and_has_no_betas():
+    from sklearn.linear_model import LinearRegression
+
+    model, early = cavb.OLS(timing="aligned", end="2003-12"), pl.col("date") < date(2004, 1, 1)
+    train = planted().filter(early)
+    peer = LinearRegression().fit(train[NAMES].to_numpy(), train["ret"].to_numpy())
+    table = model.fit(planted()).predict(planted())
+    np.testing.assert_allclose(
+        table["forecast"], peer.predict(planted()[NAMES].to_numpy()), atol=1e-7
+    )
+    errors = train["ret"] - peer.predict(train[NAMES].to_numpy())
+    expected = 1 - (errors**2).sum() / (train["ret"] ** 2).sum()
+    assert model.predictive_r2_ == pytest.approx(expected, abs=1e-7)
+    assert not any(hasattr(model, name) for name in ("gamma_", "factors_", "total_r2_"))
+    with pytest.raises(cavb.CavbError, match="without factors"):
+        model.betas(planted())
+
+
+def test_observed_factors_keep_their_names_and_need_earlier_months():
+    model = cavb.Observed(factor_file=series(), beta_months=24, end=END).fit(frame())
+    expected = series().filter(pl.col("date").is_between(date(2017, 1, 1), LAST_SEEN))
+    factors = model.factors_["factor_market", "factor_value"]
+    np.testing.assert_allclose(factors, expected["market", "value"], atol=1e-8)
+    with pytest.raises(cavb.CavbError, match="from 2019-04 on"):
+        model.predict(frame().filter(pl.col("date") >= date(2019, 5, 31)))
+    part = frame().filter(pl.col("date") >= date(2019, 4, 30))
+    assert_frame_equal(model.betas(part), model.betas(frame()).filter(LATER))
+    assert_frame_equal(model.predict(part), model.predict(frame()).filter(LATER))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("title", ESTIMATORS)
+def test_every_model_forecasts_as_in_a_study(title):
+    model = getattr(cavb, title)()
+    brief = BRIEF | {"n_factors": 2, "seeds": 1, "refit": True}
+    known = model.get_params()
+    model.set_params(**{name: value for name, value in brief.items() if name in known})
+    tables = {"factor_file": series()} if "factor_file" in known else {}
+    window = WINDOW | {"train_months": 40, "val_months": 12, "rules": False}
+    study = cavb.run(frame(), models=[model], **tables, **window)
+    ours = model.set_params(end=END, val_months=12, **tables).fit(frame()).predict(frame())
+    both = study.forecasts.join(ours.filter(LATER), ["id", "month"])
+    assert len(both) == len(study.forecasts) > 2000
+    np.testing.assert_allclose(both["forecast"], both["forecast_right"], atol=1e-7)
+    assert "predictive R²" in repr(model) and np.isfinite(model.predictive_r2_)
 
 
 def test_follows_the_conventions_of_scikit_learn():
@@ -254,11 +301,11 @@ def test_the_summary_shows_the_fit_and_escapes_names():
         (lambda: cavb.IPCA(n_factors="1-3").fit(frame()), "n_factors"),
         (lambda: cavb.IPCA(n_factors=20).fit(frame()), "usable characteristics"),
         (lambda: cavb.IPCA(tolerance=-1).fit(frame()), "above zero"),
-        (lambda: cavb.IPCA(macro=macro()).fit(frame()), "reads the table"),
+        (lambda: cavb.IPCA(macro=series()).fit(frame()), "reads the table"),
         (lambda: cavb.IPCA().fit(frame(), frame()["ret"]), "not a second argument"),
         (lambda: fitted().predict(frame().drop("size")), "lacks 1 characteristic"),
         (lambda: fitted().predict(frame().with_columns(rf=0.001)), "without the column 'rf'"),
-        (lambda: fitted().predict(frame(), macro=macro()), "fitted with no macro"),
+        (lambda: fitted().predict(frame(), macro=series()), "fitted with no macro"),
         (lambda: cavb.run(frame(), models=["ipca", cavb.IPCA()]), "Two models"),
         (lambda: cavb.run(frame(), models=[cavb.IPCA(alpha=True), cavb.IPCA()]), "Two models"),
         (lambda: cavb.run(frame(), models=[cavb.IPCA(timing="aligned")]), "sets for all"),

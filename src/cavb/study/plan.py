@@ -101,7 +101,7 @@ def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:
         return {}
     if isinstance(models, Mapping):
         models = list(models.items())
-    elif not isinstance(models, Iterable) or hasattr(models, "fit") or _is_named(models):
+    elif not isinstance(models, Iterable) or hasattr(models, "fit") or is_named(models):
         models = [models]
     users: dict[str, Any] = {}
     options["models"] = []
@@ -110,7 +110,7 @@ def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:
             options["models"].append(each)
             continue
         require(
-            _is_named(each),
+            is_named(each),
             f'A {type(each).__name__} in `models` has no name.\nGive it as ("name", model).',
         )
         options["models"].append(each[0].lower())
@@ -123,7 +123,7 @@ def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:
     return users
 
 
-def _is_named(model: Any) -> bool:
+def is_named(model: Any) -> bool:
     is_pair = isinstance(model, tuple) and len(model) == 2
     return is_pair and isinstance(model[0], str) and not isinstance(model[1], str | tuple)
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from cavb.api.estimators.parameters import Parameters
 from cavb.errors import require
+from cavb.evaluation.results import source_name
 from cavb.models import GROUPS
+from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options
 from cavb.settings.study import StudySettings
-from cavb.study.plan import Plan
+from cavb.study.plan import Plan, is_named
 from cavb.study.specs import merge_tables
 
 
@@ -44,7 +46,7 @@ def plan_with_estimators(
     entries, models, others = Entries(), [], set[str]()
     listed = _as_list(options.get("models"))
     for each in listed:
-        name, model = each if _is_pair(each) else (None, each)
+        name, model = each if is_named(each) else (None, each)
         require(
             not (isinstance(model, type) and issubclass(model, Parameters)),
             f"A model is given as a class.\nGive an instance: {getattr(model, '__name__', '')}().",
@@ -76,21 +78,18 @@ def _as_list(models: Any) -> list[Any]:
     """The models one by one, or none if they are given as text or as one of a user's own."""
     if isinstance(models, Mapping):
         return list(models.items())
-    if isinstance(models, Parameters) or (_is_pair(models) and isinstance(models[1], Parameters)):
+    if isinstance(models, Parameters) or (is_named(models) and isinstance(models[1], Parameters)):
         return [models]
-    is_single = isinstance(models, str) or _is_pair(models) or hasattr(models, "fit")
+    is_single = isinstance(models, str) or is_named(models) or hasattr(models, "fit")
     return [] if is_single or not hasattr(models, "__iter__") else list(models)
-
-
-def _is_pair(model: Any) -> bool:
-    is_two = isinstance(model, tuple) and len(model) == 2
-    return is_two and isinstance(model[0], str) and not isinstance(model[1], str | tuple)
 
 
 def _require_same_options(estimator: Parameters, options: Mapping[str, Any]) -> None:
     """A study reads one panel in one way, so an estimator's own way must not pass unnoticed."""
     for name, value in estimator._options().items():
         study = options.get(name, estimator._option_defaults[name])
+        if name in (*SERIES, "factor_file"):  # The study's options have only their names by now.
+            value = source_name(value)
         require(
             repr(value) == repr(study),
             f"{type(estimator).__name__} is given {name}, which a study sets for all its models.\n"

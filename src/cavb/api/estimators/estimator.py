@@ -97,7 +97,7 @@ class Estimator(Parameters):
         fit = self._fitted_factors("gamma_")
         if not has_gamma(fit):
             raise NotApplicableError(
-                f"{type(self).__name__} has no gamma_: its betas are not one linear map of the "
+                f"{type(self).__name__} has no gamma_: its betas are not a linear map of the "
                 "characteristics.\nUse betas(frame) for each stock's, or fit cavb.IPCA."
             )
         return gamma_table(fit)

@@ -322,7 +322,7 @@ def test_warns_that_a_few_stocks_are_ranked_only_among_themselves():
         fitted().betas(frame().filter(pl.col("id") < 10_030))
 
 
-def test_enters_a_study_with_its_own_settings():
+def test_enters_a_study_with_its_own_settings(tmp_path):
     models = [cavb.IPCA(n_factors=1), cavb.IPCA(n_factors=3), ("bare", cavb.IPCA(constant=False))]
     study = cavb.run(frame(), models=models, factors=2, **WINDOW)
     table = {"bare": {"base": "ipca", "constant": False}}
@@ -334,3 +334,4 @@ def test_enters_a_study_with_its_own_settings():
     assert scores == {key: expected[key] for key in [("ipca", 1), ("ipca", 3), ("bare", 2)]}
     assert scores["bare", 2] != expected["ipca", 2]
     assert "bare" in repr(study).lower()
+    study.save_report(tmp_path / "report.html", tables=tmp_path / "tables")

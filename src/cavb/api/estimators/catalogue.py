@@ -2,6 +2,7 @@
 
 from functools import cache
 from inspect import Parameter, Signature, cleandoc
+from textwrap import fill
 
 from cavb.api.estimators.estimator import Estimator
 from cavb.api.estimators.parameters import model_defaults, option_defaults
@@ -34,9 +35,8 @@ def estimator_class(title: str) -> type[Estimator]:
         Parameter(name, Parameter.KEYWORD_ONLY, default=default)
         for name, default in (own | options).items()
     ]
-    listing = _PARAMETERS.format(
-        own=", ".join(own), options=", ".join(name for name in options if name != "val_months")
-    )
+    others = [name for name in options if name != "val_months"]
+    listing = _PARAMETERS.format(own=fill(", ".join(own), 96), options=fill(", ".join(others), 96))
     attributes = {
         "__module__": "cavb",
         "__doc__": f"{model.description}.\n\n{cleandoc(model.__doc__ or '')}\n\n{listing}",

@@ -117,6 +117,8 @@ def _by_k(
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:
+        if model not in found[k]:  # It was entered with a number of factors of its own.
+            return Cell("")
         value = found[k][model][score]
         if (model, found[k][model]["k"]) in failed:
             return Cell(FAILED)

@@ -36,7 +36,7 @@ conflicting = pl.concat([FRAME, FRAME.slice(500, 2).with_columns(pl.col("ret") +
     ("frame", "options", "words"),
     [
         (FRAME.drop("ret"), QUICK, ["ret", "--return-column"]),
-        (FRAME, [], ["72 months", "361", "--train-months 36"]),
+        (FRAME, ["--train-months", "240"], ["72 months", "361", "--train-months 36"]),
         (conflicting, QUICK, ["twice", "Keep one row"]),
         (FRAME, ["--models", "ipca,cvab"], ["'cvab'", "Did you mean 'cavb'"]),
         (FRAME, [*QUICK, "--factors", "10"], ["at most 9"]),

@@ -57,8 +57,10 @@ def with_settings(command: Command) -> Command:
 
 def as_option(setting: Field, command: str) -> Any:
     """Its type and help for Typer. The API converts and checks whatever is not a plain number."""
-    about, kind, default = setting.metadata, setting.type, setting.default
-    shown = about["shown"] or (",".join(map(str, default)) if type(default) is tuple else default)
+    about, kind = setting.metadata, setting.type
+    default: Any = setting.default
+    several = isinstance(default, tuple)
+    shown = about["shown"] or (",".join(map(str, default)) if several else default)
     if command in ("predict", "report") and setting.name != "encoding":
         shown = shown and "as saved"
     if kind in (bool, bool | None):
@@ -69,5 +71,5 @@ def as_option(setting: Field, command: str) -> Any:
     value = about["value"] or "|".join(get_args(kind))
     parsed: Any = kind if kind in (int, float) else str
     if value == "FILE":
-        parsed = list[str] if type(default) is tuple else str
+        parsed = list[str] if several else str
     return Annotated[parsed | None, option(about["text"], value, None if shown == "" else shown)]

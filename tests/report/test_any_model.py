@@ -1,5 +1,6 @@
 """The report of studies that mix models with a K and without, factor models and forecasters."""
 
+import json
 import re
 
 import numpy as np
@@ -94,6 +95,7 @@ def test_a_score_that_does_not_apply_is_blank_and_a_failure_says_so(mixed):
     assert found["broken"] == cells(tables["sharpe"])["broken"] == ["failed"] * 4
     assert all(found["mine"]) and all(found["unprobed"][2:])
     assert "K does not apply to linear, mine, broken, unprobed, table." in tables["r2"].note
+    assert "has its own number of factors" in tables["r2"].note
     assert "K=0" not in page + str(study) + study._repr_html_()
 
 
@@ -180,10 +182,12 @@ def test_a_study_in_which_everything_failed_has_a_report(run, tmp_path):
 
 
 def test_loadings_that_ignore_the_characteristics_get_no_flat_figures(run):
-    study = run(models=[("market", Market())], rules=False)
-    for name in ("importance", "loadings", "forecast_curves"):
-        assert "no characteristic moves" in reason(study, name, "market")
-    assert len(study.figure("factors").data) == 1
+    study = run(models=["pca", ("market", Market())], rules=False)
+    for model, factors in {"pca": 2, "market": 1}.items():
+        assert len(study.figure("factors", model).data) == factors
+        for name in ("importance", "loadings", "forecast_curves"):
+            with pytest.raises(CavbError, match="no characteristic moves"):
+                study.figure(name, model)
 
 
 def test_rules_are_called_tuned_only_where_they_were(run):
@@ -195,3 +199,13 @@ def test_rules_are_called_tuned_only_where_they_were(run):
     table = study_tables(run(forecasts={"late": late}, test_months=30))["rules"]
     assert "The rules of late were not tuned," in table.note and "were tuned" not in table.note
     assert table.rows[-1][0] == ("", "default rule")
+
+
+def test_what_a_model_tunes_by_itself_is_shown(run):
+    study = run(models="ols,ridge", rules=False)
+    assert "Tuned on validation months: ridge. Not tuned: ols." in str(study)
+    chosen = study.tuning.filter("chosen", model="ridge", part="fit")["settings"]
+    shown = [labels[1:] for labels, _ in EXHIBITS["choices"].shown(study, ("ridge", 0)).rows]
+    penalties = (json.loads(each)["penalty"] for each in chosen)
+    assert shown == [["The fit itself", f"penalty = {each}"] for each in penalties] != []
+    assert "no record of its training" in reason(study, "training_curves", "ridge")

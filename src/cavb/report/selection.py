@@ -32,17 +32,17 @@ def learned(study: Analysis, table: pl.DataFrame, key: Key, reason: str) -> pl.D
     return rows_of(table, key, reason)
 
 
-def of_factors(study: Analysis, table: pl.DataFrame, key: Key) -> pl.DataFrame:
-    """The same, for a table that only a fitted factor model can have rows in."""
+def factor_returns(study: Analysis, key: Key) -> pl.DataFrame:
+    """One entry's rows of factors.csv."""
     has_factors = key[0] in factor_models(study)
     reason = "its number of factors changes" if has_factors else "it needs a factor model"
-    return learned(study, table, key, reason)
+    return learned(study, study.factors, key, reason)
 
 
 def importance_shares(study: Analysis, key: Key) -> tuple[pl.DataFrame, dict[str, str]]:
     """One entry's rows of importance.csv, and the heading of each column that it has shares in."""
     if key[0] in factor_models(study):
-        of_factors(study, study.factors, key)
+        factor_returns(study, key)
     shares = learned(study, study.importance, key, _UNMOVED)
     headings = {"fitted": "Fitted returns", "forecast": "Forecasts"}
     headings = {column: name for column, name in headings.items() if shares[column].sum()}

@@ -21,7 +21,7 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.selection import importance_shares, of_factors, rows_of
+from cavb.report.selection import factor_returns, importance_shares, rows_of
 from cavb.report.words import entry_name, number
 from cavb.storage.tables import Key
 
@@ -68,9 +68,9 @@ def attention(study: Analysis, key: Key) -> Figure:
 
 
 def _curves(study: Analysis, key: Key) -> pl.DataFrame:
-    of_factors(study, study.factors, key)
-    importance_shares(study, key)  # They are flat, or absent, if no characteristic matters.
-    return of_factors(study, study.loadings, key)
+    factor_returns(study, key)  # Leaves out a model that has no factors,
+    importance_shares(study, key)  # and one whose curves would be flat.
+    return rows_of(study.loadings, key, "no characteristic varies among the stocks probed")
 
 
 def forecast_curves(study: Analysis, key: Key) -> Figure:
@@ -115,9 +115,7 @@ def loadings(study: Analysis, key: Key) -> Figure:
 
 def factors(study: Analysis, key: Key) -> Figure:
     data = []
-    for (factor,), own in of_factors(study, study.factors, key).group_by(
-        "factor", maintain_order=True
-    ):
+    for (factor,), own in factor_returns(study, key).group_by("factor", maintain_order=True):
         match = own.select(pl.col("match").mean()).item()
         name = f"Factor {factor}" + ("" if match is None else f" ({number(match)})")
         data.append(line(name, months(own), own["value"].cum_sum(), width=1.8))

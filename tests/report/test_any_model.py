@@ -195,6 +195,7 @@ def test_rules_are_called_tuned_only_where_they_were(run):
     late = whole.filter(pl.col("date").rank("dense") > 42)
     table = study_tables(run(forecasts={"whole": whole, "late": late}))["rules"]
     assert "The rules of late were not tuned in 1 of the 2 windows" in table.note
+    assert table.columns == [("", "Sharpe"), ("", "Turnover")]  # Only ipca has a K, and no rules.
     assert "whole" not in table.note and "Otherwise the rules were tuned" in table.note
     table = study_tables(run(forecasts={"late": late}, test_months=30))["rules"]
     assert "The rules of late were not tuned," in table.note and "were tuned" not in table.note

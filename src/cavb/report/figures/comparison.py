@@ -85,7 +85,7 @@ def intervals(study: Analysis, score: str) -> Figure:
     }
     order = ", ".join(map(str, factors))
     notes = {
-        f"From the top down, a model that has a K is at K={order}.": len(factors) > 1,
+        f"Where a model has a K, its dots are K={order} from the top.": len(factors) > 1,
         "A cross has no interval: the months cannot tell its size.": entries["low"].null_count(),
         "The dotted line is the true model.": len(truth),
         lost_capital(study, ("long_short",)): score not in R2_NAMES and len(ranked) < len(entries),

@@ -22,6 +22,7 @@ from cavb.report.words import (
     BLANK,
     FAILED,
     R2_NAMES,
+    has_no_k,
     model_name,
     percent,
     score_text,
@@ -111,9 +112,10 @@ def _rules(study: Analysis) -> Table:
 def _by_k(
     study: Analysis, groups: Sequence[str], lines: Mapping[str, Lines]
 ) -> tuple[list[tuple[str, str]], list[tuple[Sequence[str], list[Cell]]]]:
-    """The columns, and each model's rows. If no model has a K, each group is one column."""
-    factors, failed = factor_counts(study) or [NO_K], failed_entries(study)
-    standings = cache(study.standings)
+    """The columns, and each model's rows. If none of them has a K, a group is one column."""
+    any_k = any(key[0] in lines and not has_no_k(key) for key in entries(study))
+    factors = factor_counts(study) if any_k else [NO_K]
+    standings, failed = cache(study.standings), failed_entries(study)
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:

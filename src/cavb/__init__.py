@@ -1,4 +1,4 @@
-"""Latent factor models of stock returns: fit them, race them out of sample, trade them."""
+"""Models of stock returns: fit them, race them out of sample, trade them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -30,7 +30,7 @@ def _describe(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Latent factor models of stock returns: fit them, race them out of sample, trade them."""
+    """Models of stock returns: fit them, race them out of sample, trade them."""
 
 
 def main() -> None:

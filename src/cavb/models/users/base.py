@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cavb.errors import FitError, SettingsError
-from cavb.models.base import Fitted, Model, TrainingStage
+from cavb.models.base import Fitted, Model
 from cavb.panel import Window
 
 _SEEDS = ("seed", "random_state")
@@ -135,8 +135,7 @@ class UsersModel(Model):
         with users_code("fit"):
             copy = self._copy({n: v + seed for n, v in seeds.items() if isinstance(v, int)})
             self._train(copy, train, validation)
-        stage = TrainingStage("your fit", "ran its steps", 0, 0, 0.0, 0.0, [], [])
-        return self.fitted_class(self, {"columns": train.columns}, (stage,), {"fitted": copy})
+        return self.fitted_class(self, {"columns": train.columns}, (), {"fitted": copy})
 
     def _train(self, copy: Any, train: Window, validation: Window) -> None:
         if not hasattr(copy, "fit"):

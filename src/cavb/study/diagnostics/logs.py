@@ -18,7 +18,9 @@ def logs(fits: list[WindowFit], contestants: dict[Key, Scored]) -> dict[str, pl.
         for seed, outcome in sorted(fit.outcomes.items()):
             labels = _labels(fit.key) | {"window": fit.window, "seed": seed}
             stages = [asdict(stage) | {"stage": stage.name} for stage in outcome.stages]
-            rows += [labels | vars(outcome) | stage for stage in stages or [{"ending": "failed"}]]
+            # A fit with a closed form has no stages.
+            whole = {"ending": "failed" if outcome.failure else None}
+            rows += [labels | vars(outcome) | stage for stage in stages or [whole]]
             curves += [
                 from_rows(_checks(labels, stage), SCHEMAS["curves.parquet"]) for stage in stages
             ]

@@ -22,7 +22,7 @@ from cavb.models.forecast.scaling import forecast_scale
 from cavb.storage.fits import read_fit, write_fit
 
 NAMES = "ols", "ridge", "gbm", "mlp"
-BRIEF = {"gbm": {"rounds": (10, 20)}, "mlp": {"max_steps": 50, "epochs": 2.0}}
+BRIEF = {"gbm": {"rounds": (10, 20)}, "mlp": {"max_steps": 100, "epochs": 2.0}}
 EDGES = 0, 40, 52, 72
 
 
@@ -163,7 +163,7 @@ def test_the_scale_is_a_clustered_regressions_slope_drawn_towards_a_half(seed, s
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("edges", [EDGES, (0, 52, 52, 72), (0, 19, 20, 72), (0, 6, 7, 72)], ids=str)
+@pytest.mark.parametrize("edges", [EDGES, (0, 52, 52, 72), (0, 19, 20, 72), (0, 3, 4, 72)], ids=str)
 def test_awkward_panels_and_no_validation(name, edges):
     train, validation, test = windows(awkward_panel(), *edges)
     brief(name).check(train, validation)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from cavb.models.base import Fitted
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
 from cavb.models.forecast.scaling import PRIOR_SCALE, forecast_scale, mean_return, monthly_means
-from cavb.models.networks.blocks import BLOCK_ROWS, MONTH, Blocks, Rows, map_rows, row_blocks
+from cavb.models.networks.blocks import MONTH, Blocks, Rows, map_rows, row_blocks
 from cavb.models.networks.layers import Trunk, Weights
-from cavb.models.networks.losses import observed_total
 from cavb.models.networks.model import FittedNetwork, NetworkModel
 from cavb.models.networks.trainer import Objective, Players, Trainer
 from cavb.models.networks.weights import named_arrays
@@ -29,15 +29,24 @@ class DemeanedSquaredError(Objective):
     l1: float
 
     def loss(self, player: int, players: Players, blocks: Blocks, noise: Any) -> Array:
-        total, _ = self.score(players, blocks, noise)
-        return total / (len(blocks) * BLOCK_ROWS) + self.l1 * players[0].l1()
+        returns, outputs = self._returns_and_outputs(players[0], blocks)
+        return ((returns - outputs) ** 2).mean() + self.l1 * players[0].l1()
 
     def score(self, players: Players, blocks: Blocks, noise: Any) -> tuple[Array, Array]:
-        (network,) = players
+        """The cross-products of the returns and the outputs, as the two rows of a matrix."""
+        returns, outputs = pair = self._returns_and_outputs(players[0], blocks)
+        return (returns * pair).sum(axis=(1, 2)), (outputs * pair).sum(axis=(1, 2))
+
+    def summarise(self, sums: Float[np.ndarray, "2 2"]) -> float:
+        """One less the correlation, which ignores the outputs' scale, as that is set afterwards."""
+        size = np.sqrt(sums[0, 0] * sums[1, 1])
+        return float(1 - sums[0, 1] / size) if size else 1.0
+
+    def _returns_and_outputs(self, network: Trunk, blocks: Blocks) -> Float[Array, "2 blocks rows"]:
+        """Both are zero where there is no return."""
         batch = self.rows.gather(blocks)
         demeaned = batch.returns - self.means[blocks[:, MONTH], None]
-        errors = demeaned - network(batch.characteristics)[..., 0]
-        return observed_total(errors**2, batch.observed)
+        return jnp.stack([demeaned, network(batch.characteristics)[..., 0]]) * batch.observed
 
 
 _outputs = jax.jit(Trunk.__call__)
@@ -60,7 +69,8 @@ class FittedMLP(FittedNetwork, FittedForecaster):
 class MLP(ForecastModel, NetworkModel):
     """`hidden` lists the widths of its ReLU layers.
 
-    It stops early on the validation months. If there are none, it trains for `epochs`.
+    It learns the demeaned return, and stops when its correlation with that in the validation
+    months no longer rises. If there are no such months, it trains for `epochs`.
     """
 
     description = "A feed-forward neural network from the characteristics to returns"
@@ -68,7 +78,9 @@ class MLP(ForecastModel, NetworkModel):
 
     hidden: tuple[int, ...] = (32, 16, 8)
     epochs: float = 10.0
-    check_every: int = 25
+    learning_rate: float = 0.01
+    l1: float = 1e-4
+    check_every: int = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()

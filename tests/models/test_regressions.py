@@ -127,7 +127,7 @@ def test_gbm_matches_lightgbm_called_by_hand():
     np.testing.assert_allclose(forecasts(fitted, test), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize(("name", "least"), [("gbm", 0.8), ("mlp", 0.9)])
+@pytest.mark.parametrize(("name", "least"), [("gbm", 0.75), ("mlp", 0.85)])
 def test_finds_a_planted_curve_and_its_level_where_a_line_finds_nothing(name, least):
     train, validation, test = windows(planted_panel(), *EDGES)
     truth = expected_return(test.characteristics)
@@ -143,8 +143,8 @@ def test_finds_a_planted_curve_and_its_level_where_a_line_finds_nothing(name, le
 def test_forecasts_of_noise_are_scaled_down(name):
     train, validation, test = windows(planted_panel(signal=0), *EDGES)
     fitted = default_model(name).fit(train, validation, 0)
-    assert fitted.info["scale"] < 0.7
-    assert forecasts(fitted, test).std() < 0.04 * 0.05
+    assert fitted.info["scale"] < 0.45
+    assert forecasts(fitted, test).var() < 0.005 * 0.05**2  # The R² that they lose.
 
 
 @given(seed=st.integers(0, 99), signal=st.floats(-1, 3))

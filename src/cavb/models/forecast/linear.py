@@ -5,6 +5,7 @@ They read only the panel's monthly moments, so their time does not grow with the
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Float64
@@ -71,7 +72,7 @@ class Ridge(OLS):
         (coefficients,) = ridge_coefficients(train, (info["penalty"],))
         return FittedLinear(self, {"coefficients": coefficients}, (_solved_since(began),), info)
 
-    def _tuned(self, train: Window, validation: Window) -> dict:
+    def _tuned(self, train: Window, validation: Window) -> dict[str, Any]:
         """The chosen `penalty`, and the `trials` behind it."""
         penalties = tuple(sorted(set(self.penalties)))
         if not validation.squares:

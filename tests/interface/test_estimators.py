@@ -221,6 +221,24 @@ def test_observed_factors_keep_their_names_and_need_earlier_months():
     assert_frame_equal(model.predict(part), model.predict(frame()).filter(LATER))
 
 
+def test_predict_takes_off_the_fits_risk_free_rate_or_a_newer_one():
+    rates = series().select("date", rf=0.002)
+    model = cavb.IPCA(n_factors=2, end=END, risk_free=rates).fit(frame())
+    total = fitted().predict(frame())["realized"]
+    np.testing.assert_allclose(model.predict(frame())["realized"], total - 0.002, atol=1e-6)
+    newer = model.predict(frame(), risk_free=rates.with_columns(rf=0.003))
+    np.testing.assert_allclose(newer["realized"], total - 0.003, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_model_of_macro_series_needs_the_months_before():
+    model = cavb.GAN(n_factors=1, macro=series(), end=END, refit=False, **BRIEF).fit(frame())
+    with pytest.raises(cavb.CavbError, match="from 2020-04 on"):
+        model.predict(frame().filter(pl.col("date") > LAST_SEEN))
+    part = model.predict(frame().filter(pl.col("date") >= date(2020, 4, 30)))
+    assert_frame_equal(part, model.predict(frame()).filter(LATER))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("title", ESTIMATORS)
 def test_every_model_forecasts_as_in_a_study(title):

@@ -84,7 +84,7 @@ def test_factors_from_any_subset_of_stocks(factor_model, test_months):
 
     whole = np.array([factor_model.factors(month) for month in test_months])
     np.testing.assert_array_equal(from_first(10_000), whole)
-    assert not np.allclose(from_first(80), whole)
+    assert np.allclose(from_first(80), whole) == ("factor_file" in factor_model.model.series)
     assert np.corrcoef(from_first(80).ravel(), whole.ravel())[0, 1] > 0.6
     assert np.isfinite([from_first(0), from_first(1)]).all()
 

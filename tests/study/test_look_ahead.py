@@ -64,7 +64,8 @@ def assert_same_positions(first, second, month):
     assert_same(first, second, "forecasts", pl.col("month") == month, "realized", "fitted")
     assert_same(first, second, "weights", pl.col("month") == month)
     changed = (
-        each.forecasts.filter(month=month)["fitted"].drop_nulls() for each in (first, second)
+        each.forecasts.filter(month=month)["fitted"].drop_nulls().to_numpy()
+        for each in (first, second)
     )
     assert np.not_equal(*changed).mean() > 0.99
 
@@ -85,8 +86,8 @@ def test_scrambling_everything_after_a_month(untouched, tmp_path):
 
 def test_cutting_off_everything_after_a_month(untouched, tmp_path):
     cut = study(raw().filter(pl.col("date") <= date(2022, 5, 31)), tmp_path / "panel.csv")
-    assert cut.forecasts["month"].max() == date(2021, 9, 30)
-    assert_same_until(untouched, cut, date(2021, 9, 30))
+    assert cut.forecasts["month"].max() == date(2022, 5, 31)
+    assert_same_until(untouched, cut, date(2022, 5, 31))
 
 
 def test_scrambling_one_months_returns(untouched, tmp_path):

@@ -65,7 +65,7 @@ def as_option(setting: Field, command: str) -> Any:
         shown = shown and "as saved"
     if kind in (bool, bool | None):
         name = setting.name.replace("_", "-")
-        shown = {True: name, False: f"no-{name}"}.get(shown, shown)
+        shown = shown if isinstance(shown, str) else name if shown else f"no-{name}"
         text = f"{about['text']}  [default: {shown}]"
         return Annotated[bool | None, flag(about["value"] or f"--{name}/--no-{name}", text)]
     value = about["value"] or "|".join(get_args(kind))

@@ -15,7 +15,7 @@ import polars as pl
 import cavb
 
 TICKS = [(100, 1), (0.1, 3), (2.6, 5), (0.6, 1), (1.35, 1)]
-SPLITS = [1.5, 2, 3, 7, 0.1, 100]
+SPLITS = [1.5, 1.8, 2, 2.5, 3, 7, 0.1, 100]
 PRICES = pl.col("High", "Low", "Close")
 
 

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from data.quotes import (
@@ -135,6 +136,60 @@ def test_real_jumps_are_kept_and_leave_other_stocks_betas_alone(by, dressed):
     assert 1 + cell(panel, "mom1m") == pytest.approx(by * (1 + cell(clean_panel(), "ret")), 1e-4)
     betas = [frame.filter(pl.col("id") != "CC")["beta"] for frame in (panel, clean_panel())]
     assert (betas[0] - betas[1]).abs().max() < 0.1
+
+
+@pytest.mark.parametrize("burst", [1, 4, 20])
+@pytest.mark.parametrize("ratio", [1.5, 1.8, 2, 2.5, 3.5, 4, 10, 0.4])
+def test_a_lasting_inverse_step_in_volume_marks_a_split(ratio, burst):
+    days = scaled(split(quotes(), ratio), during(DAY, DAY), burst, ["volume"]).drop("high", "low")
+    with pytest.raises(DataError, match=f"price of CC moves by .* on {DAY}.*split"):
+        daily(days)
+
+
+@pytest.mark.parametrize("half_life", [2, 10])
+@pytest.mark.parametrize("by", [0.65, 0.5, 0.4, 0.25])
+def test_a_crash_whose_trading_fades_stays_a_crash(by, half_life):
+    age = pl.col("date").rank("dense").cast(pl.Int64)
+    age -= age.filter(pl.col("date") == DAY).first()
+    trading = 1 + 7 * (-np.log(2) * age / half_life).exp() + 12 * (age == 0)
+    days = scaled(scaled(quotes(), during(), by), during(), trading, ["volume"])
+    assert cell(daily(days.drop("high", "low")), "minret") == pytest.approx(by - 1, abs=0.03)
+
+
+@pytest.mark.parametrize("jumps", ["refuse", "cut"])
+@pytest.mark.parametrize("by", [2, 3.5, 4, 0.25])
+def test_a_tick_with_a_wrong_volume_too_gives_no_false_return(by, jumps):
+    wrong = during(MONTH_END, MONTH_END)
+    panel = daily(with_burst(scaled(quotes(), wrong, by), MONTH_END), jumps=jumps)
+    assert panel["ret"].equals(daily(quotes().filter(~wrong))["ret"])
+
+
+def test_a_stretch_of_wrong_prices_is_cut_at_both_ends():
+    panel = daily(with_burst(scaled(quotes(), during(DAY, date(2011, 3, 15)), 4)), jumps="cut")
+    assert cell(panel, "ret") is None and cell(panel, "ret", MARCH) is None
+
+
+@pytest.mark.parametrize(("by", "volume"), [(3.3, 1), (1.4, 1), (0.4, 1), (3.4, 4), (0.1, 10)])
+def test_a_jump_that_the_file_ends_too_soon_to_test_gives_no_return(by, volume):
+    last, april = date(2011, 4, 29), date(2011, 4, 30)
+    days = scaled(scaled(quotes(), during(last), by), during(last), volume, ["volume"])
+    prepared = cavb.prepare("daily", days)
+    assert prepared.panel.filter(id="CC", date=april)["ret"].count() == 0
+    assert f"too soon to tell from a bad tick: CC on {last}" in repr(prepared)
+    real = by * (1 + cell(clean_panel(), "ret", april)) - 1
+    assert cell(daily(days, real_jumps=f"CC:{last}"), "ret", april) == pytest.approx(real, 1e-4)
+
+
+def test_a_fall_of_a_third_that_leaves_trading_higher_is_no_split():
+    days = scaled(scaled(quotes(), during(), 0.65), during(), 1.4, ["volume"])
+    days = with_burst(scaled(days, during(DAY, DAY + timedelta(2)), 2.5, ["volume"]))
+    assert cell(daily(days), "minret") < -0.3
+
+
+def test_a_stocks_last_price_may_collapse_but_not_triple_unnoticed():
+    days = quotes().filter(~during(DAY + timedelta(1)))
+    assert cell(daily(scaled(days, during(), 0.4)), "ret") < -0.5
+    assert daily(scaled(days, during(), 3.4)).filter(id="CC", date=MONTH_END)["ret"].count() == 0
 
 
 def test_a_crash_and_rebound_on_heavy_volume_is_kept():

@@ -1,6 +1,6 @@
 """Each stock's unbroken price history: bad ticks left out, and unexplained jumps refused."""
 
-from math import exp
+from math import exp, log
 
 import numpy as np
 import polars as pl
@@ -32,7 +32,7 @@ def clean_prices(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> p
     absent = [name for name in ("close", "volume", "high", "low") if name not in days]
     days = days.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
     days = _in_spells(days, quotes.called("id", PERMANENT_ID), ledger)
-    bad, unsettled, unexplained = _judge_jumps(days, selection)
+    bad, unsettled, unexplained, untested = _judge_jumps(days, selection)
     if unexplained and selection.jumps == "refuse":
         raise _jump_error(days, unexplained, ledger.name)
     if unexplained:
@@ -40,7 +40,14 @@ def clean_prices(quotes: Quotes, selection: DailySelection, ledger: Ledger) -> p
             f"Started a new history at {counted(len(unexplained), 'unexplained jump')}, with no "
             f"return for that month: {_described(days, [jump.row for jump in unexplained])}."
         )
-        starts = days["starts"].scatter([jump.row for jump in unexplained], True)
+    if untested:
+        ledger.remarks.append(
+            f"Gave no return for the month of {counted(len(untested), 'jump')} that the prices end "
+            f"too soon to tell from a bad tick: {_described(days, [j.row for j in untested])}. "
+            "--real-jumps ID:DATE keeps one that you know to be real."
+        )
+    if cuts := [jump.row for jump in (*unexplained, *untested)]:
+        starts = days["starts"].scatter(cuts, True)
         days = days.with_columns(starts, spell=starts.cum_sum())
     growth = pl.when("starts").then(1.0).otherwise("growth")
     days = days.with_columns(price=growth.cum_prod().over("spell"), unsettled=unsettled)
@@ -83,13 +90,14 @@ def _in_spells(days: pl.DataFrame, permanent: bool, ledger: Ledger) -> pl.DataFr
 
 def _judge_jumps(
     days: pl.DataFrame, selection: DailySelection
-) -> tuple[np.ndarray, pl.Series, list[Jump]]:
-    """Which days are bad ticks, which are unsettled, and the jumps that nothing explains."""
+) -> tuple[np.ndarray, pl.Series, list[Jump], list[Jump]]:
+    """Which days are bad ticks and which unsettled, the jumps that nothing explains, and those
+    that the prices end too soon to test."""
     real = _real(days, selection)
     moves, spell = own_moves(days), days["spell"].to_numpy()
     stock_month = days.select((~follows("spell", "month")).cum_sum()).to_series().to_numpy()
     last_day = (days["date"] == days["date"].max()).to_numpy()
-    bad, unsettled, unexplained = np.zeros(len(days), bool), [], []
+    bad, unsettled, unexplained, untested = np.zeros(len(days), bool), [], [], []
     judged, earlier = -1, None
     for jump in find_jumps(days, moves):
         row = jump.row
@@ -97,9 +105,11 @@ def _judge_jumps(
             continue
         month_end = int(np.searchsorted(stock_month, stock_month[row], "right"))
         stop = max(row + jump.longest + 1, min(row + LONGEST_TICK + 1, month_end))
-        stop = min(stop, int(np.searchsorted(spell, spell[row], "right")))
+        end = int(np.searchsorted(spell, spell[row], "right"))
+        stop = min(stop, end)
         back = _way_back(moves[row:stop]) if jump.doubtful else 0
-        too_late = last_day[stop - 1] and stop - row <= jump.longest
+        # A stock's last price is often a real collapse or a bid for it, but seldom a doubling.
+        too_late = end - row <= jump.longest and (last_day[end - 1] or _is_wild_rise(jump))
         if too_late and not back and jump.impossible and abs(jump.move) > ABSURD:
             back = stop - row  # The data end before the price can come back.
         # What is known at a month's end must not depend on whether the price comes back later.
@@ -107,17 +117,29 @@ def _judge_jumps(
         never_stays = jump.impossible and selection.jumps == "refuse"
         if jump.doubtful and not never_stays and row + (back or jump.longest) >= month_end:
             unsettled.append(stock_month[row])
+        wrong = jump.impossible or jump.is_split
         if back:
             bad[row : row + back], judged = True, row + back
-        elif jump.impossible or jump.is_split:
-            unexplained.append(jump)
-        elif earlier and spell[earlier.row] == spell[row] and _undoes(jump, earlier):
+        elif earlier and spell[earlier.row] == spell[row] and _undoes(jump, earlier, wrong):
+            # To cut at the way back alone would leave the first jump in as a return.
             unexplained += [earlier, jump]
             earlier = None
-        elif jump.doubtful and abs(jump.move) >= LARGE:
+        elif wrong:
+            unexplained.append(jump)
+        elif too_late and jump.doubtful and not _is_crash(jump):
+            untested.append(jump)
+        elif abs(jump.move) >= LARGE:
             earlier = jump
     unexplained.sort(key=lambda jump: jump.row)
-    return bad, pl.Series(np.isin(stock_month, unsettled)), unexplained
+    return bad, pl.Series(np.isin(stock_month, unsettled)), unexplained, untested
+
+
+def _is_wild_rise(jump: Jump) -> bool:
+    return jump.move > log(2) and not (jump.backed or jump.published)
+
+
+def _is_crash(jump: Jump) -> bool:
+    return jump.move < 0 and (jump.backed or jump.published) and not jump.round_ratio
 
 
 def _real(days: pl.DataFrame, selection: DailySelection) -> np.ndarray:
@@ -142,9 +164,13 @@ def _way_back(moves: np.ndarray) -> int:
     return day if away[day] < 0.3 * size and abs(moves[day]) > size / 2 else 0
 
 
-def _undoes(jump: Jump, earlier: Jump) -> bool:
+def _undoes(jump: Jump, earlier: Jump, wrong: bool) -> bool:
+    """Whether the two enclose wrong prices. `jump` may be `wrong` on its own account."""
     cancels = abs(jump.move + earlier.move) < 1.5 * earlier.noise
-    return jump.doubtful and cancels and jump.row - earlier.row <= _LONGEST_STRETCH
+    # A jump that was believed is doubted again only if it is undone at once.
+    longest = _LONGEST_STRETCH if earlier.doubtful else LONGEST_TICK
+    unbacked = jump.doubtful and not (jump.backed or earlier.backed)
+    return (wrong or unbacked) and cancels and jump.row - earlier.row <= longest
 
 
 def _without_stray_quotes(days: pl.DataFrame, quotes: Quotes, ledger: Ledger) -> pl.DataFrame:
@@ -174,7 +200,8 @@ def _jump_error(days: pl.DataFrame, jumps: list[Jump], name: str) -> DataError:
     cause = "a wrong price, a change of unit such as pence to pounds, or a reused ticker"
     remedy = "Correct the prices"
     if first.is_split and abs(first.move) < ABSURD:
-        ratio = round(2 * exp(abs(first.move))) / 2
+        ratio = exp(abs(first.move))
+        ratio = round(2 * ratio) / 2 if first.round_ratio or ratio > 2 else round(ratio, 1)
         cause = f"a {ratio:g}-for-1 split" if first.move < 0 else f"a 1-for-{ratio:g} reverse split"
         remedy = "Give adjusted prices (--price-column) or daily returns (--return-column)"
     more = f" So too: {_described(days, [jump.row for jump in others])}." if others else ""

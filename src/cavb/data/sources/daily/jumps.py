@@ -14,6 +14,12 @@ LARGE, HUGE, ABSURD = log(1.45), log(5), log(50)
 # A real jump comes with this many times the usual volume, or the usual range of the day's prices.
 BURST = 3
 LONGEST_TICK = 5
+# The days after a jump over which a step in volume must hold. Trading after a crash fades in them.
+_STRETCHES = np.arange(1, 11), np.arange(11, 31), np.arange(31, 61)
+# By this much, in logs, ordinary volume may drift from one stretch to another.
+_DRIFT = log(1.6)
+# In the two days after real news, this many times as much is traded as in the weeks that follow.
+_AFTERMATH = 1.8
 _SPLITS = np.log([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 _MONTH, _QUARTER = np.arange(1, 21), np.arange(1, 61)
 # Fewer days than this show no deviation, and fewer stocks no market.
@@ -25,14 +31,19 @@ _UNKNOWN_DEVIATION, _LARGEST_MARKET_MOVE = 0.04, 0.15
 class Jump:
     """A jump on the day at `row`, of `move` in logs, net of the market.
 
-    It is `doubtful` if nothing on that day shows it to be real, and `impossible` if it is of a
-    kind that only a split or an error gives. Both are judged on that day and earlier ones alone.
-    `is_split` also takes in the volume of later days. `noise` is what an ordinary day may add.
+    It may have the `round_ratio` of a common split, be a return that its vendor `published`, or be
+    `backed` by a burst of trading. It is `doubtful` if it may be a bad tick, and `impossible` if it
+    is of a kind that only a split or an error gives. All these are judged on that day and earlier
+    ones alone. `is_split` also takes in the volume of later days. `noise` is what an ordinary day
+    may add.
     """
 
     row: int
     move: float
     noise: float
+    round_ratio: bool
+    published: bool
+    backed: bool
     doubtful: bool
     impossible: bool
     is_split: bool
@@ -68,19 +79,44 @@ def find_jumps(days: pl.DataFrame, moves: np.ndarray) -> list[Jump]:
     wide = spread[rows] > np.maximum(BURST * usual(spread, -_MONTH), 0.1)
     # A split multiplies the number of shares that are traded on every later day too.
     lasting = volume[rows] < 2 * usual(volume, _MONTH)
+    before = np.maximum(usual(volume, -_QUARTER), 1e-9)
+    steps = np.log([np.maximum(usual(volume, later), 1e-9) / before for later in _STRETCHES])
+    fades = usual(volume, _MONTH[:2]) > _AFTERMATH * usual(volume, _MONTH[2:])
 
     whole = (abs(abs(move)[:, None] - _SPLITS) < noise[:, None]).any(axis=1)
     # Real falls of a third are common, so 3-for-2 counts only where the volume is known.
     three_for_two = (abs(move + log(1.5)) < noise) & ~np.isnan(surge)
-    splitlike = (whole | three_for_two) & (check == UNCHECKED) & ~wide
+    may_split = (check == UNCHECKED) & ~wide
+    splitlike = (whole | three_for_two) & may_split
+    stepped = may_split & _volume_steps_back(move, steps, whole, burst, fades)
     wrong_level = (move < -ABSURD) | ((move > HUGE) & ~burst)
     reused = days["paused"].to_numpy()[rows] & (abs(move) > log(2))
     published = check == PUBLISHED
     impossible = (move > ABSURD) | ((wrong_level | reused) & ~published) | (splitlike & ~burst)
     believed = burst | (published & (abs(move) < log(2)))
-    doubtful = impossible | (abs(move) > HUGE) | ~believed
-    columns = (rows, move, noise, doubtful, impossible, splitlike & (~burst | lasting))
+    # A wrong row may have a wrong volume too, so a burst does not settle the largest jumps.
+    round_ratio = whole & may_split
+    doubtful = impossible | round_ratio | (abs(move) > np.where(wide, HUGE, ALWAYS)) | ~believed
+    is_split = stepped | (splitlike & (~burst | lasting))
+    columns = (rows, move, noise, round_ratio, published, burst, doubtful, impossible, is_split)
     return [Jump(*values) for values in zip(*(c.tolist() for c in columns), strict=True)]
+
+
+def _volume_steps_back(
+    move: np.ndarray, steps: np.ndarray, whole: np.ndarray, burst: np.ndarray, fades: np.ndarray
+) -> np.ndarray:
+    """Whether the volume changes for good by about the inverse of each move, as at a split.
+
+    `steps` has the log change in volume for each of `_STRETCHES`, or NaN if the data end first.
+    """
+    size, inverse = abs(move), -np.sign(move) * steps
+    holds = (inverse > size / 2) & (inverse < size + np.maximum(_DRIFT, size / 2))
+    level = holds[0] & (holds | np.isnan(steps)).all(axis=0)
+    level &= ~fades & ~(steps[0] - steps[1:] > _DRIFT).any(axis=0)
+    # News of a split may stir trading for some days, after which the step shows.
+    settles = whole & holds[1:].all(axis=0) & (abs(steps[1] - steps[2]) < _DRIFT / 2)
+    # After a small move on heavy trading, so small a step is what any news leaves behind.
+    return (level | settles) & ((size > LARGE) | ~burst)
 
 
 def _deviations(moves: np.ndarray, spell: np.ndarray, rows: np.ndarray) -> np.ndarray:

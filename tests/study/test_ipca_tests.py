@@ -14,6 +14,7 @@ from cavb.models.linear.bootstrap import influence, student_multipliers
 from cavb.panel import Moments
 from cavb.panel.panel import monthly_moments
 from cavb.study.ipca_tests import run_tests
+from cavb.study.placebo import shuffled
 
 MONTHS, STOCKS, WIDTH = 120, 100, 6
 
@@ -47,6 +48,22 @@ def test_true_nulls_are_rejected_about_one_time_in_twenty():
     assert 0.02 <= alpha <= 0.08
     assert 0.03 <= np.mean([fifth, sixth, constant]) <= 0.08
     assert min(useful) > 0.9
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_shuffled_returns_are_rejected_at_no_more_than_the_stated_rate(k):
+    panel = characteristics()
+    market = np.repeat(np.random.default_rng(0).normal(0.01, 0.05, MONTHS), STOCKS)
+    panel = replace(panel, returns=(planted(0).panel.returns + market).astype(np.float32))
+    found = []
+    for seed in range(60):
+        window = windows(shuffled(panel, seed), 0, MONTHS)[0]
+        found.append([each.p_value for each in run_tests(IPCA(k=k), window, 199, seed)[:-1]])
+    alpha, rows = np.hsplit(np.array(found, float), [1])
+    assert np.mean(rows <= 0.05) <= 0.05 + 3 * np.sqrt(0.05 * 0.95 / rows.size)
+    assert np.mean(alpha <= 0.05) <= 0.1
+    # The market's move survives a shuffle, so one factor is real.
+    assert np.isnan(rows).mean() == (k > 1)
 
 
 def test_a_planted_alpha_is_found_and_estimated():
@@ -111,7 +128,8 @@ def p_values(**settings):
 
 def test_a_placebo_finds_no_characteristic_that_matters(tmp_path):
     real, (placebo, tests) = p_values()[0], p_values(placebo=True)
-    assert real.max() < 0.05 < placebo.median() and "PLACEBO" in str(tests)
+    assert real.max() < 0.05 and placebo.is_null().all() and "PLACEBO" in str(tests)
+    assert "no p-values at K=2" in str(tests) and tests.alpha["p_value"].item() > 0.05
     (tmp_path / "study.toml").write_text("placebo = true\ncost_bps = 5\nmodels = ['cae']")
     from_file, tests = p_values(config=tmp_path / "study.toml")
     assert from_file.equals(placebo) and "do not use the file's cost_bps" in str(tests)

@@ -29,7 +29,10 @@ _UNUSED = [
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IPCATests:
-    """`alpha` has a row for each K, and `characteristics` one for each K and characteristic."""
+    """`alpha` has a row for each K, and `characteristics` one for each K and characteristic.
+
+    The characteristics' p-values are null at a K whose last factor cannot be told from noise.
+    """
 
     alpha: pl.DataFrame
     characteristics: pl.DataFrame
@@ -50,7 +53,7 @@ class IPCATests:
 
 
 def _cells(tests: pl.DataFrame) -> list[str]:
-    return [f"{p:.3f}" if p >= 0.0005 else "<0.001" for p in tests["p_value"]]
+    return ["" if p is None else f"{p:.3f}" if p >= 0.0005 else "<0.001" for p in tests["p_value"]]
 
 
 def ipca_tests(
@@ -89,7 +92,14 @@ def ipca_tests(
         first, *others = run_tests(model, window, draws, study.seed)
         alpha.append({"k": model.k, **asdict(first)})
         rest += [{"k": model.k, **asdict(verdict)} for verdict in others]
-    characteristics = pl.DataFrame(rest).rename({"test": "characteristic"})
+    characteristics = pl.DataFrame(rest, schema_overrides={"p_value": pl.Float64})
+    characteristics = characteristics.rename({"test": "characteristic"})
+    if weak := sorted({row["k"] for row in rest if row["p_value"] is None}):
+        notes += (
+            f"The characteristics have no p-values at K={', '.join(map(str, weak))}: the last "
+            "factor cannot be told from noise, and the test would reject too often. Use fewer "
+            "factors, or more months or stocks.",
+        )
     return IPCATests(pl.DataFrame(alpha).drop("test"), characteristics, str(window), draws, notes)
 
 

@@ -136,8 +136,8 @@ def test_small_stocks_that_are_delisted_are_no_filter():
     load(frame.filter(pl.int_range(pl.len()).over("id") <= ID - 10_000))
 
 
-def test_far_more_characteristics_than_stocks_are_refused_before_the_memory_fills():
+def test_too_many_characteristics_for_the_months_are_refused_before_the_memory_fills():
     keys = honest_panel(stocks=3, months=120).select("date", "id", "ret")
-    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(360, 1000)))
-    with pytest.raises(DataError, match=r"months × characteristics².*\n.*at most 916 with"):
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(360, 1500)))
+    with pytest.raises(DataError, match=r"months × characteristics².*\n.*at most 1,449 with"):
         load(keys.hstack(wide))

@@ -25,7 +25,7 @@ import cavb
 from cavb.errors import CavbError, FitError, SettingsError
 from cavb.models.ipca import IPCA
 from cavb.study.workers import Compute, local
-from cavb.study.workers.inside import Card
+from cavb.study.workers.inside import Card, attempt
 
 FRAME = small_simulation().panel
 RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 3, "model": {"cae": BRIEF}}
@@ -75,6 +75,10 @@ def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path, monkeypatch):
         monkeypatch.setattr(local, "MOST_RESTARTS", 0)
         with pytest.raises(CavbError, match="fewer --jobs"):
             list(workers.map([("again", die)]))
+
+
+def test_a_fit_that_runs_out_of_memory_gets_a_remedy():
+    assert "out of memory. Use fewer --jobs" in str(attempt(np.empty, 2**58))
 
 
 def test_an_unexpected_error_fails_one_fit_and_the_others_go_on(tmp_path, monkeypatch):

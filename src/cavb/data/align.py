@@ -79,7 +79,7 @@ def pair_rows(
     )
     remedy = "Correct any stray date, or narrow the study with --start and --end."
     refuse_above(MAX_MONTHS, len(months), plain.name, "months from first to last", remedy)
-    refuse_wide_panel(plain.name, len(months), len(pairs), plain.characteristics.width)
+    refuse_wide_panel(plain.name, len(months), plain.characteristics.width)
     return pairs.filter(pl.col("month") < months.stop), months
 
 

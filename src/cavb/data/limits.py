@@ -8,7 +8,7 @@ MAX_ROWS = 150_000_000
 MAX_CELLS = 2_000_000_000
 MAX_CHARACTERISTICS = 2_000
 MAX_MONTHS = 3_600
-MAX_CROSS_PRODUCTS = 100_000_000
+MAX_CROSS_PRODUCTS = 250_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_UNPACKED_BYTES = 50_000_000_000
 
@@ -24,12 +24,11 @@ def refuse_large_table(name: str, rows: int, columns: int) -> None:
     refuse_above(MAX_CELLS, rows * columns, name, "cells to read", remedy)
 
 
-def refuse_wide_panel(name: str, months: int, rows: int, characteristics: int) -> None:
-    """Each month keeps the product of every two characteristics. With far more of those than of
-    stocks, the products would take many times the panel's own memory."""
-    limit = max(MAX_CROSS_PRODUCTS, 2 * rows * characteristics)
-    most = max(isqrt(MAX_CROSS_PRODUCTS // months), 2 * rows // months)
+def refuse_wide_panel(name: str, months: int, characteristics: int) -> None:
+    """Each month keeps the product of every two characteristics, however few its stocks."""
     remedy = (
-        f"With {months:,} months of so few stocks, choose at most {most:,} with --characteristics."
+        f"With {months:,} months, choose at most {isqrt(MAX_CROSS_PRODUCTS // months):,} with "
+        "--characteristics, or keep fewer months with --start."
     )
-    refuse_above(limit, months * characteristics**2, name, "months × characteristics²", remedy)
+    size = months * characteristics**2
+    refuse_above(MAX_CROSS_PRODUCTS, size, name, "months × characteristics²", remedy)

@@ -75,6 +75,8 @@ def attempt(task: Callable[..., Any], *arguments: Any) -> Any:
         return error
     except CavbError:
         raise
+    except MemoryError:
+        return FitError("it ran out of memory. Use fewer --jobs, --characteristics or --factors")
     except Exception as error:
         reason = str(error).strip().partition("\n")[0][:200]
         return FitError(f"it met an unexpected {type(error).__name__} ({reason})")

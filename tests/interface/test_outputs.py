@@ -104,7 +104,7 @@ def test_a_command_replaces_its_own_files_wherever_they_move_and_no_others(here,
     # The same bytes under the same names, but not put there by cavb.
     if name not in ("run", "fit"):  # Their folders hold their own checksums.
         Path("out/.cavb-written").unlink()
-        refused(lambda: command(name), "Move (it|them) away")
+        refused(lambda: command(name), "Move (it|them) away.* cavb 0.1.0 .* once")
 
 
 def spellings(path):

@@ -73,6 +73,65 @@ def test_a_broken_month_is_refused_by_name(either, fault, month):
         either.predict(changed(month, values), check_returns=False)
 
 
+RATED = FRAME.with_columns(rf=0.003)
+ret, cap = pl.col("ret"), pl.col("mktcap")
+UNITS = {
+    "a year's returns": ({"ret": ret.rolling_sum(12).over("id")}, "longer period"),
+    "a day's returns": ({"ret": ret / 4.6}, "shorter period"),
+    "a few gross returns": ({"ret": ret + (stock.rank().over("date") <= 5)}, "gross returns"),
+    "an annual rate": ({"rf": 0.036}, "rate is 0.036 where it was 0.003"),
+    "no rate": ({"rf": 0.0}, "rate is 0 where"),
+    "log caps": ({"mktcap": cap.log()}, "market cap moves"),
+    "mixed units": ({"mktcap": some(cap * 1000, "mktcap", 0.3)}, "market cap moves"),
+    "another currency": ({"mktcap": some(cap * 7, "mktcap", 0.2)}, "market cap moves"),
+    "one cap": ({"mktcap": cap * 1000 ** (cap == cap.max().over("date")).cast(int)}, "cap moves"),
+}
+
+
+@pytest.fixture(scope="module")
+def screened():
+    return fit(RATED, microcaps=False)
+
+
+@pytest.mark.parametrize("month", [LATEST, EARLIER])
+@pytest.mark.parametrize("fault", UNITS)
+def test_a_month_in_other_units_is_refused(screened, fault, month):
+    values, words = UNITS[fault]
+    with pytest.raises(DataError, match=f"rows of {month:%Y-%m} .*{words}"):
+        screened.predict(changed(month, values, RATED), check_returns=False)
+
+
+def test_a_whole_file_in_other_units_is_refused_unless_that_does_no_harm(screened):
+    for change, words in ((cap.log(), "market cap moves"), (pl.col("rf") * 12, "risk-free rate")):
+        with pytest.raises(DataError, match=words):
+            screened.predict(RATED.with_columns(change), check_returns=False)
+    thousands = screened.predict(changed(LATEST, {"mktcap": cap * 1000}, RATED))
+    assert_frame_equal(thousands.stocks, screened.predict(RATED).stocks)
+
+
+def test_a_real_fall_in_the_universe_passes_as_the_refusal_says():
+    model = fit(fewer := FRAME.filter((dated < LATEST) | (stock % 5 > 0)), end=None)
+    with pytest.raises(DataError, match=r"can be ranked.*\n.*--accept 2022-12"):
+        model.predict(fewer)
+    assert len(model.predict(fewer, accept="2022-12").stocks)
+
+
+def test_a_flag_says_which_of_the_listed_stocks_are_tradable(model):
+    listed, even = model.predict(FRAME).stocks.select("id"), stock % 2 == 0
+    expected = model.predict(FRAME, tradable=listed.filter(even)).stocks
+    words = pl.when(even).then(pl.lit("Yes")).otherwise(pl.lit("no"))
+    for flag in ({"tradable": even}, {"Eligible": even.cast(int)}, {"is_tradeable": words}):
+        table = listed.with_columns(**flag, bank=stock % 3 == 0)
+        assert_frame_equal(model.predict(FRAME, tradable=table).stocks, expected)
+    for table, cause in (
+        (listed.with_columns(halted=even), "column halted"),
+        (listed.with_columns(tradable=pl.lit("maybe")), "says 'maybe'"),
+        (FRAME.select("date", "id"), "several dates"),
+    ):
+        with pytest.raises(DataError, match=cause):
+            model.predict(FRAME, tradable=table)
+
+
 def test_the_way_back_and_a_sound_panel_give_the_clean_forecasts(either, model):
     broken = changed(LATEST, {"value": 0.0})
     with pytest.raises(DataError, match="To forecast 2022-12 instead, pass --end 2022-11"):

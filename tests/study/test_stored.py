@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from support import small_simulation
 
 import cavb
 from cavb.study.schemas import SCHEMAS
@@ -31,3 +32,15 @@ def test_a_stored_study_opens_whole_and_makes_its_report(tmp_path):
     study.save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(f">{100 * score:.2f}" in page for score in written["total_r2"])
+
+
+def test_what_the_first_release_saved_says_so_and_new_results_do_not(tmp_path):
+    panel, model = STORED / "panel.parquet", cavb.load_model(STORED / "ipca")
+    model.save(tmp_path / "copy")
+    for old in (model, cavb.predict(tmp_path / "copy", panel), cavb.load(STORED / "study")):
+        assert "cavb 0.1.0" in str(old)
+    frame, quick = small_simulation(), {"factors": 2, "val_months": 12, "quiet": True, "jobs": 1}
+    model = cavb.fit(frame, model="ipca", **quick)
+    study = cavb.run(frame, models="ipca", train_months=54, **quick)
+    for new in (model, model.predict(frame), study):
+        assert "cavb 0.1.0" not in str(new)

@@ -77,6 +77,7 @@ class Model(LiveModel):
             f"from {record.first_month} to {record.last_month}.",
             f"Timing: {record.data.timing}. Premium: {record.usage.premium}.",
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
+            *self.age_notes,
             *record.notes,
         ]
         if dropped := [f"{name} ({why})" for name, why in record.dropped.items()]:
@@ -204,6 +205,7 @@ def predict(
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
         f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
+        *model.age_notes,
         *month.notes,
         *_portfolio_notes(
             stocks, record.rules[rule].kind, int(allowed.sum()), traded=held is not None

@@ -1,7 +1,10 @@
 """What a user holds now, a table of `id` and `weight`, and which stocks they may hold."""
 
+import re
+
 import polars as pl
 
+from cavb.data.reading import NO, YES
 from cavb.data.settings import DataSettings
 from cavb.data.stocks import id_text
 from cavb.data.tables import Source, open_table
@@ -12,6 +15,8 @@ from cavb.errors import DataError
 # No single position is this many times the capital, so such a weight is in percent or in dollars.
 _LARGEST = 1.5
 _MOST_GROSS = 20
+# The names of a column that is true for the stocks that may be held.
+_FLAGS = r"(?i)(is[_ ]?)?(trade?able|eligible|investable|allowed)"
 
 
 def read_holdings(source: Source, settings: DataSettings) -> pl.DataFrame:
@@ -50,10 +55,38 @@ def read_holdings(source: Source, settings: DataSettings) -> pl.DataFrame:
 
 
 def read_tradable(source: Source, settings: DataSettings) -> pl.DataFrame:
-    """`id` as text, once for each stock."""
+    """`id` as text, once for each stock that is listed and that no flag rules out."""
     names, name = (settings.id_column, "id"), "the table of tradable stocks"
     with open_table(source, names, name, settings.encoding) as table:
         place = table.require(*names, remedy="List the stocks that may be held in a column id.")
-        batches = [to_text(batch[slot(place)]) for batch in table.batches([place], {})]
-    ids = id_text(pl.concat([pl.Series(dtype=pl.String), *batches]))
-    return ids.drop_nulls().unique(maintain_order=True).to_frame("id")
+        places = range(len(table.columns))
+        batches = [batch.select(map(to_text, batch)) for batch in table.batches(places, {})]
+    rows = pl.concat(batches) if batches else pl.DataFrame(schema={slot(place): pl.String})
+    rows = rows.with_columns(id=id_text(rows[slot(place)])).drop_nulls("id")
+    allowed = pl.repeat(True, len(rows), eager=True)
+    flags = [column for column in table.columns if re.fullmatch(_FLAGS, column)]
+    dates, repeats = (settings.date_column.casefold(), "month"), rows["id"].is_duplicated().any()
+    for other in (other for other in places if other != place and len(rows)):
+        column, cells = table.columns[other], rows[slot(other)]
+        words = cells.str.to_lowercase()
+        yes, no = words.str.contains(YES), words.str.contains(NO)
+        if column in flags:
+            if len(odd := cells.filter(~(yes | no))):
+                raise DataError(
+                    f"{table.name} says {odd[0]!r} in its column {column}.\n"
+                    "Write true or false, or 1 or 0."
+                )
+            allowed &= yes.fill_null(False)
+        elif (yes | no).all() and words.n_unique() > 1 and not flags:
+            raise DataError(
+                f"{table.name} has the column {column}, which may say which stocks to hold.\n"
+                "If true means that a stock may be held, name the column tradable. Otherwise give "
+                "only the ids of the stocks that may be held."
+            )
+        elif column.casefold() in dates and cells.n_unique() > 1 and repeats:
+            raise DataError(
+                f"{table.name} lists stocks for several dates, in its column {column}.\n"
+                "Keep only the rows that hold for the coming month."
+            )
+    barred = rows["id"].filter(~allowed).implode()
+    return rows.filter(~pl.col("id").is_in(barred)).select("id").unique(maintain_order=True)

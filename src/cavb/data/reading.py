@@ -19,7 +19,7 @@ from cavb.data.tables import Source, Table
 from cavb.errors import DataError
 from cavb.panel import month_label
 
-_YES, _NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
+YES, NO = r"^(1([.,]0+)?|true|t|yes|y)$", r"^(0([.,]0+)?|false|f|no|n)$"
 
 
 def read_plain(
@@ -81,8 +81,8 @@ def positive_caps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
 
 def _eligible(rows: pl.DataFrame, ledger: Ledger) -> pl.Series:
     words = rows["eligible"].str.to_lowercase().replace(["na", "nan"], None)
-    yes = words.str.contains(_YES)
-    odd = rows.filter(~(yes | words.str.contains(_NO))).sort("month", "id")
+    yes = words.str.contains(YES)
+    odd = rows.filter(~(yes | words.str.contains(NO))).sort("month", "id")
     if len(odd):
         raise DataError(
             f"{ledger.name} says {odd['eligible'][0]!r} where it should say whether a stock is "

@@ -91,10 +91,11 @@ def check_outputs(outputs: Iterable[Output]) -> None:
     if kept:
         (path, why), *others = kept
         also = ", ".join(other.name for other, _ in others)
+        once = " Outputs of cavb 0.1.0 have no record, so they need this step once."
         raise SettingsError(
             f"{path} already exists, and {why}.{also and f' Also in the way: {also}.'}\n"
             f"Nothing was changed. Move {'them' if others else 'it'} away, or choose another "
-            "place for the output."
+            f"place for the output.{'' if receipts(path) else once}"
         )
 
 

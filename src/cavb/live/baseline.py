@@ -18,12 +18,13 @@ CAP, RETURN = -2, -1
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """Statistics of consecutive months, and the `ids` and `ranks` of the last one's stocks.
+    """Statistics of consecutive months, and the `ids`, `ranks` and `caps` of the last one.
 
     The C columns are the characteristics, then the market cap and the return. `observed` counts
     the stocks that have a value, and `tied` is the share of those that have the commonest one.
     `persistence` is the correlation of ranks with the same stocks' ranks a month earlier, over
-    `pairs` stocks. What is not known is NaN.
+    `pairs` stocks. `spread` is the range of the middle half of the returns, and `rate` the
+    risk-free rate. What is not known is NaN.
     """
 
     stocks: Int[np.ndarray, " months"]
@@ -31,14 +32,20 @@ class Baseline:
     tied: Float64[np.ndarray, "months C"]
     persistence: Float64[np.ndarray, "months C"]
     pairs: Float64[np.ndarray, "months C"]
+    spread: Float64[np.ndarray, " months"]
+    rate: Float64[np.ndarray, " months"]
     ids: Shaped[np.ndarray, " N"]
     ranks: Float32[np.ndarray, "N C"]
+    caps: Float32[np.ndarray, " N"]
 
     @classmethod
     def of(cls, panel: Panel, stop: int) -> Self:
         """Of the panel's months before `stop`, which may be none."""
         none = np.zeros((0, len(panel.names) + 2), np.float32)
-        baseline = cls(np.zeros(0, int), none, none, none, none, np.zeros(0, str), none)
+        nothing, ids = none[:, 0], np.zeros(0, str)
+        baseline = cls(
+            np.zeros(0, int), none, none, none, none, nothing, nothing, ids, none, nothing
+        )
         for t in range(max(stop - MONTHS_KEPT, 0), stop):
             baseline = baseline.then(panel, t)
         return baseline
@@ -52,13 +59,27 @@ class Baseline:
         ids, (ranks, observed) = panel.sections[t].ids, _ranks(panel, t)
         tied = _blank_gaps_and_count_ties(ranks, observed)
         _, before, now = np.intersect1d(self.ids, ids, assume_unique=True, return_indices=True)
-        month = len(ids), observed, tied, *_correlations(self.ranks[before], ranks[now])
-        past = self.stocks, self.observed, self.tied, self.persistence, self.pairs
-        stocks, observed, tied, persistence, pairs = (
+        correlations = _correlations(self.ranks[before], ranks[now])
+        month = len(ids), observed, tied, *correlations, *_spread_and_rate(panel, t)
+        past = (
+            self.stocks, self.observed, self.tied, self.persistence, self.pairs, self.spread,
+            self.rate,
+        )  # fmt: skip
+        stocks, observed, tied, persistence, pairs, spread, rate = (
             np.concatenate([old[-MONTHS_KEPT:], [new]])
             for old, new in zip(past, month, strict=True)
         )
-        return type(self)(stocks, observed, tied, persistence, pairs, ids, ranks)
+        caps = panel.caps[panel.rows(t, t + 1)]
+        return type(self)(
+            stocks, observed, tied, persistence, pairs, spread, rate, ids, ranks, caps
+        )
+
+
+def _spread_and_rate(panel: Panel, t: int) -> tuple[float, float]:
+    returns = panel.sections[t].returns
+    returns = returns[~np.isnan(returns)]
+    low, high = np.quantile(returns, [0.25, 0.75]) if len(returns) >= FEWEST_STOCKS else (0, np.nan)
+    return high - low, panel.risk_free[t] if len(returns) else np.nan
 
 
 def _ranks(panel: Panel, t: int) -> tuple[Float32[np.ndarray, "N C"], Int[np.ndarray, " C"]]:

@@ -7,7 +7,8 @@ crash also moves ranks, and wider with few stocks. docs/live.md has the rates of
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Bool, Float, Float64
+from jaxtyping import Bool, Float, Float32, Float64
+from scipy.special import bdtrc
 
 from cavb.live.baseline import FEWEST_STOCKS, RETURN, Baseline
 
@@ -24,6 +25,8 @@ MOST_LEAVING, MOST_SCREENED = 0.1, 0.25
 MOST_GROWTH = 1.5
 # Below this correlation with last month's ranks, a column has no order to lose.
 PERSISTENT = 0.3
+# Returns over a year are spread 3.5 times as widely as a month's, and a day's a fifth as widely.
+MOST_SPREAD, LEAST_SPREAD = 1.8, 0.55
 
 
 def column_faults(months: Baseline, judged: Columns) -> Iterator[Fault]:
@@ -49,6 +52,54 @@ def universe_fault(earlier_ids: np.ndarray, months: Baseline, has_screen: bool) 
     stayed = len(np.intersect1d(earlier_ids, months.ids))
     if stayed < min(now, len(earlier_ids)) / 2:
         return f"only {stayed:,} of the {before:,} ids of the month before are left"
+    return None
+
+
+def return_fault(months: Baseline, returns: Float32[np.ndarray, " N"]) -> str | None:
+    """Whether the last month's `returns`, or its risk-free rate, are in another unit."""
+    (low, high), (last, now) = _range(months.spread), months.spread[-2:]
+    # Calm and turbulence both persist, and a few stocks' spread is noisy.
+    low, high = np.fmin(low, last), np.fmax(high, last)
+    noise = 1 + 2 / np.sqrt(months.observed[-1, RETURN].clip(min=1))
+    if now > MOST_SPREAD * noise * high or now < LEAST_SPREAD / noise * low:
+        return (
+            f"the returns look like those of a {'longer' if now > high else 'shorter'} period than "
+            f"a month (their middle half spans {now:.1%}, and usually {low:.1%} to {high:.1%})"
+        )
+    returns = returns[~np.isnan(returns)]
+    ahead = returns - (np.median(returns) if len(returns) else 0)
+    near_one, between = (abs(ahead - 1) < 0.25).sum(), ((ahead > 0.3) & (ahead <= 0.75)).sum()
+    # Of real gains of 30% to 125%, about one in ten is over 75%. This is the binomial tail.
+    if bdtrc(near_one - 1, near_one + between, 0.15) < 0.004:
+        return (
+            f"{near_one:,} returns look like gross returns, near 1, while only {between:,} gain "
+            "30% to 75%"
+        )
+    before, rate = months.rate[-2:]
+    smaller, larger = np.sort(abs(months.rate[-2:]))
+    if larger > 5 * smaller and larger - smaller > 0.0015:
+        return (
+            f"the risk-free rate is {rate:.2g} where it was {before:.2g}, as if one of them were "
+            "for a year, in percent or missing"
+        )
+    return None
+
+
+def cap_fault(before: Baseline, now: Baseline) -> str | None:
+    """Ranks hide a cap's unit, but microcaps are found by adding caps up."""
+    _, old, new = np.intersect1d(before.ids, now.ids, assume_unique=True, return_indices=True)
+    earlier, caps = before.caps[old].astype(np.float64), now.caps[new].astype(np.float64)
+    known = (earlier > 0) & (caps > 0)
+    if known.sum() < FEWEST_STOCKS:
+        return None
+    growth, shares = np.log(caps[known] / earlier[known]), caps[known] / caps[known].sum()
+    moves = abs(growth - np.median(growth))  # A new unit for every stock does no harm.
+    far, wild = moves > np.log(4), moves > np.log(50)
+    if far.sum() > 0.05 * len(far) + 2 or wild.mean() >= 0.002 or shares[wild].sum() > 0.05:
+        return (
+            f"the market cap moves over fourfold against the others' for {far.sum():,} of "
+            f"{len(far):,} stocks, as it would in logs or in mixed units"
+        )
     return None
 
 

@@ -91,6 +91,15 @@ class LiveModel:
     spread: ResidualSpread | None
     baseline: Baseline | None
 
+    @property
+    def age_notes(self) -> list[str]:
+        note = (
+            "OLD MODEL: cavb 0.1.0 fitted it, and its forecasts may keep that version's faults, "
+            "such as a wrong premium, or microcaps held despite microcaps = false (see "
+            "CHANGELOG.md). Fit it again before you trade on it."
+        )
+        return [] if self.baseline else [note]
+
 
 def fit_live(
     loaded: LoadedPanel,

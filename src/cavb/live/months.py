@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
@@ -12,7 +11,14 @@ from cavb.data.latest import load_latest
 from cavb.data.words import listed
 from cavb.errors import DataError
 from cavb.live.baseline import CAP, FEWEST_STOCKS, MONTHS_KEPT, RETURN, Baseline
-from cavb.live.faults import LEAST_COVERAGE, MOST_LEAVING, column_faults, universe_fault
+from cavb.live.faults import (
+    LEAST_COVERAGE,
+    MOST_LEAVING,
+    cap_fault,
+    column_faults,
+    return_fault,
+    universe_fault,
+)
 from cavb.live.model import LiveModel
 from cavb.panel import Panel, month_label
 
@@ -21,6 +27,8 @@ _ALL_STOCKS = (
     "ranked, or fit a model on these. To hold only some, list their ids in --tradable."
 )
 _RIGHT_VALUES = "Put the right values in those rows, and leave blank only those that are not known."
+_RIGHT_RETURNS = "Give net returns and a rate for one month, as decimals such as 0.05 and 0.003."
+_RIGHT_CAPS = "Give every stock's market cap in one unit and currency, not its logarithm or rank."
 # A vendor's revisions leave the order of a month's stocks far closer than this to what it was.
 _SAME_ORDER = 0.5
 
@@ -34,6 +42,19 @@ def refuse_broken_months(
     names = np.array([*panel.names, record.data.cap_column, record.data.return_column])
     used = np.array([*(name not in record.dropped for name in panel.names), False, False])
     returns = np.arange(len(names)) == len(names) + RETURN
+    reads_caps = record.microcap_share is not None
+
+    def refuse(t: int, fault: str | None, remedy: str) -> None:
+        """If there is a fault in the rows that predict the panel's month `t`."""
+        month = panel.first_month + t - lag
+        if fault and month not in accepted:
+            months = ",".join(map(month_label, sorted({*accepted, month})))
+            raise DataError(
+                f"In the rows of {month_label(month)} of {loaded.name}, {fault}.\n{remedy} If you "
+                f"have checked that the month is real, pass --accept {months}."
+                f"{_way_back(model, panel, t)}"
+            )
+
     if first > 0:
         again = baseline.then(panel, first - 1)
         if record.first_unseen - 1 not in accepted:
@@ -41,12 +62,11 @@ def refuse_broken_months(
             _refuse_other_values(
                 model, loaded, names[(used | returns) & (again.persistence[-1] < _SAME_ORDER)]
             )
+        if reads_caps:
+            refuse(first - 1, cap_fault(baseline, again), _RIGHT_CAPS)
+        refuse(first - 1 + lag, return_fault(again, np.zeros(0, np.float32)), _RIGHT_RETURNS)
         # The next month is compared with this one as the panel has it, in case ids were renamed.
-        baseline = replace(baseline, ids=again.ids, ranks=again.ranks)
-
-    def refuse(t: int, fault: str, remedy: str) -> NoReturn:
-        dated, back = month_label(panel.first_month + t - lag), _way_back(model, panel, t)
-        raise DataError(f"In the rows of {dated} of {loaded.name}, {fault}.\n{remedy}{back}")
+        baseline = replace(baseline, ids=again.ids, ranks=again.ranks, caps=again.caps)
 
     def refuse_columns(t: int, months: Baseline, judged: np.ndarray, remedy: str) -> None:
         for columns, fault in column_faults(months, judged):
@@ -55,17 +75,18 @@ def refuse_broken_months(
 
     for t in range(first, last + 1):
         before, baseline = baseline, baseline.then(panel, t)
-        if panel.first_month + t - lag in accepted:
-            continue
-        if fault := universe_fault(before.ids, baseline, "eligible" in record.columns):
-            refuse(t, fault, _ALL_STOCKS)
+        refuse(t, universe_fault(before.ids, baseline, "eligible" in record.columns), _ALL_STOCKS)
         judged = used.copy()
-        judged[CAP] = t == last and record.microcap_share is not None
+        judged[CAP] = t == last and reads_caps
         ended = " If a column has ended, fit again and --exclude it."
         refuse_columns(t, baseline, judged, _RIGHT_VALUES + ended)
+        if reads_caps:
+            refuse(t, cap_fault(before, baseline), _RIGHT_CAPS)
         # Under the usual timing, these rows hold the returns that last month's rows predicted.
         if (t > first) if lag else (t < last):
-            refuse_columns(t, before if lag else baseline, returns, _RIGHT_VALUES)
+            earned = before if lag else baseline
+            refuse_columns(t, earned, returns, _RIGHT_VALUES)
+            refuse(t, return_fault(earned, panel.sections[t - lag].returns), _RIGHT_RETURNS)
 
 
 def baseline_from_panel(model: LiveModel, source: Source, data: DataSettings) -> Baseline:
@@ -82,8 +103,9 @@ def baseline_from_panel(model: LiveModel, source: Source, data: DataSettings) ->
     )
     unknown, stocks = np.full((1, width), np.nan), model.history.counts[-1:]
     coverage = np.array([*record.coverage, np.nan, 1])
-    no_ranks = np.zeros(0, str), np.zeros((0, width), np.float32)
-    baseline = Baseline(stocks, coverage * stocks[:, None], unknown, unknown, unknown, *no_ranks)
+    no_stocks = np.zeros(0, str), np.zeros((0, width), np.float32), np.zeros(0, np.float32)
+    observed, blank = coverage * stocks[:, None], unknown[:, 0]
+    baseline = Baseline(stocks, observed, unknown, unknown, unknown, blank, blank, *no_stocks)
     with suppress(DataError):  # It has none of them.
         panel = load_latest(source, earlier, record.characteristics, record.dropped).panel
         if panel.first_month + len(panel) - 1 == last:

@@ -17,12 +17,18 @@ from cavb.study.observed import rate_in_doubt
 MISCALIBRATED = 0.1
 # Several percent of listed stocks go each year.
 SURVIVORS = 0.05
+OLD_STUDY = (
+    "OLD STUDY: cavb 0.1.0 made it, and its numbers may keep that version's faults, such as leaks "
+    "that passed and premia from months that cannot identify the factors (see CHANGELOG.md). Run "
+    "it again before you rely on it."
+)
 
 
 def doubts(results: Analysis) -> list[str]:
     manifest = results.manifest
     placebo, own = [PLACEBO] * manifest["settings"]["placebo"], manifest["own_forecasts"].values()
-    return [*placebo, *_of_fits(results), *own, *idle_months(results), *_of_data(results)]
+    old = [OLD_STUDY] * ("checksums" not in manifest)  # Every later version writes them.
+    return [*old, *placebo, *_of_fits(results), *own, *idle_months(results), *_of_data(results)]
 
 
 def _of_fits(results: Analysis) -> list[str]:

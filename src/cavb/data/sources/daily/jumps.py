@@ -1,5 +1,6 @@
 """Large one-day moves, and the evidence on whether each is real, a split or a bad price."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
 
@@ -74,21 +75,22 @@ def find_jumps(days: pl.DataFrame, moves: np.ndarray) -> list[Jump]:
         return np.ma.median(_around(values, spell, rows, offsets), axis=1).filled(np.nan)
 
     volume, spread = days["volume"].to_numpy(), (days["high"] / days["low"]).log().to_numpy()
-    surge = volume[rows] / np.maximum(usual(volume, -_MONTH), 1e-9)
+
+    def traded(offsets: np.ndarray) -> np.ndarray:
+        return np.maximum(usual(volume, offsets), 1e-9)
+
+    surge = volume[rows] / traded(-_MONTH)
     burst = surge > BURST
     wide = spread[rows] > np.maximum(BURST * usual(spread, -_MONTH), 0.1)
     # A split multiplies the number of shares that are traded on every later day too.
     lasting = volume[rows] < 2 * usual(volume, _MONTH)
-    before = np.maximum(usual(volume, -_QUARTER), 1e-9)
-    steps = np.log([np.maximum(usual(volume, later), 1e-9) / before for later in _STRETCHES])
-    fades = usual(volume, _MONTH[:2]) > _AFTERMATH * usual(volume, _MONTH[2:])
 
     whole = (abs(abs(move)[:, None] - _SPLITS) < noise[:, None]).any(axis=1)
     # Real falls of a third are common, so 3-for-2 counts only where the volume is known.
     three_for_two = (abs(move + log(1.5)) < noise) & ~np.isnan(surge)
     may_split = (check == UNCHECKED) & ~wide
     splitlike = (whole | three_for_two) & may_split
-    stepped = may_split & _volume_steps_back(move, steps, whole, burst, fades)
+    stepped = may_split & _volume_steps_back(move, traded, whole, burst)
     wrong_level = (move < -ABSURD) | ((move > HUGE) & ~burst)
     reused = days["paused"].to_numpy()[rows] & (abs(move) > log(2))
     published = check == PUBLISHED
@@ -103,20 +105,29 @@ def find_jumps(days: pl.DataFrame, moves: np.ndarray) -> list[Jump]:
 
 
 def _volume_steps_back(
-    move: np.ndarray, steps: np.ndarray, whole: np.ndarray, burst: np.ndarray, fades: np.ndarray
+    move: np.ndarray,
+    traded: Callable[[np.ndarray], np.ndarray],
+    whole: np.ndarray,
+    burst: np.ndarray,
 ) -> np.ndarray:
     """Whether the volume changes for good by about the inverse of each move, as at a split.
 
-    `steps` has the log change in volume for each of `_STRETCHES`, or NaN if the data end first.
+    `traded` gives the median volume on the days at some offsets from each, or NaN if there is none.
     """
-    size, inverse = abs(move), -np.sign(move) * steps
+    size, after = abs(move), traded(_MONTH)
+    steps = np.log([traded(later) for later in _STRETCHES] / traded(-_QUARTER))
+    inverse = -np.sign(move) * steps
     holds = (inverse > size / 2) & (inverse < size + np.maximum(_DRIFT, size / 2))
+    fades = traded(_MONTH[:2]) > _AFTERMATH * traded(_MONTH[2:])
     level = holds[0] & (holds | np.isnan(steps)).all(axis=0)
-    level &= ~fades & ~(steps[0] - steps[1:] > _DRIFT).any(axis=0)
+    level &= ~(steps[0] - steps[1:] > _DRIFT).any(axis=0)
+    # A large real move is never an ordinary day at the new volume, so one month's step will do.
+    ordinary = (size > LARGE) & (traded(np.array([0])) < np.exp(_DRIFT) * after)
+    level |= ordinary & (-np.sign(move) * np.log(after / traded(-_MONTH)) > size / 2)
     # News of a split may stir trading for some days, after which the step shows.
     settles = whole & holds[1:].all(axis=0) & (abs(steps[1] - steps[2]) < _DRIFT / 2)
     # After a small move on heavy trading, so small a step is what any news leaves behind.
-    return (level | settles) & ((size > LARGE) | ~burst)
+    return ((level & ~fades) | settles) & ((size > LARGE) | ~burst)
 
 
 def _deviations(moves: np.ndarray, spell: np.ndarray, rows: np.ndarray) -> np.ndarray:

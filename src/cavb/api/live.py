@@ -74,6 +74,7 @@ class Model(LiveModel):
             f"Timing: {record.data.timing}. "
             + (f"Premium: {record.pipeline.premium}." if k else "Its risk model is IPCA."),
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
+            *self.age_notes,
             *record.notes,
         ]
         if dropped := [f"{name} ({why})" for name, why in record.dropped.items()]:
@@ -216,6 +217,7 @@ def predict(
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
         f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
+        *model.age_notes,
         *month.notes,
         *_portfolio_notes(
             stocks, record.rules[rule].kind, int(allowed.sum()), traded=held is not None

@@ -20,13 +20,19 @@ MISCALIBRATED = 0.1
 SURVIVORS = 0.05
 # The settings by which a model may limit its training.
 _LIMITS = ("max_steps", "max_iterations")
+OLD_STUDY = (
+    "OLD STUDY: cavb 0.1.0 made it, and its numbers may keep that version's faults, such as leaks "
+    "that passed and premia from months that cannot identify the factors (see CHANGELOG.md). Run "
+    "it again before you rely on it."
+)
 
 
 def warnings(results: Analysis) -> list[str]:
     manifest = results.manifest
     placebo, own = [PLACEBO] * manifest["settings"]["placebo"], manifest["own_forecasts"].values()
+    old = [OLD_STUDY] * ("checksums" not in manifest)  # Every later version writes them.
     of_models = [*failures(results), *_of_fits(results)]
-    return [*placebo, *of_models, *own, *idle_months(results), *_of_data(results)]
+    return [*old, *placebo, *of_models, *own, *idle_months(results), *_of_data(results)]
 
 
 def _of_fits(results: Analysis) -> list[str]:

@@ -34,7 +34,7 @@ def test_side_by_side_is_as_alone_whoever_the_neighbours_are(name):
     np.testing.assert_equal(lonely.arrays, together[1].arrays)
 
 
-def test_lanes_of_unequal_lengths_stay_in_step_and_a_failure_spares_the_others(monkeypatch):
+def test_fits_of_unequal_lengths_stay_in_step_and_a_failure_spares_the_others(monkeypatch):
     shared, sizes, answer = jnp.arange(3.0), [], batching._answer
 
     @partial(jax.jit, static_argnums=0)
@@ -44,9 +44,9 @@ def test_lanes_of_unequal_lengths_stay_in_step_and_a_failure_spares_the_others(m
     def fit(*lengths):
         total = 0.0
         for stage, length in enumerate(lengths, 1):
-            batched.begin_stage()
+            batching.begin_stage()
             for _ in range(length):
-                total = batched.call(add, stage, total, shared, trains=True)
+                total = batching.call(add, stage, total, shared, trains=True)
         if not lengths[-1]:
             raise FitError("planted")
         return total

@@ -3,7 +3,8 @@
     python benchmarks/audit.py [--draws 20] [--seed 0] [REAL_PANEL ...]
 
 Each leak is one column, built from a panel's own returns and added to a random sample of its
-stocks and months. The panels are simulated ones and any real ones that are named.
+stocks and months. Each filter keeps the cheaper half of such a sample.
+The panels are simulated ones and any real ones that are named.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import cavb
 from cavb.errors import DataError
 
 # Stocks and months.
-SIZES = ((40, 60), (150, 96), (600, 144))
+SIZES = ((100, 24), (40, 60), (150, 96), (600, 144))
 RET, NOISE = pl.col("ret"), pl.col("noise")
 YEAR, QUARTER = pl.col("date").dt.year(), pl.col("date").dt.quarter()
 LOG_PRICE = pl.col("log_price")
@@ -65,7 +66,25 @@ LEAKS = {
         ((LOG_PRICE - LOG_PRICE.mean()) / LOG_PRICE.std()).over("id")
     ),
     "The calendar year's volatility": RET.std().over("id", YEAR),
+    "The calendar year's mean momentum": pl.col("momentum").mean().over("id", YEAR),
+    "The whole sample's mean price, beside the price": LOG_PRICE.exp().mean().over("id"),
 }
+CHEAP, CHEAP_IN_DECEMBER = pl.col("cheap"), pl.col("cheap").last().over("id", YEAR)
+WAS_CHEAP = CHEAP.shift().over("id")
+CHEAP_LAST_DECEMBER = pl.when(pl.col("date").dt.month() == 1).then(WAS_CHEAP).forward_fill()
+# The timing, the rows that pass, and what becomes of the others.
+FILTERS = {
+    "Rows deleted on the month's last price": ("lag", CHEAP, "deleted"),
+    "Rows blanked on the month's last price": ("lag", CHEAP, "blanked"),
+    "Aligned rows deleted on the month's last price": ("aligned", CHEAP, "deleted"),
+    "Rows deleted on the coming December's price": ("lag", CHEAP_IN_DECEMBER, "deleted"),
+    "`eligible` by the coming December's price": ("lag", CHEAP_IN_DECEMBER, "ineligible"),
+}
+HONEST_FILTERS = (
+    ("lag", CHEAP, "ineligible"),
+    ("aligned", WAS_CHEAP, "deleted"),
+    ("lag", CHEAP_LAST_DECEMBER.over("id"), "deleted"),
+)
 # Honest columns of the same make, which join every honest panel.
 HONEST = {
     "past_price": LOG_PRICE.exp(),
@@ -100,22 +119,41 @@ def sample(panel: pl.DataFrame, stocks: int, months: int, rng: np.random.Generat
     ).with_columns(log_price=(LOG_PRICE.first() + RET.fill_null(0).log1p().cum_sum()).over("id"))
 
 
-def refusal(panel: pl.DataFrame) -> str:
+def refusal(panel: pl.DataFrame, timing: str = "lag") -> str:
     try:
-        cavb.check(panel.drop("stock", "noise", "chance", "log_price", strict=False))
+        cavb.check(panel.drop("stock", "noise", "chance", "log_price", strict=False), timing=timing)
     except DataError as error:
         return str(error)
     return ""
 
 
+def filter_refusal(panel: pl.DataFrame, timing: str, passes: pl.Expr, others: str) -> str:
+    panel = panel.with_columns(cheap=LOG_PRICE.median().over("date") > LOG_PRICE).select(
+        "date",
+        "id",
+        "ret",
+        price=LOG_PRICE.exp().shift(int(timing == "aligned")).over("id"),
+        eligible=passes.fill_null(False),
+    )
+    blanked = panel.with_columns(pl.when("eligible").then(pl.col("ret", "price")))
+    panels = {"deleted": panel.filter("eligible"), "blanked": blanked.drop("eligible")}
+    return refusal(panels.get(others, panel), timing)
+
+
 def trials(panel: pl.DataFrame) -> Iterator[tuple[str, bool]]:
-    alarm = refusal(panel.with_columns(**HONEST))
-    if alarm:
-        print(f"False alarm: {alarm.splitlines()[0]}")
-    yield "Honest panels", bool(alarm)
+    alarms = [("Honest panels", refusal(panel.with_columns(**HONEST)))]
+    alarms += [("Honest filters", filter_refusal(panel, *each)) for each in HONEST_FILTERS]
+    for name, alarm in alarms:
+        if alarm:
+            print(f"False alarm: {alarm.splitlines()[0]}")
+        yield name, bool(alarm)
+    with_momentum = panel.with_columns(momentum=HONEST["past_year"])
     for name, leak in LEAKS.items():
-        leaking = panel.select("date", "id", "ret", "noise", leak=leak, own=RET)
+        beside = LOG_PRICE.exp() if "beside the price" in name else RET
+        leaking = with_momentum.select("date", "id", "ret", "noise", leak=leak, own=beside)
         yield name, " leak " in refusal(leaking)
+    for name, design in FILTERS.items():
+        yield name, "eligible" in filter_refusal(panel, *design)
 
 
 def main() -> None:

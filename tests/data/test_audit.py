@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cavb.data import DataSettings, load_panel
+from cavb.data.audit.correlations import Correlations
 from cavb.errors import DataError, SettingsError
 
 FRAME = honest_panel(stocks=80, months=70)
@@ -68,6 +69,16 @@ LEAKS = {
     "the year's return": (LONG.with_columns(x=RET.sum().over("id", YEAR)), "x .* next 12 months"),
     "the quarter's return": (LONG.with_columns(x=RET.sum().over("id", YEAR, QUARTER)), "x "),
     "the year's volatility": (LONG.with_columns(x=RET.std().over("id", YEAR)), "x .* volatility"),
+    **{
+        f"the year's mean {name}": (
+            having(LONG, x=measure).with_columns(pl.col("x").mean().over("id", YEAR)),
+            "x .* next .* months",
+        )
+        for name, measure in {
+            "momentum": LOG_PRICE.shift(1) - LOG_PRICE.shift(12),
+            "distance from the high": LOG_PRICE - LOG_PRICE.rolling_max(12),
+        }.items()
+    },
     "the whole sample's mean": (having(LONG, x=RET.mean()), "x .*foretells"),
     **{
         f"price at the end of the {period}": (
@@ -115,6 +126,29 @@ def test_a_screen_on_next_months_price_is_refused():
     load(having(LONG, eligible=LOG_PRICE > 0))
     with pytest.raises(DataError, match=r"eligible changes in step.*\nScreen stocks only on"):
         load(having(LONG, eligible=LOG_PRICE.shift(-1) > 0))
+
+
+def test_a_screen_on_decembers_price_is_refused_and_one_on_last_decembers_is_not():
+    frame = having(LONG, eligible=LOG_PRICE + pl.col("id") % 9 / 4 < 1)
+    with pytest.raises(DataError, match=r"eligible .* next \d+ months.*\nScreen stocks only on"):
+        load(frame.with_columns(pl.col("eligible").last().over("id", YEAR)))
+    december = pl.when(pl.col("date").dt.month() == 12).then("eligible").forward_fill()
+    load(having(frame, eligible=december))
+
+
+def test_a_mean_price_is_refused_beside_the_price_and_a_first_price_is_not():
+    frame = having(LONG, price=(LOG_PRICE + pl.col("id") % 50 / 10).exp())
+    with pytest.raises(DataError, match=r"x foretells the return over the rest"):
+        load(having(frame, x=pl.col("price").mean()))
+    load(having(frame, x=pl.col("price").first()))
+
+
+def test_a_short_run_of_luck_is_no_leak_however_many_stocks_share_it():
+    def believed(months):
+        return Correlations(np.full(months, 0.13), np.full(months, 10_000)).steadily_above(0.12)
+
+    assert believed(120)
+    assert not believed(24)
 
 
 def test_a_macro_series_from_the_coming_month_is_refused():
@@ -172,6 +206,16 @@ def test_an_opening_cap_neither_stops_a_month_end_panel_nor_lets_it_leak(month_e
         load(frame, timing="aligned")
 
 
+def test_one_month_end_measure_of_trading_is_refused_among_aligned_columns():
+    """Volume rises with the size of the month's return, and is set against earlier volume."""
+    frame = having(LONG, volume=RET.abs() / 0.05 + 2.5 * pl.col("value"))
+    frame = having(frame, x=pl.col("volume") - pl.col("volume").shift().rolling_mean(6))
+    frame = frame.drop("volume", "value").with_columns(pl.col("x").rank().over("date") / 150)
+    with pytest.raises(DataError, match=r"aligned, x .* size of .*\n.*use --timing lag"):
+        load(frame, timing="aligned")
+    load(having(frame, x=pl.col("x").shift()), timing="aligned")
+
+
 def test_past_returns_are_honest():
     skipped = LOG_PRICE.shift(1) - LOG_PRICE.shift(6)
     load(having(momentum=skipped))
@@ -215,6 +259,13 @@ HONEST = {
 def test_honest_panels_pass(design):
     for seed in range(3):
         load(factor_panel(*design, seed))
+
+
+@pytest.mark.parametrize("period", [3, 12])
+def test_a_strong_predictor_that_is_held_for_a_quarter_or_year_passes(period):
+    block = pl.int_range(pl.len()).over("id") // period
+    frame = LONG.with_columns(x=pl.col("value").first().over("id", block)).drop("value")
+    load(having(frame, ret=RET + 0.015 * pl.col("x").shift().fill_null(0)))
 
 
 def test_a_strong_predictor_is_kept_with_a_warning():

@@ -131,6 +131,46 @@ def test_a_filter_that_drops_returns_is_refused_and_a_screen_keeps_them(side):
     assert not np.isnan(load(frame.with_columns(eligible=passes)).panel.returns).any()
 
 
+PRICED = honest_panel(stocks=300, months=120).with_columns(
+    price=((1 + pl.col("ret")).cum_prod() * (ID % 9 / 5).exp()).over("id")
+)
+PRICED = PRICED.with_columns(cheap=pl.col("price") < pl.col("price").median().over("date"))
+CHEAP = pl.col("cheap")
+WAS_CHEAP = CHEAP.shift().over("id")
+CHOSEN = r"chosen on the returns in them.*\n.*`eligible`.*--trust rows"
+
+
+@pytest.mark.parametrize("blanked", [["ret"], ["ret", "size", "value", "price"]])
+def test_a_filter_that_blanks_returns_is_refused(blanked):
+    frame = PRICED.with_columns(pl.when(CHEAP).then(pl.col(blanked))).rename({"cheap": "eligible"})
+    with pytest.raises(DataError, match=r"filtered on price.* highest values"):
+        load(frame)
+    with pytest.raises(DataError, match=CHOSEN):
+        load(frame.drop("price"))
+
+
+def test_aligned_rows_may_be_filtered_on_the_opening_price_and_not_on_the_last():
+    frame = PRICED.with_columns(pl.col("price").shift().over("id"))
+    load(frame.filter(WAS_CHEAP).drop("cheap"), timing="aligned")
+    chosen = frame.filter(CHEAP).drop("cheap")
+    with pytest.raises(DataError, match=CHOSEN):
+        load(chosen, timing="aligned")
+    load(chosen, timing="aligned", trust=("rows",))
+
+
+def test_rows_may_be_filtered_on_last_decembers_price_and_not_on_the_coming_ones():
+    year = "id", DATE.dt.year()
+    load(PRICED.with_columns(cheap=WAS_CHEAP).filter(CHEAP.first().over(year)).drop("cheap"))
+    with pytest.raises(DataError, match=CHOSEN):
+        load(PRICED.filter(CHEAP.last().over(year)).drop("cheap"))
+
+
+def test_blanked_bad_ticks_are_no_filter():
+    tick = pl.int_range(pl.len()) % 997
+    ret = pl.when(tick == 50).then(None).when(tick == 51).then(-0.9).otherwise("ret")
+    load(PRICED.drop("cheap").with_columns(ret=ret))
+
+
 def test_small_stocks_that_are_delisted_are_no_filter():
     frame = FRAME.with_columns(mktcap=ID.cast(pl.Float64))
     load(frame.filter(pl.int_range(pl.len()).over("id") <= ID - 10_000))

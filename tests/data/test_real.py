@@ -59,3 +59,12 @@ def test_real_panels_and_small_samples_of_them_pass(real_data, name):
     for seed, stocks in enumerate([10, 20, 50, 100, 300]):
         ids = panel["id"].unique().sort().sample(stocks, seed=seed)
         load(panel.filter(pl.col("id").is_in(ids.implode())))
+
+
+def test_a_few_years_of_real_stocks_pass(real_data):
+    load(real_data / "us_stocks.parquet", start="2000-01", end="2004-12")
+    panel = pl.read_parquet(real_data / "taiwan_stocks.parquet")
+    for year in range(2005, 2016):
+        years = panel.filter(pl.col("date").dt.year().is_between(year, year + 1))
+        ids = years["id"].unique().sort().sample(100, seed=year)
+        load(years.filter(pl.col("id").is_in(ids.implode())))

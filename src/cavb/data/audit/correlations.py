@@ -10,6 +10,9 @@ from jaxtyping import Bool, Float, Float32
 FEWEST_MONTHS = 10
 # Thousands of columns may be tried, so a correlation counts only this far out from chance.
 STANDARD_ERRORS = 5.5
+# Stocks that are alike move together, so however many there are, one period's correlation of a
+# characteristic with returns strays by about this much.
+FACTOR_LUCK = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,9 @@ class Variables:
         values = np.where(missing, 0, values)
         values -= present * (values.sum(axis=-1) / present.sum(axis=-1).clip(1))[..., None]
         return cls(values, present)
+
+    def __getitem__(self, index: Any) -> Self:
+        return replace(self, values=self.values[index], present=self.present[index])
 
     def spread_over(self, others: "Variables", index: int) -> Self:
         """One of these variables, once for each of the `others` and where that is present."""
@@ -99,7 +105,10 @@ class Correlations:
         self, level: float | np.ndarray, wobble: float = 1 / 3, fewest: int = FEWEST_MONTHS
     ) -> Bool[np.ndarray, " *pairs"]:
         """A loading's correlation with returns swings with its factor. A leak's does not."""
-        above = self.above(level) & ((self.weights > 0).sum(axis=0) >= fewest * self.overlap)
+        periods = (self.weights > 0).sum(axis=0) / self.overlap
+        error = np.hypot(self.chance, FACTOR_LUCK / np.sqrt(np.maximum(periods, 1)))
+        above = self.above(np.maximum(level, np.tanh(STANDARD_ERRORS * error)))
+        above &= periods >= fewest
         return above & (self.spread < wobble * abs(self.mean)) if above.any() else above
 
     def overlapping(self, months: float) -> Self:

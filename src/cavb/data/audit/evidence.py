@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float, Float32
 
 from cavb.data.audit.correlations import Correlations, Variables
 from cavb.data.audit.sample import LONGEST_LEAD, Sample, ranked
@@ -15,7 +15,6 @@ from cavb.data.audit.sample import LONGEST_LEAD, Sample, ranked
 SPANS = (12, 6, 3, 24)
 # The runs whose two halves are tried apart.
 HALVED_SPANS = (12, 4, 2, 36)
-LONG_HISTORY = 36
 
 
 class Halves(NamedTuple):
@@ -53,6 +52,12 @@ class Returns:
         return Variables.of(np.array([self.sample.return_ranks(lead) for lead in leads]))
 
     @cached_property
+    def last_year(self) -> Variables:
+        """The summed ranks over four runs of months, which go back from lead 0 to lead -11."""
+        ranks = np.nan_to_num([self.sample.return_ranks(-back) for back in range(12)])
+        return Variables.of(np.add.reduceat(ranks, [0, 1, 3, 6]))
+
+    @cached_property
     def sizes(self) -> Variables:
         """The absolute return at leads 1 and 0."""
         return Variables.of(ranked(abs(np.array([self.sample.returns(lead) for lead in (1, 0)]))))
@@ -72,15 +77,13 @@ class Returns:
         return Variables.of(np.array([*sums, *map(self.sample.return_ranks, leads)]))
 
     @cached_property
-    def halves(self) -> dict[int, Halves]:
-        return {span: Halves.of(self.sample, span) for span in HALVED_SPANS}
+    def persistence(self) -> float:
+        """How far the winners of one half-year win in the next, if at all."""
+        return max(float(self.halves[12].persistence.mean), 0)
 
     @cached_property
-    def rest(self) -> tuple[Variables, Halves]:
-        """The sum over all that is left of each stock's history, and its halves."""
-        left = self.sample.leads_left
-        total = np.where(left >= LONG_HISTORY, self.sample.summed_returns(1, left), np.nan)
-        return Variables.of(ranked(total[None])), Halves.of(self.sample, left)
+    def halves(self) -> dict[int, Halves]:
+        return {span: Halves.of(self.sample, span) for span in HALVED_SPANS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +111,22 @@ class Evidence:
         changed = self.values != self.sample.shifted(self.values, -1)
         moves = self.ranks - self.sample.shifted(self.ranks, -1)
         return Variables.of(np.where(changed, moves, np.nan))
+
+    @cached_property
+    def share_changed(self) -> Float[np.ndarray, " columns"]:
+        """How often a column's value differs from the stock's value a month before."""
+        pairs = ~np.isnan(self.ranks + self.sample.shifted(self.ranks, -1))
+        return self.change.present.sum(axis=(0, 2)) / pairs.sum(axis=(1, 2)).clip(1)
+
+    @cached_property
+    def surprise(self) -> Variables:
+        """The part of the change that neither the old level nor last year's returns explain."""
+        changed = self.change.present.transpose(1, 0, 2) > 0
+        old = Variables.of(np.where(changed, self.sample.shifted(self.ranks, -1), np.nan))
+        surprise, past = self.change.beyond(old), self.returns.last_year
+        for run in range(past.values.shape[1]):
+            surprise = surprise.beyond(past.spread_over(surprise, run).beyond(old))
+        return surprise
 
     @cached_property
     def news(self) -> Variables:

@@ -23,12 +23,12 @@ def later_prices(evidence: Evidence) -> Iterator[Finding]:
     monthly, yearly = (evidence.returns.halves[span].persistence for span in (2, 12))
     allowed = np.where(often, ONE_RETURN, ONE_RETURN_SELDOM)[:, None] + max(monthly.mean, 0)
     found = leads.steadily_above(allowed, 0.6)
-    sizes = abs(leads.mean) * found
+    sizes = abs(leads.mean) * leads.above(allowed)
     marked = sizes > sizes.max(axis=1, keepdims=True) / 2
     peak = (marked * np.arange(marked.shape[1])).max(axis=1)
     strongest = leads.mean[np.arange(len(peak)), peak]
     # A sum of coming returns takes in one more each month, and few others move it.
-    rolls = often & (peak > 0) & (marked.sum(axis=1) <= 3)
+    rolls = often & found.any(axis=1) & (peak > 0) & (marked.sum(axis=1) <= 3)
     for lead in np.unique(peak[rolls]):
         claim = f"looks like a forward return: it moves with the return {lead + 1} months ahead"
         yield Finding(rolls & (peak == lead), claim, strongest)
@@ -52,6 +52,36 @@ def later_prices(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(found.sum(axis=1) > 0, "changes in step with later returns", strongest)
 
 
+def period_figures(evidence: Evidence) -> Iterator[Finding]:
+    """Columns that hold one value for a year or quarter, which knows that period's returns."""
+    slow = np.flatnonzero((evidence.share_changed > 0) & (evidence.share_changed < 0.4))
+    if not len(slow):
+        return
+    held, sums = Evidence(evidence.returns, evidence.values[slow]), evidence.returns.coming
+    # A mean of momentum mixes coming returns with past ones, which hide them in its plain news.
+    correlations = [
+        Correlations.between(each, sums[:, : len(SPANS)])
+        for each in (held.surprise, held.surprise.beyond(held.level), held.change, held.level)
+    ]
+    persistence = evidence.returns.persistence
+    for index, span in enumerate(SPANS):
+        claim = (
+            f"changes in step with the returns of the next {span} months, as does a figure of the "
+            "year or quarter that was given to each of its months"
+        )
+        seasons = (held.seasons(each[..., index], span) for each in correlations)
+        for surprise, news, change, level in zip(*seasons, strict=True):
+            foretells = surprise.steadily_above(SUMMED_RETURNS, 0.5, FEWEST_PERIODS)
+            foretells &= news.mean * np.sign(surprise.mean) > 0.15 + persistence
+            # A flag has no surprise. Its change sets the stocks that enter against the leavers.
+            allowed = 0.3 + abs(level.mean) + persistence
+            flips = change.steadily_above(allowed, 0.5, FEWEST_PERIODS)
+            for found, measure in ((foretells, surprise), (flips, change)):
+                flagged, strength = np.zeros((2, len(evidence.values)))
+                flagged[slow], strength[slow] = found, measure.mean
+                yield Finding(flagged > 0, claim, strength)
+
+
 def summed_returns(evidence: Evidence) -> Iterator[Finding]:
     """Columns that foretell both halves of a run of months, though the halves are unrelated.
 
@@ -68,17 +98,6 @@ def summed_returns(evidence: Evidence) -> Iterator[Finding]:
             steady = found.steadily_above(0.15, 0.5, FEWEST_PERIODS).all(axis=-1)
             yield Finding(unexplained & steady, claim, found.mean.mean(axis=-1))
 
-    # A mean or a score over the whole sample shows most in its first months.
-    total, halves = evidence.returns.rest
-    found = Correlations.between(evidence.level, total)[..., 0]
-    early = np.cumsum(found.weights.max(axis=1)) <= found.weights.max(axis=1).sum() / 3
-    found, shared = found[early].overlapping(early.sum()), halves.persistence[early].mean.clip(0)
-    # Persistent returns account for so much of it, and a factor's run of luck for so much.
-    honest = 2 * shared / (1 + shared) + 6 * evidence.with_target.spread**2
-    flagged = found.above(0.5) & (found.mean**2 > 0.2 + honest)
-    claim = "foretells the return over the rest of the sample, as a figure of the whole sample does"
-    yield Finding(flagged, claim, found.mean)
-
 
 def later_volatility(evidence: Evidence) -> Iterator[Finding]:
     returns, sample = evidence.returns, evidence.sample
@@ -87,17 +106,22 @@ def later_volatility(evidence: Evidence) -> Iterator[Finding]:
 
     # An honest measure of volatility moves with the size of the last return, not of the next.
     moves = Correlations.between(evidence.change, returns.sizes)
-    flagged = moves[..., 0].steadily_above(0.08, 0.5) & (moves.mean.prod(axis=-1) < 0)
+    coming, last = moves[..., 0], moves.mean[:, 1] * np.sign(moves.mean[:, 0])
+    flagged = coming.steadily_above(0.08, 0.5) & (last < 0)
+    if not sample.lag:  # Here a month-end measure is likely enough to need less proof.
+        flagged |= coming.steadily_above(0.09, 1.2) & (last < abs(coming.mean) - 0.04)
     if flagged.any():
         # A made-up cause of volatility does so too, but does not follow the whole market's.
         turbulence = np.diff(monthly_means(abs(sample.returns(1))))
         measured = over_time(np.diff(evidence.means), turbulence).above(0.3)
-        if not sample.lag:  # Here a month-end measure is likely enough to need less proof.
+        if not sample.lag:
+            # A cause works by its level, so its news says nothing.
+            measured |= Correlations.between(evidence.news, returns.sizes)[..., 0].above(0.06)
             before = Variables.of(sample.shifted(evidence.ranks, -1))
             measured |= np.vecdot(before.values, evidence.level.values).sum(axis=0) > (
                 0.4 * before.squares.sum(axis=(0, 2))
             )
-        yield Finding(flagged & measured, f"moves with the size of {TARGET}", moves.mean[:, 0])
+        yield Finding(flagged & measured, f"moves with the size of {TARGET}", coming.mean)
 
     for group in evidence.seasons(Correlations.between(evidence.change, returns.yearly_sizes), 12):
         flagged = group[..., 0].steadily_above(0.35, 0.4, FEWEST_PERIODS)

@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from cavb.data.audit.copies import exact_copies, noisy_copies, partial_copies
-from cavb.data.audit.cutoffs import Cutoff, cutoffs
+from cavb.data.audit.copies import Finding, exact_copies, noisy_copies, partial_copies
+from cavb.data.audit.cutoffs import ROWS, Cutoff, cutoffs, refuse_chosen_comebacks
 from cavb.data.audit.evidence import Evidence, Returns, over_time
-from cavb.data.audit.hindsight import later_prices, later_volatility, summed_returns
+from cavb.data.audit.hindsight import later_prices, later_volatility, period_figures, summed_returns
+from cavb.data.audit.lifetimes import Lifetimes
 from cavb.data.audit.sample import Sample
 from cavb.data.audit.timing import a_month_old, up_to_date
 from cavb.data.ledger import Ledger
@@ -31,7 +32,15 @@ SUSPICIOUS = 0.15
 # The columns that are tried together hold about this many values.
 _BLOCK = 2_000_000
 # The plainest explanation of a leak comes first.
-_RULES = exact_copies, partial_copies, later_prices, noisy_copies, summed_returns, later_volatility
+_RULES = (
+    exact_copies,
+    partial_copies,
+    later_prices,
+    noisy_copies,
+    summed_returns,
+    later_volatility,
+    period_figures,
+)
 
 
 @dataclass(eq=False)
@@ -42,6 +51,7 @@ class Findings:
     predict better than real characteristics do, by their `correlations` with the coming return.
     """
 
+    returns: Returns
     cap_column: str
     leaks: dict[str, str] = field(default_factory=dict)
     cutoffs: dict[str, Cutoff] = field(default_factory=dict)
@@ -50,11 +60,14 @@ class Findings:
     strong: list[str] = field(default_factory=list)
     correlations: dict[str, float] = field(default_factory=dict)
 
-    def add(self, names: list[str], evidence: Evidence) -> None:
-        for flagged, claim, strength in chain.from_iterable(rule(evidence) for rule in _RULES):
+    def note(self, names: list[str], findings: Iterable[Finding]) -> None:
+        for flagged, claim, strength in findings:
             for i in np.flatnonzero(flagged).tolist():
                 measured = "" if strength is None else f" (rank correlation {strength[i]:+.2f})"
                 self.leaks.setdefault(names[i], claim + measured)
+
+    def add(self, names: list[str], evidence: Evidence) -> None:
+        self.note(names, chain.from_iterable(rule(evidence) for rule in _RULES))
         self.cutoffs |= {names[i]: cutoff for i, cutoff in cutoffs(evidence)}
         level = evidence.with_target
         self.current += np.array(names)[up_to_date(evidence)].tolist()
@@ -74,13 +87,16 @@ def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> di
     def doubted(names: Iterable[str]) -> list[str]:
         return [name for name in names if not among(name, settings.trust)]
 
-    if leaks := {name: found.leaks[name] for name in doubted(found.leaks)}:
-        raise _leak_error(plain, leaks, settings)
-    _refuse_leaking_screen(plain, settings)
+    # Filters come first: they make a column look like a leak, and dropping it would mend nothing.
     # Other columns that follow the filtered one have such an edge too, and trust covers them.
     if found.cutoffs and doubted(found.cutoffs) == list(found.cutoffs):
         name, cutoff = max(found.cutoffs.items(), key=lambda pair: pair[1].rate)
         raise cutoff.error(plain.name, name)
+    if not (found.cutoffs or among(ROWS, settings.trust)):
+        refuse_chosen_comebacks(found.returns)
+    if leaks := {name: found.leaks[name] for name in doubted(found.leaks)}:
+        raise _leak_error(plain, leaks, settings)
+    _refuse_leaking_screen(plain, settings)
     if settings.lag and (stale := doubted(found.stale)):
         # The other timing is advised only if no column would leak under it.
         if not (
@@ -126,12 +142,15 @@ def _examine(
 ) -> Findings:
     rows = plain.keys["eligible"] & plain.described if rows is None else rows
     returns = Returns(Sample.draw(plain, rows, settings.lag))
-    found, names = Findings(settings.cap_column), list(columns)
+    found, names = Findings(returns, settings.cap_column), list(columns)
+    lifetimes = Lifetimes(returns.sample)
     step = max(_BLOCK // returns.sample.places.size, 1)
     with threadpool_limits(1):  # These products are too small to share out.
         for block in (names[start : start + step] for start in range(0, len(names), step)):
             values = np.array([returns.sample.values(columns[name].to_numpy()) for name in block])
-            found.add(block, Evidence(returns, values))
+            found.add(block, evidence := Evidence(returns, values))
+            found.note(block, [lifetimes.add(evidence)])
+        found.note(names, lifetimes.constants())
     return found
 
 

@@ -86,14 +86,27 @@ class Sample:
         """The longest lead that each entry's stock reaches without a break."""
         return self._bounds[1] - self.places - self.lag + 1
 
+    @property
+    def leads_past(self) -> Int[np.ndarray, "months stocks"]:
+        """The earliest lead that each entry's stock reaches without a break."""
+        return self._bounds[0] - self.places - self.lag + 1
+
     @cached_property
     def exits(self) -> Bool[np.ndarray, "3 months stocks"]:
-        """The entries that should be followed by a return, those of them that have no row for it,
-        and those of these whose stock has a row again later."""
-        histories = self.plain.histories
-        held = (self.places >= 0) & (self.months < histories.months.max())[:, None]
-        lost = held & (self.leads_left < 1)
-        return np.array([held, lost, lost & (np.append(histories.steps, 0)[self.places + 1] > 1)])
+        """The entries that should be followed by a return, those of them that have none, in a
+        blank cell or for want of a row, and those of these whose stock has one again later."""
+        latest = self.plain.histories.months[~np.isnan(self._returns)].max(initial=0)
+        held = ~np.isnan(self.returns(0)) & (self.months + self.lag <= latest)[:, None]
+        lost = held & np.isnan(self.returns(1))
+        return np.array([held, lost, lost & (self.places < self._earning[1])])
+
+    @cached_property
+    def arrivals(self) -> Bool[np.ndarray, "2 months stocks"]:
+        """The entries whose own month has the stock's first return after a gap, and those with
+        its first of all, unless the panel has only just begun."""
+        own, before = (np.isnan(self.returns(lead - self.lag)) for lead in (1, 0))
+        fresh = ~own & before & (self.months > self.months[0] + 1)[:, None]
+        return np.array([self.places > self._earning[0], self.places == self._earning[0]]) & fresh
 
     def _at(self, values: np.ndarray, lead: int) -> Grid:
         first, last = self._bounds
@@ -108,6 +121,15 @@ class Sample:
     @cached_property
     def _bounds(self) -> list[Int[np.ndarray, "months stocks"]]:
         return [bound[self.places] for bound in self.plain.histories.unbroken]
+
+    @cached_property
+    def _earning(self) -> Int[np.ndarray, "2 months stocks"]:
+        """The first and the last place at which each entry's stock has a return."""
+        stocks, places = self.plain.histories.stocks, np.flatnonzero(~np.isnan(self._returns))
+        ends = np.tile([[len(stocks)], [-1]], stocks.max() + 1)
+        np.minimum.at(ends[0], stocks[places], places)
+        np.maximum.at(ends[1], stocks[places], places)
+        return ends[:, stocks[self.places]]
 
     @cached_property
     def _neighbours(self) -> dict[int, Int[np.ndarray, "months stocks"]]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from cavb.data.audit.cutoffs import ROWS
 from cavb.data.audit.exits import refuse_longer_periods, refuse_padding
 from cavb.data.audit.leaks import audit_leaks
 from cavb.data.audit.rates import audit_rates
@@ -31,7 +32,7 @@ def audit_rows(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> dic
 
 def audit_columns(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> dict[str, Any]:
     """Check the characteristics, the caps and the screen. Returns what was found, as JSON."""
-    roles = settings.cap_column, settings.rf_column or "rf", settings.eligible_column
+    roles = settings.cap_column, settings.rf_column or "rf", settings.eligible_column, ROWS
     for name in settings.trust:
         require(
             among(name, [*plain.characteristics.columns, *roles]),

@@ -207,10 +207,9 @@ def test_an_opening_cap_neither_stops_a_month_end_panel_nor_lets_it_leak(month_e
 
 
 def test_one_month_end_measure_of_trading_is_refused_among_aligned_columns():
-    """Volume rises with the size of the month's return, and is set against earlier volume."""
-    frame = having(LONG, volume=RET.abs() / 0.05 + 2.5 * pl.col("value"))
-    frame = having(frame, x=pl.col("volume") - pl.col("volume").shift().rolling_mean(6))
-    frame = frame.drop("volume", "value").with_columns(pl.col("x").rank().over("date") / 150)
+    """Volume rises with the size of the month's return, far more in some months than in others."""
+    response = (QUARTER % 2 + 0.3) * RET.abs() / 0.05
+    frame = having(LONG, x=response + pl.col("value").rolling_sum(12) * 2.5).drop("value")
     with pytest.raises(DataError, match=r"aligned, x .* size of .*\n.*use --timing lag"):
         load(frame, timing="aligned")
     load(having(frame, x=pl.col("x").shift()), timing="aligned")

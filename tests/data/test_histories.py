@@ -165,6 +165,14 @@ def test_rows_may_be_filtered_on_last_decembers_price_and_not_on_the_coming_ones
         load(PRICED.filter(CHEAP.last().over(year)).drop("cheap"))
 
 
+def test_suspensions_that_end_in_crashes_are_no_filter():
+    since = pl.int_range(pl.len()).over("id") - (ID % 100 + 5)
+    frame = PRICED.drop("cheap", "price").with_columns(
+        ret=pl.when(since == 3).then(-0.4).otherwise("ret")
+    )
+    load(frame.filter(~since.is_between(0, 2)))
+
+
 def test_blanked_bad_ticks_are_no_filter():
     tick = pl.int_range(pl.len()) % 997
     ret = pl.when(tick == 50).then(None).when(tick == 51).then(-0.9).otherwise("ret")

@@ -83,6 +83,9 @@ def refuse_chosen_comebacks(returns: Returns) -> None:
     allowed = max(4 * error, CHOSEN + 2 * returns.persistence)
     own = 1 - sample.lag
     ranks = np.array([ranked(sample.returns(lead))[arrivals] for lead in range(own, 12)])
+    # A suspended stock also reopens with a jump, but once. One near a cutoff keeps coming back.
+    if comebacks.sum() < 1.3 * len(np.unique(sample.stocks[comebacks])):
+        ranks[0] = np.nan
     for span in (1, 3, 12):
         earned = ranks[:span][~np.isnan(ranks[:span])]
         # A few stocks come back from a bad tick that was left blank, and always with a crash.

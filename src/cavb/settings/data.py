@@ -55,7 +55,7 @@ class DataSettings:
     )
     exclude: tuple[str, ...] = _preparing((), "Columns that are not characteristics.", "A,B")
     trust: tuple[str, ...] = _preparing(
-        (), "Columns that you vouch for, which the check for leaks then skips.", "A,B"
+        (), "Columns that you vouch for, or the word rows, which the audit then skips.", "A,B"
     )
     check_returns: bool = _reading(True, "Refuse impossible returns.")
     encoding: str = setting(

@@ -1,12 +1,14 @@
 """From a file or a frame to a panel and the record of what was done to it."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from cavb.data.companions.series import macro_rows, portfolio_rows, read_series
 from cavb.data.io.ledger import Ledger
@@ -49,9 +51,12 @@ def load_panel(source: Source, settings: DataSettings, **series: Source) -> Load
         ledger.remarks.append("The panel is simulated, so its returns were not checked.")
     checks |= audit_rows(plain, settings, ledger)
     pairs, months = pair_rows(plain, settings)
-    checks |= audit_columns(plain, settings, ledger)
-
-    panel = build_panel(plain, pairs, months)
+    # This audit uses one core, so ranking goes on beside it. Each limits BLAS to one thread, and
+    # without the outer limit the first to end would lift the other's.
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        audit = pool.submit(audit_columns, plain, settings, ledger)
+        panel = build_panel(plain, pairs, months)
+        checks |= audit.result()
     panel, checks["series"] = with_series(panel, settings, series, ledger)
     checks |= account(plain, pairs, panel, settings, ledger) | ledger.as_json()
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)

@@ -44,3 +44,8 @@ def test_what_the_first_release_saved_says_so_and_new_results_do_not(tmp_path):
     study = cavb.run(frame, models="ipca", train_months=54, **quick)
     for new in (model, model.predict(frame), study):
         assert "cavb 0.1.0" not in str(new)
+
+
+def test_a_study_that_is_older_than_a_table_opens_with_it_empty(monkeypatch):
+    monkeypatch.setitem(SCHEMAS, "newer.csv", {"model": pl.String})
+    assert cavb.load(STORED / "study")._table("newer.csv").shape == (0, 1)

@@ -13,7 +13,8 @@ from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
 from cavb.errors import DataError, FitError
 from cavb.live.checks import refuse_misleading, seen_error
-from cavb.live.model import LiveModel, calibrate
+from cavb.live.fitting import calibrate
+from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
 from cavb.models.factor.risk import FactorRisk

@@ -6,10 +6,12 @@ import types
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeRegressor
@@ -18,7 +20,10 @@ from support import WINDOW, aligned_frame, small_panel, small_simulation
 import cavb
 from cavb.errors import SettingsError
 from cavb.models.factor.ipca import IPCA
+from cavb.models.users import wrap
 from cavb.panel import CrossSection, Past
+from cavb.settings.study import StudySettings
+from cavb.study.schedule import rolling_splits
 
 
 def run(*models, frame=None, out=None, **settings):
@@ -103,6 +108,94 @@ def test_seeds_make_a_random_model_repeatable_and_an_ensemble():
     both = run(tree, seeds=2)
     np.testing.assert_allclose(forecasts(both, "tree"), (first + second) / 2, atol=1e-7)
     assert both.seeds["seed"].to_list() == [0, 1]
+
+
+def test_an_estimator_that_was_fitted_before_forgets_it():
+    panel = small_panel()
+    fresh, used = (GradientBoostingRegressor(n_estimators=3, warm_start=True) for _ in range(2))
+    used.fit(panel.characteristics, np.nan_to_num(panel.returns))
+    study = run(("fresh", fresh), ("used", used))
+    np.testing.assert_array_equal(forecasts(study, "used"), forecasts(study, "fresh"))
+
+
+def test_a_step_that_is_tuned_is_not_shared_between_windows(tmp_path):
+    steps = {"ridge": [Ridge(), Lasso(1.0)], "standardscaler__copy": np.array([True])}
+    piped = "piped", make_pipeline(StandardScaler(), Ridge())
+    tuned, plain = run(piped, tune={"piped": steps}, out=tmp_path), run(piped)
+    assert tuned.tuning["settings"].str.contains("Lasso").any()
+    alone = run(piped, tune={"piped": {"ridge": [Ridge()]}})
+    np.testing.assert_array_equal(forecasts(alone, "piped"), forecasts(plain, "piped"))
+
+
+def test_a_setting_reaches_what_init_builds_from_it():
+    class Wrapped:
+        def __init__(self, slope):
+            self.slope, self._inner, self.shift = slope, Value(slope), 0.0
+
+        @property
+        def unready(self):
+            raise AttributeError
+
+        def predict(self, past):
+            return self._inner.predict(past) + self.shift
+
+    model = Wrapped(1.0)
+    model.shift = 0.5
+    study = run(("value", Value(0.002)), ("mine", model), model={"mine": {"slope": 0.002}})
+    np.testing.assert_allclose(forecasts(study, "mine"), forecasts(study, "value") + 0.5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [
+        lambda ids, values: pd.Series(values, ids).sort_values(),
+        lambda ids, values: pd.DataFrame(values, ids.astype(int)).iloc[::-1],
+        lambda ids, values: pd.Series(values).sort_values(),
+        lambda ids, values: dict(zip(ids[::-1], values[::-1], strict=True)),
+    ],
+)
+def test_forecasts_that_are_labelled_go_to_their_own_stocks(labelled):
+    class Labelled(Value):
+        def predict(self, past):
+            return labelled(past.ids, super().predict(past))
+
+    study = run(("value", Value()), ("mine", Labelled()))
+    np.testing.assert_array_equal(forecasts(study, "mine"), forecasts(study, "value"))
+
+
+@dataclass
+class MarketAndSize:
+    unit: float = 1.0
+
+    def loadings(self, past):
+        return np.column_stack([np.ones(len(past.ids)), self.unit * past["size"].astype(float)])
+
+
+def test_the_units_of_loadings_change_no_score():
+    models = ("plain", MarketAndSize()), ("huge", MarketAndSize(3e9))
+    plain, huge = run(*models, rules=True).metrics.drop("model").to_numpy()
+    np.testing.assert_allclose(huge, plain, atol=1e-5)
+
+
+def test_a_factor_models_own_forecasts_are_used():
+    class Both(MarketAndSize, Value):
+        slope = 0.01
+
+    study = run(("value", Value()), ("factors", MarketAndSize()), ("both", Both()))
+    np.testing.assert_array_equal(forecasts(study, "both"), forecasts(study, "value"))
+    assert study.metrics["total_r2"][1] == study.metrics["total_r2"][2]
+
+
+def test_half_of_a_month_keeps_the_loadings_that_it_has_in_the_whole():
+    class ByPlace:
+        def loadings(self, past):
+            return np.arange(1, len(past.ids) + 1) / 100
+
+    split = rolling_splits(small_panel(), StudySettings(**WINDOW))[0].windows(small_panel())
+    fitted, month = wrap("mine", ByPlace()).fit(*split[:2], 0), next(iter(split[2]))
+    whole = fitted.loadings(month.past)
+    for stocks, half in month.halves():
+        np.testing.assert_array_equal(fitted.loadings(half.past), whole[stocks])
 
 
 def reachable(root):

@@ -1,5 +1,6 @@
 """Everything that decides a study's results, from options and a TOML file."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -56,11 +57,13 @@ class Plan:
 
     def as_json(self) -> dict[str, Any]:
         named = {each.name: each for each in self.specs.values()}
+        # A user's model may be tuned over objects, such as the steps of a pipeline.
+        grids = {name: each.candidates for name, each in named.items() if each.candidates}
         return {
             **asdict(self.data),
             **asdict(self.study),
             "model": {name: each.as_json() for name, each in named.items()},
-            "tune": {name: each.candidates for name, each in named.items() if each.candidates},
+            "tune": json.loads(json.dumps(grids, default=repr)),
         }
 
 

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from cavb.errors import SettingsError, require
 from cavb.models import GROUPS, MODELS, Model, default_model
 from cavb.models.users import wrap
@@ -129,13 +131,17 @@ def _configured(model: Model, changes: Mapping[str, Any], name: str) -> Model:
     if model.storable:
         return apply_options(model, changes, name)
     reject_unknown(changes, model.settings, f"setting of {name}")
-    return model.changed(changes)
+    return model.changed(_python_numbers(changes))
 
 
 def _as_checked(model: Model, changes: dict[str, Any], name: str) -> dict[str, Any]:
     """The changes, in the types of the model's settings."""
     settings = _configured(model, changes, name).settings
-    return {key: settings[key] for key in changes} if model.storable else changes
+    return {key: settings[key] for key in changes} if model.storable else _python_numbers(changes)
+
+
+def _python_numbers(changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: v.item() if isinstance(v, np.generic) else v for name, v in changes.items()}
 
 
 def _applying(tables: Tables, name: str, known: list[str]) -> dict[str, Any]:
@@ -148,7 +154,7 @@ def _candidates(grid: dict[str, Any], name: str, budget: int) -> tuple[dict[str,
     """The grid's points, or `budget` of them drawn at random, the same in every run."""
     for key, values in grid.items():
         require(
-            isinstance(values, list | tuple) and values,
+            isinstance(values, list | tuple | range | np.ndarray) and len(values),
             f"{key} = {values!r} cannot be tuned for {name}. List its values: {key} = [a, b].",
         )
         require(

@@ -28,6 +28,10 @@ class FittedFactors(Fitted, FactorModel):
         loadings = self.loadings(month.past)[observed].astype(np.float64)
         return pseudo_inverse(loadings.T @ loadings) @ (month.returns[observed] @ loadings)
 
+    def own_forecast(self, past: Past) -> Float[np.ndarray, " N"] | None:
+        """Its expected returns, if they are not its loadings times the factors' premia."""
+        return None
+
     @property
     def k(self) -> int:
         """The number of factors. A model that has no such setting records it in `info`."""

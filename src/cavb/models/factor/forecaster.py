@@ -44,7 +44,9 @@ class FactorForecaster(Forecaster):
         return self.history.model
 
     def predict(self, past: Past) -> Float64[np.ndarray, " N"]:
-        return self.forecast(past).returns
+        own = [f for member in self.model.members if (f := member.own_forecast(past)) is not None]
+        from_premia = self.forecast(past).returns
+        return np.mean(own, axis=0) if own else from_premia
 
     def forecast(self, past: Past) -> FactorForecast:
         """The forecast in its parts, worked out once a month. Raises `FitError` if it is absurd."""

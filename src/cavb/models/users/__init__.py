@@ -4,7 +4,7 @@ from inspect import signature
 from typing import Any
 
 from cavb.errors import require
-from cavb.models.users.base import UsersModel
+from cavb.models.users.base import UsersModel, validation_argument
 from cavb.models.users.kinds import Regressor, UsersFactorModel, UsersForecaster
 
 __all__ = ["UsersModel", "wrap"]
@@ -21,13 +21,23 @@ def wrap(name: str, model: Any) -> UsersModel:
         f"{name} is a {type(model).__name__}, which has neither `predict` nor `loadings`.\n"
         "Give a scikit-learn regressor, or an object with predict(past) or loadings(past).",
     )
-    takes = list(signature(model.fit).parameters) if hasattr(model, "fit") else []
-    if not hasattr(model, "loadings") and [each.lower() for each in takes[:2]] == ["x", "y"]:
+    has_loadings = callable(getattr(model, "loadings", None))
+    if not has_loadings and _is_regressor(model):
         require(
             not hasattr(model, "predict_proba"),
             f"{name} is a classifier, and returns are numbers.\nGive a regressor.",
         )
         return Regressor(given=model)
-    kind = UsersFactorModel if hasattr(model, "loadings") else UsersForecaster
+    kind = UsersFactorModel if has_loadings else UsersForecaster
     # One that asks for the validation months has its own use for them.
-    return kind(given=model, refit="validation" not in takes)
+    return kind(given=model, refit=not validation_argument(model))
+
+
+def _is_regressor(model: Any) -> bool:
+    """Whether its `fit` takes a table and a target, and not windows of months."""
+    takes = (
+        [each.lower() for each in signature(model.fit).parameters] if hasattr(model, "fit") else []
+    )
+    if takes[:2] == ["x", "y"]:
+        return True
+    return hasattr(model, "get_params") and len(takes) > 1 and not takes[0].startswith("train")

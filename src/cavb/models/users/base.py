@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any, Self
@@ -12,7 +11,8 @@ import numpy as np
 
 from cavb.errors import FitError, SettingsError
 from cavb.models.base import Fitted, Model
-from cavb.panel import Window
+from cavb.models.users.copying import Plain, changed_copy, parameters
+from cavb.panel import Past, Window
 
 _SEEDS = ("seed", "random_state")
 _ALL_MONTHS = 12_000
@@ -36,6 +36,29 @@ def _theirs(error: Exception) -> Any:
     return frames
 
 
+def validation_argument(given: Any) -> str | None:
+    """The name by which its `fit` takes the validation months, if it does."""
+    takes = list(signature(given.fit).parameters.values())[1:] if hasattr(given, "fit") else []
+    named = (p for p in takes if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
+    return next((p.name for p in named if p.default is p.empty or p.name.startswith("val")), None)
+
+
+def in_order_of(ids: np.ndarray, values: Any) -> Any:
+    """A dictionary or a pandas object that is labelled by id, with NaN for a stock that it lacks.
+
+    Anything else is taken to be in the stocks' order already.
+    """
+    if isinstance(values, Mapping):
+        by_id = {str(label): value for label, value in values.items()}
+        return [by_id.get(each, np.nan) for each in ids]
+    if not hasattr(values, "reindex"):
+        return values
+    labelled, stocks = values.set_axis(values.index.astype(str)), set(ids.tolist())
+    if set(values.index) == set(range(len(ids))) and set(labelled.index) != stocks:
+        return values.sort_index()  # Its labels are positions.
+    return values if stocks.isdisjoint(labelled.index) else labelled.reindex(ids)
+
+
 def checked(method: str, values: Any, rows: int, dimensions: int) -> np.ndarray:
     """What a user's method gave, as an array of so many rows."""
     with users_code(method):
@@ -56,6 +79,13 @@ class UsersFit(Fitted):
     def call(self, method: str, argument: Any) -> Any:
         with users_code(method):
             return getattr(self.info["fitted"], method)(argument)
+
+    def for_stocks(self, method: str, past: Past, dimensions: int) -> np.ndarray:
+        """What a method gives for each of `past.ids`."""
+        values = self.call(method, past)
+        with users_code(method):
+            values = in_order_of(past.ids, values)
+        return checked(method, values, len(past.ids), dimensions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,19 +113,10 @@ class UsersModel(Model):
         return self
 
     @property
-    def parameters(self) -> dict[str, Any]:
-        """By scikit-learn's convention, or else its public attributes."""
-        if hasattr(self.given, "get_params"):
-            return self.given.get_params()
-        values = {name: getattr(self.given, name) for name in dir(self.given) if name[0] != "_"}
-        return {name: value for name, value in values.items() if not callable(value)}
-
-    @property
     def settings(self) -> dict[str, Any]:
         """Those that are not plain data stand as the name of their type."""
-        plain = bool | int | float | str | None
-        values = (self.parameters | self.changes | {"refit": self.refit}).items()
-        return {name: v if isinstance(v, plain) else type(v).__name__ for name, v in values}
+        values = (parameters(self.given) | self.changes | {"refit": self.refit}).items()
+        return {name: v if isinstance(v, Plain) else type(v).__name__ for name, v in values}
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         own = self.changes | dict(changes)
@@ -115,32 +136,28 @@ class UsersModel(Model):
 
     @property
     def _seed_names(self) -> list[str]:
-        return [name for name in self.parameters if name.rpartition("__")[2] in _SEEDS]
+        return [name for name in parameters(self.given) if name.rpartition("__")[2] in _SEEDS]
 
     def _copy(self, changes: dict[str, Any]) -> Any:
-        copy, changes = deepcopy(self.given), self.changes | changes
-        if hasattr(copy, "set_params"):
-            copy.set_params(**changes)
-        else:
-            for name, value in changes.items():
-                object.__setattr__(copy, name, value)  # It may be a frozen dataclass.
-        return copy
+        return changed_copy(self.given, self.changes | changes)
 
     def _fit_once(
         self, train: Window, validation: Window, seed: int, first: Fitted | None
     ) -> Fitted:
         """The study's seed is added to any that the user has set."""
-        own = self.parameters | self.changes
+        own = parameters(self.given) | self.changes
         seeds = {name: own[name] or 0 for name in self._seed_names}
         with users_code("fit"):
-            copy = self._copy({n: v + seed for n, v in seeds.items() if isinstance(v, int)})
+            copy = self._copy(
+                {n: v + seed for n, v in seeds.items() if isinstance(v, int | np.integer)}
+            )
             self._train(copy, train, validation)
         return self.fitted_class(self, {"columns": train.columns}, (), {"fitted": copy})
 
     def _train(self, copy: Any, train: Window, validation: Window) -> None:
         if not hasattr(copy, "fit"):
             return
-        if "validation" in signature(copy.fit).parameters:
-            copy.fit(train.without_later_months(), validation=validation)
+        if name := validation_argument(copy):
+            copy.fit(train.without_later_months(), **{name: validation})
         else:
             copy.fit(train.without_later_months())

@@ -1,6 +1,8 @@
 """The three kinds of user's model: a forecaster, a scikit-learn regressor and a factor model."""
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,7 @@ from cavb.panel import CrossSection, Past, Window
 
 class FittedUsersForecaster(UsersFit, FittedForecaster):
     def predict(self, past: Past) -> Float[np.ndarray, " N"]:
-        if not len(past.ids):
-            return np.zeros(0)
-        return checked("predict", self.call("predict", self._input(past)), len(past.ids), 1)
-
-    def _input(self, past: Past) -> Any:
-        return past
+        return self.for_stocks("predict", past, 1) if len(past.ids) else np.zeros(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +30,12 @@ class UsersForecaster(UsersModel):
         return FittedUsersForecaster
 
 
-class FittedRegressor(FittedUsersForecaster):
-    def _input(self, past: Past) -> Any:
-        return past.characteristics[:, self.arrays["columns"]].astype(np.float64)
+class FittedRegressor(UsersFit, FittedForecaster):
+    def predict(self, past: Past) -> Float[np.ndarray, " N"]:
+        inputs = past.characteristics[:, self.arrays["columns"]].astype(np.float64)
+        return checked(
+            "predict", self.call("predict", inputs) if len(inputs) else [], len(inputs), 1
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,30 +56,59 @@ class Regressor(UsersModel):
     def memory(self) -> int:
         return 0
 
+    def _copy(self, changes: dict[str, Any]) -> Any:
+        """Unfitted. With a warm start, one that was fitted before would keep what it saw then."""
+        copy = super()._copy(changes)
+        return copy.__sklearn_clone__() if hasattr(copy, "__sklearn_clone__") else copy
+
     def _train(self, copy: Any, train: Window, validation: Window) -> None:
         copy.fit(*(values.astype(np.float64) for values in train.observations()))
 
 
 class FittedUsersFactors(UsersFit, FittedFactors):
+    """The loadings are divided by `units`, powers of ten that bring each column to about one.
+
+    A regression on columns of very different sizes would lose the small ones to rounding.
+    """
+
+    @cached_property
+    def _latest(self) -> list[tuple[Past, np.ndarray]]:
+        return []
+
     def loadings(self, past: Past) -> Float[np.ndarray, "N K"]:
         if not len(past.ids):
             return np.zeros((0, self.k))
-        loadings = checked("loadings", self.call("loadings", past), len(past.ids), 2)
+        # Some of a month's stocks keep the loadings that they had among all of them.
+        for whole, loadings in self._latest:
+            if whole.month == past.month:
+                rows = np.isin(whole.ids, past.ids)
+                if np.array_equal(whole.characteristics[rows], past.characteristics):
+                    return loadings[rows]
+        loadings = self.for_stocks("loadings", past, 2) / self.arrays.get("units", 1)
         if not np.isfinite(loadings).all():
             raise FitError(f"its loadings for {past.date:%Y-%m} are not all finite")
+        self._latest[:] = [(past, loadings)]
         return loadings
 
     def factors(self, month: CrossSection) -> Float[np.ndarray, " K"]:
         if not month.moments.count:
             return np.zeros(self.k)
-        if not callable(getattr(self.info["fitted"], "factors", None)):
+        if not self._has("factors"):
             return super().factors(month)
-        return checked("factors", np.ravel(self.call("factors", month)), self.k, 1)
+        factors = checked("factors", np.ravel(self.call("factors", month)), self.k, 1)
+        return factors * self.arrays["units"]
+
+    def own_forecast(self, past: Past) -> Float[np.ndarray, " N"] | None:
+        has_one = self._has("predict") and len(past.ids)
+        return self.for_stocks("predict", past, 1) if has_one else None
+
+    def _has(self, method: str) -> bool:
+        return callable(getattr(self.info["fitted"], method, None))
 
 
 @dataclass(frozen=True, kw_only=True)
 class UsersFactorModel(UsersModel, FactorSettings):
-    """An object with `loadings(past)`, and perhaps `fit(train)` and `factors(month)`."""
+    """An object with `loadings(past)`, and perhaps `fit`, `factors(month)` and `predict(past)`."""
 
     description = "Your own factor model"
 
@@ -92,5 +121,12 @@ class UsersFactorModel(UsersModel, FactorSettings):
     ) -> Fitted:
         fitted: Any = super()._fit_once(train, validation, seed, first)
         latest = [month.past for month in train if len(month.ids)][-1]
-        fitted.info["k"] = fitted.loadings(latest).shape[1]
+        sizes = np.sqrt((deepcopy(fitted).loadings(latest) ** 2).mean(axis=0))
+        fitted.arrays["units"] = 10 ** np.log10(np.where(sizes > 0, sizes, 1)).round()
+        fitted.info["k"] = len(sizes)
+        return fitted
+
+    def _completed(self, fitted: FittedFactors, seen: Window) -> Fitted:
+        # By a copy, so that the user's object has not seen the months that it is tuned on.
+        fitted.arrays.update(super()._completed(deepcopy(fitted), seen).arrays)
         return fitted

@@ -1,6 +1,6 @@
 """A study and models as the first release of their format wrote them. Never write them again.
 
-Beside each model are the forecasts that the same release made with it from panel.parquet.
+Beside each model are the forecasts that the same release made with it from format 1's panel.
 """
 
 from pathlib import Path
@@ -13,25 +13,31 @@ from support import small_simulation
 import cavb
 from cavb.storage.tables import SCHEMAS
 
-STORED = Path(__file__).parents[1] / "stored" / "format-1"
+STORED, SECOND = (Path(__file__).parents[1] / "stored" / f"format-{n}" for n in (1, 2))
 
 
-@pytest.mark.parametrize("name", ["ipca", "agdl", "cavb-plus"])
-def test_a_stored_model_gives_the_forecasts_that_it_gave(name):
-    found = cavb.predict(STORED / name, STORED / "panel.parquet").stocks
-    assert_frame_equal(found, pl.read_parquet(STORED / f"{name}.parquet"), abs_tol=1e-5)
+@pytest.mark.parametrize(
+    "model",
+    [STORED / name for name in ("ipca", "agdl", "cavb-plus")]
+    + [SECOND / name for name in ("ridge", "gbm", "sdf-linear", "pca")],
+    ids=lambda path: path.name,
+)
+def test_a_stored_model_gives_the_forecasts_that_it_gave(model):
+    found = cavb.predict(model, STORED / "panel.parquet").stocks
+    assert_frame_equal(found, pl.read_parquet(f"{model}.parquet"), abs_tol=1e-5)
 
 
-def test_a_stored_study_opens_whole_and_makes_its_report(tmp_path):
-    study = cavb.load(STORED / "study")
+@pytest.mark.parametrize("folder", [STORED / "study", SECOND / "study"], ids=["1", "2"])
+def test_a_stored_study_opens_whole_and_makes_its_report(folder, tmp_path):
+    study = cavb.load(folder)
     for name in SCHEMAS:
         read = pl.read_csv if name.endswith(".csv") else pl.read_parquet
-        assert study._table(name).shape == read(STORED / "study" / name).shape
-    written = pl.read_csv(STORED / "study" / "metrics.csv")
+        assert study._table(name).shape == read(folder / name).shape
+    written = pl.read_csv(folder / "metrics.csv")
     assert_frame_equal(study.metrics["model", "total_r2"], written["model", "total_r2"])
     study.save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert all(f">{100 * score:.2f}" in page for score in written["total_r2"])
+    assert all(f">{100 * score:.2f}" in page for score in written["total_r2"].drop_nulls())
 
 
 def test_what_the_first_release_saved_says_so_and_new_results_do_not(tmp_path):

@@ -105,7 +105,7 @@ def test_a_late_worker_is_waited_for_and_a_lost_scheduler_is_reported(
 @pytest.mark.slow
 def test_a_worker_with_other_code_is_refused(dask, monkeypatch):
     dask.add_workers("stale")
-    monkeypatch.setattr(cluster, "code_digest", lambda *_: "another")
+    monkeypatch.setattr(cluster, "package_digest", lambda *_: "another")
     with pytest.raises(CavbError, match="of cavb's code, and this machine has another"):
         run(scheduler=dask.address)
 

@@ -23,7 +23,7 @@ def longhand(values):
 
 def test_ties_are_averaged_and_gaps_take_the_median():
     column = np.array([5, 1, np.nan, 1, np.inf, 1], np.float32)
-    ranks, _ = rank_months([column], np.arange(6), np.array([0, 6]))
+    ranks, *_ = rank_months([column], np.arange(6), np.array([0, 6]))
     np.testing.assert_allclose(ranks[:, 0], [0.6, -0.2, -0.2, -0.2, -0.2, -0.2], atol=1e-7)
 
 
@@ -32,7 +32,7 @@ def test_each_month_is_ranked_by_itself_as_longhand(months):
     stacked = np.array([row for month in months for row in month], np.float32).reshape(-1, 2)
     offsets = np.cumsum([0, *map(len, months)])
     stored_backwards = list(stacked[::-1].T)
-    ranks, profile = rank_months(stored_backwards, np.arange(len(stacked))[::-1], offsets)
+    ranks, profile, _ = rank_months(stored_backwards, np.arange(len(stacked))[::-1], offsets)
     assert (abs(ranks) < 1).all()
     for t, month in enumerate(months):
         for p in range(2):

@@ -19,7 +19,7 @@ from cavb.data.quality.audit import audit_columns, audit_rows
 from cavb.data.quality.audit.leaks import refuse_leaking_macro
 from cavb.data.reading import read_plain
 from cavb.panel import Panel
-from cavb.settings.data import DataSettings
+from cavb.settings.data import SIDES, DataSettings
 
 # Keys in a Parquet file's metadata.
 SIMULATED, PREPARED = "cavb.simulated", "cavb.prepared"
@@ -82,7 +82,8 @@ def optional_columns(table: Table, settings: DataSettings) -> list[str]:
         found.discard("rf")
     elif settings.risk_free is not None:
         found.add("rf")
-    return [role for role in names if role in found]
+    sides = [SIDES[side].removesuffix("_column") for side in settings.side_columns]
+    return [role for role in names if role in found] + sides
 
 
 def with_series(

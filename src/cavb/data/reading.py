@@ -12,6 +12,7 @@ from cavb.data.io.stocks import id_text, id_type, one_row_each
 from cavb.data.io.tables import Source, Table
 from cavb.data.preprocessing.codes import blank_codes
 from cavb.data.preprocessing.padding import without_padding
+from cavb.data.preprocessing.sides import clean_sides
 from cavb.data.schema.columns import plain_layout
 from cavb.data.schema.identifiers import why_an_identifier
 from cavb.data.schema.plain import PlainPanel
@@ -44,6 +45,7 @@ def read_plain(
     if risk_free is not None:
         rows = with_rates(rows, risk_free, settings.encoding)
     arrays = blank_codes(arrays, rows["month"], ledger)
+    rows = clean_sides(rows, settings.side_columns, ledger)
     plain = PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
     if rows.is_empty():
         return plain

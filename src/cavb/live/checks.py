@@ -48,7 +48,7 @@ def refuse_other_columns(
 ) -> None:
     """`columns` are the optional ones that the fit had, and `series` those of its tables."""
     had, has = set(columns), set(loaded.checks["columns"])
-    for column in sorted((had - has) | ((has - had) & {"rf"})):
+    for column in sorted((had - has) | ((has - had) & {"rf", "sector"})):
         other = " or --risk-free" if column == "rf" else ""
         raise DataError(
             f"The model was fitted {'with' if column in had else 'without'} the column {column!r}"

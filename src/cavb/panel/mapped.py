@@ -12,6 +12,7 @@ import numpy as np
 from cavb.files import writing
 from cavb.panel.moments import Moments
 from cavb.panel.panel import Panel, Profile
+from cavb.panel.sides import SIDE_COLUMNS, without_repeats
 
 
 def write_mapped(panel: Panel, folder: Path) -> None:
@@ -20,7 +21,8 @@ def write_mapped(panel: Panel, folder: Path) -> None:
         for record in (panel, panel.profile, panel.moments):
             for field in fields(record):
                 if isinstance(array := getattr(record, field.name), np.ndarray):
-                    np.save(folder / f"{field.name}.npy", array, allow_pickle=False)
+                    kept = without_repeats(array) if field.name in SIDE_COLUMNS else array
+                    np.save(folder / f"{field.name}.npy", kept, allow_pickle=False)
         (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
 
 

@@ -12,10 +12,11 @@ from jaxtyping import Bool, Float32, Shaped
 from cavb.panel.dates import month_end
 from cavb.panel.moments import Moments
 from cavb.panel.sealed import Shared
+from cavb.panel.sides import SideColumns, column_digest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Past(Shared):
+class Past(SideColumns):
     """All that was known when a month began. It is read-only, and no later month is in reach.
 
     Attributes
@@ -23,7 +24,7 @@ class Past(Shared):
     month : The month to come, numbered as in `cavb.months`.
     ids : The stocks that can be bought.
     names, characteristics : Their characteristics, ranked between -1 and 1.
-    caps : Their market caps; NaN where unknown.
+    caps, sectors, spreads, volumes, benchmark, coverage : Their `SideColumns`, not ranked.
     dispersion : How far apart returns lay in the last three months; NaN if there were none.
     macro : The macro series, with a row for each month so far.
     earlier : Every earlier month with its returns, the latest last.
@@ -33,10 +34,12 @@ class Past(Shared):
     ids: Shaped[np.ndarray, " N"]
     names: tuple[str, ...]
     characteristics: Float32[np.ndarray, "N P"]
-    caps: Float32[np.ndarray, " N"]
     dispersion: float
     macro: Float32[np.ndarray, "months_so_far series"]
     earlier: tuple["CrossSection", ...]
+
+    def __post_init__(self) -> None:
+        self._broadcast_sides(len(self.ids))
 
     def __repr__(self) -> str:
         return f"Past(before {self.date:%Y-%m}: {len(self.ids)} stocks)"
@@ -54,8 +57,19 @@ class Past(Shared):
 
     def subset(self, stocks: np.ndarray) -> "Past":
         """The same for some of the stocks, given by a mask or by their positions."""
-        columns = self.ids[stocks], self.characteristics[stocks], self.caps[stocks]
-        return replace(self, ids=columns[0], characteristics=columns[1], caps=columns[2])
+        ids, characteristics = self.ids[stocks], self.characteristics[stocks]
+        sides = self._sides(lambda column: column[stocks])
+        return replace(self, ids=ids, characteristics=characteristics, **sides)
+
+    def side_digest(self, name: str) -> bytes:
+        """A hash of one side column in this month."""
+        if name not in self._side_digests:
+            self._side_digests[name] = column_digest(getattr(self, name))
+        return self._side_digests[name]
+
+    @cached_property
+    def _side_digests(self) -> dict[str, bytes]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from cavb.panel.moments import Moments
 from cavb.panel.month import CrossSection, Past
-from cavb.panel.sealed import Shared, sealed
+from cavb.panel.sealed import sealed
+from cavb.panel.sides import SideColumns
 from cavb.panel.threads import in_threads
 
 DISPERSION_MONTHS = 3
@@ -30,13 +31,13 @@ class Profile:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel(Shared):
+class Panel(SideColumns):
     """Each row pairs a stock's ranked characteristics with its excess return in the month after.
 
     Months are consecutive and may be empty. Month `t` is the calendar month `first_month + t`
-    and owns the rows `offsets[t]:offsets[t + 1]`, in the order of their ids. `caps` and row `t`
-    of `macro` were known when the month began; `risk_free`, `portfolios` and `observed_factors`
-    are earned in it. A missing return or cap is NaN.
+    and owns the rows `offsets[t]:offsets[t + 1]`, in the order of their ids. The `SideColumns`
+    and row `t` of `macro` were known when the month began; `risk_free`, `portfolios` and
+    `observed_factors` are earned in it. A missing return is NaN.
     Series that were not supplied have no columns.
     """
 
@@ -47,7 +48,6 @@ class Panel(Shared):
     stocks: Int32[np.ndarray, " rows"]
     characteristics: Float32[np.ndarray, "rows P"]
     returns: Float32[np.ndarray, " rows"]
-    caps: Float32[np.ndarray, " rows"]
     risk_free: Float32[np.ndarray, " months"]
     macro: Float32[np.ndarray, "months series"]
     portfolios: Float32[np.ndarray, "months portfolios"]
@@ -56,6 +56,7 @@ class Panel(Shared):
     moments: Moments
 
     def __post_init__(self) -> None:
+        self._broadcast_sides(len(self.returns))
         for record in (self, self.profile, self.moments):
             for value in vars(record).values():
                 if isinstance(value, np.ndarray):
@@ -93,13 +94,13 @@ class Panel(Shared):
             stocks=(listed.cumsum(dtype=np.int32) - 1).take(self.stocks[rows]),
             characteristics=sealed(self.characteristics[rows]),
             returns=sealed(self.returns[rows]),
-            caps=sealed(self.caps[rows]),
             risk_free=sealed(self.risk_free[months]),
             macro=sealed(self.macro[months]),
             portfolios=sealed(self.portfolios[months]),
             observed_factors=sealed(self.observed_factors[months]),
             profile=Profile(*(sealed(each[months]) for each in vars(self.profile).values())),
             moments=self._sealed_moments(months),
+            **self._sides(lambda column: sealed(column[rows])),
         )
         # The months are shared, and with them whatever any model has worked out from one.
         vars(cut).update(sections=self.sections[months], squares=sealed(self.squares[months]))
@@ -132,11 +133,17 @@ class Panel(Shared):
 
     @cached_property
     def digests(self) -> UInt8[np.ndarray, "months 32"]:
-        """A hash of all that a fit can read in each month, and of nothing in any other."""
+        """A hash of all that a fit can read in each month but the side columns, and of no other."""
         ids = b"".join(hashlib.sha256(each.encode()).digest()[:8] for each in self.ids.tolist())
         digest = partial(self._digest, ids=np.frombuffer(ids, np.uint64))
         digests = b"".join(in_threads(digest, range(len(self)), self.sections))
         return np.frombuffer(digests, np.uint8).reshape(-1, 32)
+
+    def side_digest(self, *names: str, stop: int | None = None) -> str:
+        """A hash of these side columns before month `stop`, for the key of a fit that reads any."""
+        months = self.sections[:stop]
+        digests = (month.past.side_digest(name) for name in names for month in months)
+        return hashlib.sha256(b"".join(digests)).hexdigest()
 
     def _section(self, t: int, earlier: tuple[CrossSection, ...]) -> CrossSection:
         rows = self.rows(t, t + 1)
@@ -145,10 +152,10 @@ class Panel(Shared):
             ids=sealed(self.ids[self.stocks[rows]]),
             names=self.names,
             characteristics=sealed(self.characteristics[rows]),
-            caps=sealed(self.caps[rows]),
             dispersion=float(self.past_dispersion[t]),
             macro=sealed(self.macro[: t + 1]),
             earlier=earlier,
+            **self._sides(lambda column: sealed(column[rows])),
         )
         series = sealed(self.portfolios[t]), sealed(self.observed_factors[t])
         return CrossSection(past, sealed(self.returns[rows]), self._sealed_moments(t), *series)

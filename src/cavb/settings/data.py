@@ -13,6 +13,13 @@ Timing = Literal["lag", "aligned"]
 
 # The settings that each name a monthly table, which may also be given as a frame.
 SERIES = ("macro", "portfolios", "risk_free")
+# The side columns that are read only when asked for: the name in a `Past`, and the setting.
+SIDES = {
+    "sectors": "sector_column",
+    "spreads": "spread_column",
+    "volumes": "volume_column",
+    "benchmark": "benchmark_column",
+}
 _EXCESS = re.compile(
     r"excess|(?<![a-z])(exc|ex|xs)(?![a-z_ ]*div|[a-z])|^(e|x|ex|exc|xs)_?(r|ret|return)$|^rx$|"
     r"ret(urn)?_?(exc|xs|e)$|(minus|less|ret|ri?)[-_ .]?rf$",
@@ -50,6 +57,14 @@ class DataSettings:
     cap_column: str = _reading("mktcap", "The column of market caps.", "NAME")
     rf_column: str = _reading("rf", "The column of risk-free rates.", "NAME")
     eligible_column: str = _reading("eligible", "The column that says who may be bought.", "NAME")
+    sector_column: str | None = _reading(None, "The column of sectors, as names or codes.", "NAME")
+    spread_column: str | None = _reading(
+        None, "The column of quoted bid-ask spreads, as a fraction of the price.", "NAME"
+    )
+    volume_column: str | None = _reading(
+        None, "The column of the mean value traded in a day, in money.", "NAME"
+    )
+    benchmark_column: str | None = _reading(None, "The column of benchmark weights.", "NAME")
     characteristics: tuple[str, ...] = _loading(
         (), "The characteristics to use.", "A,B", shown="every other numeric column"
     )
@@ -92,6 +107,11 @@ class DataSettings:
     def returns_are_excess(self) -> bool:
         named = _EXCESS.search(self.return_column.strip()) is not None
         return named if self.excess_returns is None else self.excess_returns
+
+    @property
+    def side_columns(self) -> dict[str, str]:
+        """The user's name for each of the `SIDES` that is asked for."""
+        return {side: name for side, option in SIDES.items() if (name := getattr(self, option))}
 
     @property
     def bounds(self) -> tuple[int, int]:

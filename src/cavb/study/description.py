@@ -6,6 +6,7 @@ from collections import Counter
 from cavb.data import LoadedPanel
 from cavb.evaluation.sample import Sample
 from cavb.fingerprint import versions
+from cavb.panel import SIDE_COLUMNS
 from cavb.storage.manifest import Manifest
 from cavb.study.outside import OwnForecasts
 from cavb.study.plan import Plan
@@ -39,7 +40,9 @@ def manifest_of(
         "data": {
             "source": loaded.name,
             "fingerprint": hashlib.sha256(
-                panel.digests.tobytes() + panel.caps.tobytes() + panel.risk_free.tobytes()
+                panel.digests.tobytes()
+                + panel.side_digest(*SIDE_COLUMNS).encode()
+                + panel.risk_free.tobytes()
             ).hexdigest(),
             "simulated": simulated,
             "has_caps": sample.has_caps,

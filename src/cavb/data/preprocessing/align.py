@@ -6,12 +6,13 @@ from threadpoolctl import threadpool_limits
 
 from cavb.data.io.limits import MAX_MONTHS, refuse_above, refuse_wide_panel
 from cavb.data.preprocessing.ranks import rank_months
+from cavb.data.preprocessing.sides import side_arrays
 from cavb.data.schema.plain import PlainPanel
 from cavb.errors import DataError
 from cavb.months import month_label
 from cavb.panel import Panel
 from cavb.panel.panel import monthly_moments
-from cavb.settings.data import DataSettings
+from cavb.settings.data import SIDES, DataSettings
 from cavb.words import counted
 
 
@@ -21,7 +22,7 @@ def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
     pairs = pairs.join(ids.with_row_index("stock"), on="id").drop("id").sort("month", "stock")
     offsets = np.searchsorted(pairs["month"].to_numpy(), np.arange(months.start, months.stop + 1))
     columns = [column.to_numpy() for column in plain.characteristics]
-    characteristics, profile = rank_months(columns, pairs["row"].to_numpy(), offsets)
+    characteristics, profile, coverage = rank_months(columns, pairs["row"].to_numpy(), offsets)
     returns = pairs["excess"].to_numpy()
     with threadpool_limits(1):  # The number of BLAS threads changes the last bits of a sum.
         moments = monthly_moments(characteristics, returns, offsets)
@@ -36,13 +37,14 @@ def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
         stocks=pairs["stock"].cast(pl.Int32).to_numpy(),
         characteristics=characteristics,
         returns=returns,
-        caps=pairs["mktcap"].to_numpy(),
         risk_free=risk_free,
         macro=np.zeros((len(months), 0), np.float32),
         portfolios=np.zeros((len(months), 0), np.float32),
         observed_factors=np.zeros((len(months), 0), np.float32),
         profile=profile,
         moments=moments,
+        coverage=coverage,
+        **side_arrays(pairs),
     )
 
 
@@ -55,10 +57,11 @@ def pair_rows(
     return has no say in whether it is here: its `excess` is null if it does not. The months end
     with the last return or, if `ahead`, with the month that the last characteristics predict.
     """
+    sides = (side for side in SIDES if side in plain.keys)
     universe = (
         plain.keys.with_row_index("row")
         .filter(pl.col("eligible") & plain.described)
-        .select("row", "id", "mktcap", month=pl.col("month") + settings.lag)
+        .select("row", "id", "mktcap", *sides, month=pl.col("month") + settings.lag)
     )
     first, last = settings.bounds
     earned = plain.keys.filter(pl.col("ret").is_not_null(), pl.col("month").is_between(first, last))

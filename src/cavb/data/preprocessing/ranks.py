@@ -21,10 +21,13 @@ def rank_months(
     columns: Sequence[Float32[np.ndarray, " source_rows"]],
     rows: Int[np.ndarray, " rows"],
     offsets: Int64[np.ndarray, " months+1"],
-) -> tuple[Float32[np.ndarray, "rows P"], Profile]:
-    """Gather `rows` of each column and rank them within the months that `offsets` marks out."""
+) -> tuple[Float32[np.ndarray, "rows P"], Profile, Float32[np.ndarray, " rows"]]:
+    """Gather `rows` of each column and rank them within the months that `offsets` marks out.
+
+    Also returns each row's coverage: its share of the columns that its month has any value of.
+    """
     months, width = len(offsets) - 1, len(columns)
-    ranks = np.empty((len(rows), width), np.float32)
+    ranks, coverage = np.empty((len(rows), width), np.float32), np.empty(len(rows), np.float32)
     profile = Profile(np.zeros((months, width), np.int64), np.full((months, width, 3), np.nan))
 
     def rank_month(t: int) -> None:
@@ -33,15 +36,17 @@ def rank_months(
         values = np.empty((width, len(own)), np.float32)
         for column, gathered in zip(columns, values, strict=True):
             column.take(own, out=gathered, mode="clip")
+        present = np.isfinite(values).sum(axis=0, dtype=np.int16)
         step = max(_CHUNK // len(own), 1)
         for part in (slice(start, start + step) for start in range(0, width, step)):
             values[part], profile.observed[t, part], profile.distinct[t, part] = rank_rows(
                 values[part]
             )
         ranks[span] = values.T
+        coverage[span] = present / max(np.count_nonzero(profile.observed[t]), 1)
 
     in_threads(rank_month, np.flatnonzero(np.diff(offsets)))
-    return ranks, profile
+    return ranks, profile, coverage
 
 
 def rank_rows(

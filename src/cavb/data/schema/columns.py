@@ -9,7 +9,7 @@ from cavb.data.io.rows import Layout
 from cavb.data.io.tables import Table
 from cavb.data.schema.identifiers import is_key
 from cavb.errors import DataError, require
-from cavb.settings.data import DataSettings
+from cavb.settings.data import SIDES, DataSettings
 from cavb.words import among
 
 # What pandas and R call the row numbers that they write.
@@ -19,15 +19,22 @@ _OPTIONAL = {
     "cap_column": "market caps",
     "rf_column": "risk-free rates",
     "eligible_column": "eligibility",
+    "sector_column": "sectors",
+    "spread_column": "spreads",
+    "volume_column": "values traded",
+    "benchmark_column": "benchmark weights",
 }
+# These are characteristics too, like any other numeric column. The next are only if asked for.
+_ALSO_CHARACTERISTICS = ("spread_column", "volume_column")
+_CHARACTERISTICS_IF_NAMED = ("cap_column", "benchmark_column")
 
 
 def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout:
     roles = {}
     for option, what in (_REQUIRED | _OPTIONAL).items():
         name = getattr(settings, option)
-        unasked = name == getattr(DataSettings, option) and table.find(name) is None
-        if option in _OPTIONAL and (unasked or not name):
+        usual = name == getattr(DataSettings, option)
+        if option in _OPTIONAL and (not name or (usual and table.find(name) is None)):
             continue
         remedy = f"Name the column of {what} with --{option.replace('_', '-')}."
         roles[option] = table.require(name, remedy=remedy)
@@ -49,25 +56,27 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
         reason = f"{settings.return_column} is an excess return already"
         ledger.ignored[table.columns[rates.pop("rf")]] = reason
 
-    # A market cap may be a characteristic too, if it is asked for.
-    reserved = [position for option, position in roles.items() if option != "cap_column"]
+    taken = {option: at for option, at in roles.items() if option not in _ALSO_CHARACTERISTICS}
+    reserved = [at for option, at in taken.items() if option not in _CHARACTERISTICS_IF_NAMED]
     # A column that is left without its role, such as an unwanted `mktcap`, gets no other.
     unused = [getattr(DataSettings, key) for key in _OPTIONAL if not getattr(settings, key)]
     others = [
         position
         for position, name in enumerate(table.columns)
-        if position not in roles.values() and not among(name, unused)
+        if position not in taken.values() and not among(name, filter(None, unused))
     ]
+    numbers = present(mktcap="cap_column", **SIDES)
+    numbers.pop("sectors", None)
     return Layout(
         date=roles["date_column"],
         id=roles["id_column"],
-        labels=present(eligible="eligible_column"),
-        numbers=present(mktcap="cap_column"),
+        labels=present(eligible="eligible_column", sectors="sector_column"),
+        numbers=numbers,
         returns=present(ret="return_column") | rates,
         characteristics=choose_characteristics(
             table, others, reserved, settings.characteristics, settings.exclude, ledger
         ),
-        optional=() if settings.characteristics else others,
+        optional=() if settings.characteristics else set(others) - set(roles.values()),
     )
 
 

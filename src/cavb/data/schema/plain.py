@@ -8,6 +8,7 @@ import polars as pl
 from jaxtyping import Int
 
 from cavb.data.schema.histories import Histories
+from cavb.settings.data import SIDES
 from cavb.words import among
 
 
@@ -17,6 +18,7 @@ class PlainPanel:
 
     `keys` has `month` (Int32, see `cavb.months`), `id` (an Enum of texts, sorted), `ret`,
     `mktcap` and `rf` (Float32, null where missing or not supplied) and `eligible` (Boolean).
+    It also has any of the `SIDES` that were asked for: `sectors` as an Enum, the rest as Float32.
     `characteristics` has the same rows and one float column each, in which null, NaN and infinity
     are all gaps.
     `name` is what messages call the source, and `id_type` is the type that outputs give ids.
@@ -36,11 +38,12 @@ class PlainPanel:
             (pl.col(key) if key in rows else pl.lit(None)).cast(pl.Float32).alias(key)
             for key in ("ret", "mktcap", "rf")
         )
+        sides = rows.select(side for side in SIDES if side in rows).cast({pl.Float64: pl.Float32})
         eligible = pl.col("eligible") if "eligible" in rows else True
         ids = rows["id"].cast(pl.String)
         # Codes join several times faster than text, in a quarter of the memory.
         ids = ids.cast(pl.Enum(ids.unique().sort()))
-        keys = rows.select("month", ids, *numbers, eligible=eligible)
+        keys = rows.select("month", ids, *numbers, *sides, eligible=eligible)
         return cls(name, keys, characteristics, id_type)
 
     @cached_property

@@ -216,14 +216,14 @@ def reachable(root):
 
 
 def latest_within_reach(root):
-    """In `dated_frame`, a return or a cap tells its month, and so does a stock's id."""
+    """In `dated_frame`, a return, a cap or a volume tells its month, as does an id or a sector."""
     latest = -1
     for each in reachable(root):
         if isinstance(each, np.ndarray) and each.dtype == np.float32:
             marks = each[(each > 1000) & (each < 2000)] - 1000
             latest = max(latest, marks.max(initial=-1))
         elif isinstance(each, np.ndarray) and each.dtype.kind == "U":
-            latest = max([latest, *(int(i) - 1000 for i in each.ravel() if int(i) >= 1000)])
+            latest = max([latest, *(int(i) - 1000 for i in each.ravel() if int(i or 0) >= 1000)])
         elif isinstance(each, Past | CrossSection):
             latest = max(
                 latest, getattr(each, "past", each).month - 24_000 - isinstance(each, Past)
@@ -238,7 +238,10 @@ def dated_frame():
     returns[:, -1] = 1000 + np.arange(30)
     month = pl.col("date").rank("dense").cast(int) - 1
     return aligned_frame(rng.normal(size=(30, 40, 2)), returns).with_columns(
-        id=pl.when(id=39).then(999 + month).otherwise("id"), mktcap=999.0 + month
+        id=pl.when(id=39).then(999 + month).otherwise("id"),
+        mktcap=999.0 + month,
+        sector=pl.when(id=39).then(999 + month).otherwise(pl.col("id") % 3),
+        volume=999.0 + month,
     )
 
 
@@ -272,7 +275,8 @@ def test_no_later_month_can_be_reached_from_anything_that_a_model_is_given():
             return np.zeros(2)
 
     window = {"train_months": 20, "val_months": 4, "test_months": 3}
-    reading = {"timing": "aligned", "check_returns": False, "trust": "mktcap"}
+    reading = {"timing": "aligned", "check_returns": False, "trust": "mktcap,volume"}
+    reading |= {"sector_column": "sector", "volume_column": "volume"}
     study = run(("a", Snoop()), ("b", FactorSnoop()), frame=dated_frame(), **window, **reading)
     assert study.failed.is_empty() and not study.manifest["failed_diagnostics"]
     assert len(notes) > 20 and all(latest == allowed for latest, allowed in notes)

@@ -35,7 +35,7 @@ def audit_columns(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> 
     roles = settings.cap_column, settings.rf_column or "rf", settings.eligible_column, ROWS
     for name in settings.trust:
         require(
-            among(name, [*plain.characteristics.columns, *roles]),
+            among(name, [*plain.characteristics.columns, *roles, *settings.side_columns.values()]),
             f"{name!r} is not a characteristic of {plain.name}.\nCorrect --trust.",
         )
     if settings.trust:

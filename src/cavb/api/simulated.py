@@ -22,8 +22,14 @@ def simulate(
 ) -> Simulation:
     """A panel with a known true model, saved as CSV or Parquet if `out` is given.
 
-    `design` is equity, gkx-linear, gkx-nonlinear or cpz. A size left out is the design's usual one.
-    Without `premia`, no return of the equity design can be predicted.
+    Parameters
+    ----------
+    out : The panel's file. The truth goes in a file beside it.
+    design : `equity`, where five factors explain all expected returns; `mispricing`, where they
+        do not, as in real stocks; or the published `gkx-linear`, `gkx-nonlinear` or `cpz`.
+    stocks, months, characteristics : The panel's size. One left out is the design's usual one.
+    premia : If false, every expected return is zero. Only for `equity` and `mispricing`.
+    seed : The random seed.
     """
     reject_unknown([design], DESIGNS, "design")
     if out is not None:
@@ -31,7 +37,10 @@ def simulate(
     draw, usual = DESIGNS[design]
     asked = stocks, months, characteristics
     sizes = [own if size is None else size for size, own in zip(asked, usual, strict=True)]
-    require(premia or design == "equity", "Only the equity design can go without premia.")
+    require(
+        premia or design in ("equity", "mispricing"),
+        f"The {design} design cannot go without premia.\nUse the equity or mispricing design.",
+    )
     simulation = draw(*sizes, seed) if premia else draw(*sizes, seed, premia=False)
     if out is not None:
         simulation.save(out)

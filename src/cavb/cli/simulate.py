@@ -12,7 +12,8 @@ from cavb.cli.options import flag, given, option
 def simulate(
     out: Annotated[Path, option("The panel to write, ending in .parquet or .csv.", "FILE")],
     design: Annotated[
-        str | None, option("equity, gkx-linear, gkx-nonlinear or cpz.", "NAME", "equity")
+        str | None,
+        option("equity, mispricing, gkx-linear, gkx-nonlinear or cpz.", "NAME", "equity"),
     ] = None,
     stocks: Annotated[int | None, option("Stocks in a typical month.", "N", "the design's")] = None,
     months: Annotated[int | None, option("Months of returns.", "N", "the design's")] = None,

@@ -154,6 +154,17 @@ def test_jkp_returns_from_compustat_are_clipped_at_their_months_percentiles():
     np.testing.assert_allclose(february_returns(frame), expected)
 
 
+def test_a_prepared_panel_names_the_options_for_its_side_columns():
+    assert "-column" not in repr(cavb.prepare("jkp", jkp_panel(40)))
+    frame = jkp_panel(40).with_columns(
+        dolvol_126d=1e5 * 1.1 ** (pl.col("id") % 40), FF49=pl.col("id") % 4
+    )
+    prepared = cavb.prepare("jkp", frame, characteristics="dolvol_126d,ff49")
+    assert repr(prepared).endswith(": --sector-column FF49 --volume-column dolvol_126d")
+    check = cavb.check(prepared.panel, sector_column="FF49", volume_column="dolvol_126d")
+    assert check.checks["sides"]["sectors"]["sectors"] == 4
+
+
 def test_a_small_jkp_month_is_clipped_only_where_it_is_wild():
     frame = with_leads(jkp_panel(40), [60.0, 250.0, -0.999, 0.9])
     leads = frame.filter(eom=JAN)["ret_exc_lead1m"].to_numpy()

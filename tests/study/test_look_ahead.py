@@ -12,6 +12,7 @@ import cavb
 from cavb.models import GROUPS
 
 RACED = [*GROUPS["all"], *GROUPS["rivals"], "observed"]
+SIDES = {f"{name}_column": name for name in ("sector", "spread", "volume", "benchmark")}
 
 # The second window's first test month, the month before it, and one inside its block.
 BEFORE, FIRST, INSIDE = date(2021, 12, 31), date(2022, 1, 31), date(2022, 4, 30)
@@ -27,8 +28,27 @@ def raw():
             rf=pl.col("date").dt.month() / 10_000,
             flag=pl.when(recent).then("beta").otherwise(pl.col("value").sign()),
             late=pl.when(recent).then(pl.col("size").sin()),
+            sector=pl.format("s{}", pl.col("id") % 5),
+            spread=pl.col("beta").cos().exp() / 200,
+            volume=1e6 * pl.col("value").sin().exp(),
+            benchmark=(3 * pl.col("size").sin()).exp(),
         )
     )
+
+
+class SideReader:
+    """Forecasts from every side column, in the month to come and in those of its fit."""
+
+    def fit(self, train):
+        self.usual = np.mean([self.score(month.past).mean() for month in train])
+
+    def predict(self, past):
+        return (self.score(past) - self.usual) / 1000
+
+    def score(self, past):
+        _, sector, sizes = np.unique(past.sectors, return_inverse=True, return_counts=True)
+        columns = past.spreads, np.log(past.volumes), past.benchmark, past.coverage
+        return np.nansum(columns, axis=0) + sizes[sector] / 100
 
 
 def study(frame, path, jobs=1):
@@ -37,13 +57,14 @@ def study(frame, path, jobs=1):
     model["ridge"] = {"rules": True}
     market = frame.sort("date", "id").group_by("date").agg(market=pl.col("ret").median())
     options = {"factors": 2, "model": model, "factor_file": market, "quiet": True, "jobs": jobs}
-    return cavb.run(path, models=RACED, **options, **WINDOW)
+    options |= SIDES | {"exclude": "spread,volume"}
+    return cavb.run(path, models=[*RACED, ("sides", SideReader())], **options, **WINDOW)
 
 
 @pytest.fixture(scope="module")
 def untouched(tmp_path_factory):
     result = study(raw(), tmp_path_factory.mktemp("raw") / "panel.csv", jobs=2)
-    assert result.metrics["model"].to_list() == RACED
+    assert result.metrics["model"].to_list() == [*RACED, "sides"]
     assert result.metrics["predictive_r2"].is_finite().all() and result.failed.is_empty()
     assert not result.manifest["failed_diagnostics"]
     return result
@@ -51,7 +72,7 @@ def untouched(tmp_path_factory):
 
 def assert_same(first, second, table, rows, *without):
     first, second = (getattr(each, table).filter(rows).drop(without) for each in (first, second))
-    assert first["model"].n_unique() == len(RACED)
+    assert first["model"].n_unique() == len(RACED) + 1
     assert_frame_equal(first, second, check_exact=True)
 
 
@@ -73,7 +94,9 @@ def assert_same_positions(first, second, month):
 def test_scrambling_everything_after_a_month(untouched, tmp_path):
     later = raw().filter(pl.col("date") > BEFORE)
     values = [name for name in later.columns if name not in ("date", "id")]
-    later = later.with_columns(pl.col(name).shuffle(seed) * 0.9 for seed, name in enumerate(values))
+    later = later.with_columns(pl.col(name).shuffle(seed) for seed, name in enumerate(values))
+    sectors = pl.col("sector").replace("s0", "a new sector")
+    later = later.with_columns(pl.col(pl.Float32, pl.Float64) * 0.9, sectors)
     # Stocks vanish, and more enter than any earlier month had, with ids that sort first.
     entrants = later.with_columns(pl.col("id") - 10_000)
     frame = pl.concat(

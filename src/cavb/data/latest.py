@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from cavb.data.io.tables import Source
 from cavb.data.load import LoadedPanel, open_panel, optional_columns, with_series
 from cavb.data.preprocessing.align import build_panel, pair_rows
 from cavb.data.quality.audit import audit_rows
+from cavb.data.quality.side_notes import describe_sides
 from cavb.data.reading import read_plain
 from cavb.errors import DataError
 from cavb.settings.data import DataSettings
@@ -48,7 +50,9 @@ def load_latest(
         name: plain.characteristics[found[name]] if name in found else gaps for name in names
     }
     plain = replace(plain, characteristics=pl.DataFrame(columns))
-    panel = build_panel(plain, *pair_rows(plain, settings, ahead=True))
+    pairs, months = pair_rows(plain, settings, ahead=True)
+    panel = build_panel(plain, pairs, months)
     panel, named = with_series(panel, settings, series, ledger, ahead=True)
-    checks = {"series": named, "columns": optional_columns(table, settings)}
+    checks: dict[str, Any] = {"series": named, "columns": optional_columns(table, settings)}
+    checks["sides"] = describe_sides(pairs, settings, ledger)
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)

@@ -17,9 +17,10 @@ from cavb.data.preprocessing.align import build_panel, pair_rows
 from cavb.data.quality.account import account
 from cavb.data.quality.audit import audit_columns, audit_rows
 from cavb.data.quality.audit.leaks import refuse_leaking_macro
+from cavb.data.quality.side_notes import describe_sides
 from cavb.data.reading import read_plain
 from cavb.panel import Panel
-from cavb.settings.data import SIDES, DataSettings
+from cavb.settings.data import DataSettings
 
 # Keys in a Parquet file's metadata.
 SIMULATED, PREPARED = "cavb.simulated", "cavb.prepared"
@@ -58,6 +59,7 @@ def load_panel(source: Source, settings: DataSettings, **series: Source) -> Load
         panel = build_panel(plain, pairs, months)
         checks |= audit.result()
     panel, checks["series"] = with_series(panel, settings, series, ledger)
+    checks["sides"] = describe_sides(pairs, settings, ledger)
     checks |= account(plain, pairs, panel, settings, ledger) | ledger.as_json()
     return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)
 
@@ -82,8 +84,7 @@ def optional_columns(table: Table, settings: DataSettings) -> list[str]:
         found.discard("rf")
     elif settings.risk_free is not None:
         found.add("rf")
-    sides = [SIDES[side].removesuffix("_column") for side in settings.side_columns]
-    return [role for role in names if role in found] + sides
+    return [*(role for role in names if role in found), *settings.side_columns]
 
 
 def with_series(

@@ -45,7 +45,7 @@ def read_plain(
     if risk_free is not None:
         rows = with_rates(rows, risk_free, settings.encoding)
     arrays = blank_codes(arrays, rows["month"], ledger)
-    rows = clean_sides(rows, settings.side_columns, ledger)
+    rows = clean_sides(rows, settings, ledger)
     plain = PlainPanel.of(table.name, positive_caps(rows, ledger), arrays, ids)
     if rows.is_empty():
         return plain

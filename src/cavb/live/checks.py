@@ -5,6 +5,7 @@ from cavb.errors import DataError
 from cavb.live.model import LiveModel
 from cavb.months import month_label
 from cavb.panel.panel import DISPERSION_MONTHS
+from cavb.settings.data import SIDES, side_option
 from cavb.words import listed
 
 
@@ -25,6 +26,13 @@ def refuse_misleading(
     if month < unseen:
         raise seen_error(model, month)
     refuse_other_columns(record.columns, record.series, loaded)
+    for side, found in loaded.checks["sides"].items():
+        if not panel.sections[-1].past.has(side):
+            raise DataError(
+                f"In {loaded.name}, {found['column']} is blank in the rows of "
+                f"{month_label(month - lag)}, the latest.\nFill it in, or forecast an earlier "
+                "month with --end."
+            )
     if recall and panel.first_month > unseen - recall + 1:
         raise DataError(
             f"The model reads {recall} months of history, so it needs the panel from "
@@ -48,7 +56,10 @@ def refuse_other_columns(
 ) -> None:
     """`columns` are the optional ones that the fit had, and `series` those of its tables."""
     had, has = set(columns), set(loaded.checks["columns"])
-    for column in sorted((had - has) | ((has - had) & {"rf", "sector"})):
+    for side in sorted((had - has) & SIDES.keys() | (has - had) & {"sectors"}):
+        how, remedy = ("with", "Name that column") if side in had else ("without", "Leave it out")
+        raise DataError(f"The model was fitted {how} {side_option(side)}.\n{remedy}, or fit again.")
+    for column in sorted((had - has) | ((has - had) & {"rf"})):
         other = " or --risk-free" if column == "rf" else ""
         raise DataError(
             f"The model was fitted {'with' if column in had else 'without'} the column {column!r}"

@@ -31,6 +31,12 @@ TIMING_IN_WORDS = {
     "aligned": "each row's characteristics are taken as known before that row's return",
 }
 
+
+def side_option(side: str) -> str:
+    """The option that names one of the `SIDES`, such as --sector-column."""
+    return f"--{SIDES[side].replace('_', '-')}"
+
+
 _LOADING = "run fit check ipca_tests"
 _loading = partial(setting, commands=_LOADING)
 _preparing = partial(setting, commands=f"{_LOADING} prepare")
@@ -69,8 +75,11 @@ class DataSettings:
         (), "The characteristics to use.", "A,B", shown="every other numeric column"
     )
     exclude: tuple[str, ...] = _preparing((), "Columns that are not characteristics.", "A,B")
-    trust: tuple[str, ...] = _preparing(
-        (), "Columns that you vouch for, or the word rows, which the audit then skips.", "A,B"
+    trust: tuple[str, ...] = setting(
+        (),
+        "Columns that you vouch for, or the word rows, which the audit then skips.",
+        "A,B",
+        commands=f"{_LOADING} predict prepare",
     )
     check_returns: bool = _reading(True, "Refuse impossible returns.")
     encoding: str = setting(

@@ -15,7 +15,7 @@ Strays: TypeAlias = dict[str, pl.DataFrame]
 
 _LETTER_CODE = r"^[A-Z]$"
 # Excel's in any language, LibreOffice's, and those of Bloomberg, Datastream and Eikon.
-_SPREADSHEET_ERROR = (
+SPREADSHEET_ERROR = (
     r"(?i)^(#[¡¿]?[\pL/0]+[!?]|#N/A .+|#ERROR|Err:\d+|\$\$ER:.*|Unable to (collect|resolve) .+)$"
 )
 _DOTTED_DATE = r"^\d\d?\.\d\d?\.\d{4}$"
@@ -23,13 +23,13 @@ _DOTTED_DATE = r"^\d\d?\.\d\d?\.\d{4}$"
 
 def is_word(text: pl.Series) -> pl.Series:
     """Whether each stray cell is neither a damaged number nor a code for a missing one."""
-    return ~text.str.contains(f"{NUMBER_LIKE}|{_LETTER_CODE}|{_SPREADSHEET_ERROR}")
+    return ~text.str.contains(f"{NUMBER_LIKE}|{_LETTER_CODE}|{SPREADSHEET_ERROR}")
 
 
 def is_text(numbers: pl.Series, stray: pl.DataFrame) -> bool:
     """Whether under a tenth of a column's filled cells look anything like numbers."""
     parsed = int(numbers.is_finite().sum())
-    dressed = stray["text"].str.contains(f"{NUMBER_LIKE}|{_SPREADSHEET_ERROR}")
+    dressed = stray["text"].str.contains(f"{NUMBER_LIKE}|{SPREADSHEET_ERROR}")
     alike = int((dressed & ~stray["text"].str.contains(_DOTTED_DATE)).sum())
     return parsed + alike < (parsed + len(stray)) / 10
 
@@ -38,7 +38,7 @@ def refuse_strays(
     stray: pl.DataFrame, table: Table, column: str, ledger: Ledger, returns: bool, may_exclude: bool
 ) -> None:
     """Count the cells that are known to mean a missing value, and refuse any other."""
-    codes = {_SPREADSHEET_ERROR: "spreadsheet errors"}
+    codes = {SPREADSHEET_ERROR: "spreadsheet errors"}
     if returns:
         codes[_LETTER_CODE] = "letter codes"
     for pattern, kind in codes.items():

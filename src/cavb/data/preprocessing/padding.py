@@ -33,7 +33,7 @@ def without_padding(plain: PlainPanel, ledger: Ledger) -> PlainPanel:
     follows = histories.steps == 1
     flat = (returns <= 0) & (returns >= -_HIGHEST_RATE)
     repeated = follows & (returns == np.roll(returns, 1))
-    still = flat | repeated | np.isnan(returns) | share_a_return(plain)
+    still = flat | repeated | np.isnan(returns) | plain.share_a_return
     idle = np.zeros(len(returns), bool)
     idle[_all_zero(plain, np.flatnonzero(flat))] = True
     idle[_unmoved(plain, np.flatnonzero(still & follows & described))] = True
@@ -51,15 +51,6 @@ def without_padding(plain: PlainPanel, ledger: Ledger) -> PlainPanel:
     reason = "padding, with no new return and no new value of any characteristic"
     ledger.dropped[reason] += int(padded.sum())
     return plain.filter(_by_row(histories, ~padded)) if padded.any() else plain
-
-
-def share_a_return(plain: PlainPanel) -> Marks:
-    """The rows with their month's commonest return, if three stocks or more have it."""
-    keys = plain.keys.select("month", "ret")
-    counts = keys.drop_nulls().group_by("month", "ret").len().filter(pl.col("len") >= 3)
-    commonest = counts.filter(pl.col("len") == pl.col("len").max().over("month"))
-    shared = keys.join(commonest, ["month", "ret"], how="left", maintain_order="left")["len"]
-    return plain.histories.ordered(shared.is_not_null())
 
 
 def _at_either_end(plain: PlainPanel, quiet: Marks, telling: Marks, earned: Marks) -> Marks:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from cavb.data.schema.histories import Histories
-from cavb.settings.data import SIDES
+from cavb.settings.data import SIDES, DataSettings
 from cavb.words import among
 
 
@@ -56,17 +56,27 @@ class PlainPanel:
     def histories(self) -> Histories:
         return Histories.of(self.keys)
 
+    @cached_property
+    def share_a_return(self) -> Bool[np.ndarray, " places"]:
+        """The places with their month's commonest return, if three stocks or more have it."""
+        keys = self.keys.select("month", "ret")
+        counts = keys.drop_nulls().group_by("month", "ret").len().filter(pl.col("len") >= 3)
+        commonest = counts.filter(pl.col("len") == pl.col("len").max().over("month"))
+        shared = keys.join(commonest, ["month", "ret"], how="left", maintain_order="left")["len"]
+        return self.histories.ordered(shared.is_not_null())
+
     def ids(self, stocks: Int[np.ndarray, " stocks"]) -> list[str]:
         """The ids of stocks that are numbered as in `histories`."""
         kind = self.keys["id"].dtype
         assert isinstance(kind, pl.Enum)
         return kind.categories.gather(stocks).to_list()
 
-    def audited_columns(self, cap_column: str) -> dict[str, pl.Series]:
-        """The characteristics by name, and then the market cap if there is one."""
+    def audited_columns(self, settings: DataSettings) -> dict[str, pl.Series]:
+        """The characteristics by name, and then the market cap and other numeric side columns."""
         columns = {column.name: column for column in self.characteristics}
-        if self.keys["mktcap"].count() and not among(cap_column, columns):
-            columns[cap_column] = self.keys["mktcap"]
+        for key, name in ({"mktcap": settings.cap_column} | settings.side_columns).items():
+            if key != "sectors" and self.keys[key].count() and not among(name, columns):
+                columns[name] = self.keys[key]
         return columns
 
     def filter(self, kept: pl.Series) -> "PlainPanel":

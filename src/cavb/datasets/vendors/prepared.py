@@ -1,6 +1,7 @@
 """A prepared panel, and how it is saved."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,17 @@ import polars as pl
 from cavb.data.io.writing import table_output, write_table
 from cavb.data.load import PREPARED
 from cavb.files import check_outputs
+from cavb.settings.data import side_option
 from cavb.words import counted
 
 _KIND = "prepared panel"
+# Vendors' columns that can serve as side columns, the best of each kind first. Those named
+# baspread, dolvol and BidAskSpread cannot: they may be a day's range, a log, or a signed signal.
+_SIDES = {
+    "sectors": ("gsector", "ff49", "sic2"),
+    "spreads": ("bidaskhl_21d",),
+    "volumes": ("dolvol_126d",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +44,15 @@ class Prepared:
             f"{counted(characteristics, 'characteristic')}, and "
             f"{counted(len(self.panel) - len(eligible), 'row')} with only a return."
         )
-        return "\n".join([*self.notes, summary])
+        options = " ".join(self._side_options())
+        advice = [f"For risk and trading costs, give the study: {options}"] if options else []
+        return "\n".join([*self.notes, summary, *advice])
+
+    def _side_options(self) -> Iterator[str]:
+        columns = {name.casefold(): name for name in self.panel.columns}
+        for side, names in _SIDES.items():
+            if found := [columns[name] for name in names if name in columns]:
+                yield f"{side_option(side)} {found[0]}"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write Parquet, which also keeps the notes, or CSV."""

@@ -29,7 +29,7 @@ from cavb.data.quality.audit.timing import a_month_old, up_to_date
 from cavb.data.schema.plain import PlainPanel
 from cavb.errors import DataError
 from cavb.panel import Panel
-from cavb.settings.data import DataSettings
+from cavb.settings.data import DataSettings, side_option
 from cavb.words import among, listed
 
 # Past this a column is kept, with a warning. Real characteristics stay under 0.1.
@@ -86,7 +86,7 @@ class Findings:
 
 def audit_leaks(plain: PlainPanel, settings: DataSettings, ledger: Ledger) -> dict[str, Any]:
     """Refuse a leak or a wrong timing. Returns what else was found, as JSON."""
-    columns = plain.audited_columns(settings.cap_column)
+    columns = plain.audited_columns(settings)
     found = _examine(plain, columns, settings)
 
     def doubted(names: Iterable[str]) -> list[str]:
@@ -187,6 +187,8 @@ def _leak_error(plain: PlainPanel, leaks: Mapping[str, str], settings: DataSetti
     columns = ",".join(column for column in leaks if column in plain.characteristics.columns)
     options = [f"--exclude {columns}"] if columns else []
     options += ['--cap-column ""'] if among(settings.cap_column, leaks) else []
+    sides = settings.side_columns.items()
+    options += [f'{side_option(side)} ""' for side, name in sides if among(name, leaks)]
     drop = f"{' '.join(options)}. If a column was truly known beforehand, name it in --trust."
     if settings.lag:
         return DataError(

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from cavb.data.io.ledger import Ledger
-from cavb.data.preprocessing.padding import share_a_return
 from cavb.data.quality.audit.extremes import described, refuse_extremes
 from cavb.data.schema.histories import runs
 from cavb.data.schema.plain import PlainPanel
@@ -142,7 +141,7 @@ def _refuse_odd_stocks(plain: PlainPanel, first_month: int, name: str) -> None:
     # A few funds in a panel can be this calm.
     tiny = (moved >= 12) & (np.bincount(histories.stocks, abs(returns) > TINY_SIZE) < 0.2 * moved)
     buyable = histories.ordered(plain.keys["eligible"] & plain.described)
-    shared = share_a_return(plain) & buyable & (abs(returns) > 0)
+    shared = plain.share_a_return & buyable & (abs(returns) > 0)
     since, until = runs(follows & shared & np.roll(shared, 1))
     filled = (until - since >= 11) & (np.append(histories.steps, 0)[until + 1] == 0)
     faults = {

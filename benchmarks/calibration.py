@@ -6,24 +6,26 @@ A simulated figure is the mean over the panels, with its standard error in brack
 """
 
 import argparse
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import FIRST_SEED, mean_and_error, print_table
+from common import mean_and_error, print_table, seeds
 from scipy import stats
 
 import cavb
 from cavb.data.load import load_panel
+from cavb.datasets.simulate import Simulation
 from cavb.panel import Panel, month_end
 from cavb.study.plan import make_plan
 
 Figures = dict[str, float]
-PARTS = ("statistics", "predictability")
+PARTS = ("statistics", "predictability", "default-size")
 MODELS = "ipca,ridge,gbm,sdf-linear,sdf-random"
-# Short enough for eight years of real data.
-WINDOW = {"expanding": True, "train_months": 36, "val_months": 12, "test_months": 24, "factors": 5}
+# Beside real panels, a simulation and its windows are as short as they are.
+SHORT_MONTHS = 108
+SHORT = {"expanding": True, "train_months": 36, "val_months": 12, "test_months": 24}
+LONG = {"train_months": 108, "val_months": 36, "test_months": 96}
 
 
 def by_stock(panel: Panel, monthly: list[np.ndarray]) -> np.ndarray:
@@ -74,10 +76,10 @@ def of_returns(returns: np.ndarray) -> Figures:
 
 def of_characteristics(panel: Panel, returns: np.ndarray) -> Figures:
     """The information coefficient (IC) is a characteristic's correlation with the next return."""
-    scaled, managed, coefficients, persistence = standardised(returns), [], [], []
+    scaled, demeaned = standardised(returns), returns - np.nanmean(returns, axis=1, keepdims=True)
+    managed, coefficients, persistence = [], [], []
     for ranks in panel.characteristics.T:
         table = by_stock(panel, np.split(ranks, panel.offsets[1:-1]))
-        demeaned = returns - np.nanmean(returns, axis=1, keepdims=True)
         managed.append(np.nanmean(table * demeaned, axis=1))
         coefficients.append(np.nanmean(table * scaled, axis=1) / ranks.std())
         persistence.append(autocorrelation(table, range(1, 2)))
@@ -161,13 +163,19 @@ def statistics(frame: pl.DataFrame, **months: str) -> Figures:
     )
 
 
-def predictability(panel: object, **settings: object) -> Figures:
-    study = cavb.run(panel, models=MODELS, jobs=1, quiet=True, **WINDOW | settings)
+def predictability(panel: pl.DataFrame | Simulation, **settings: object) -> Figures:
+    study = cavb.run(panel, models=MODELS, factors=5, jobs=1, quiet=True, **settings)
     rows = study.metrics.rows(named=True)
     return {
         f"Demeaned predictive R² %, `{row['model']}`": 100 * row["predictive_r2_demeaned"]
         for row in rows
     } | {f"Net Sharpe ratio of deciles, `{row['model']}`": row["sharpe_long_short"] for row in rows}
+
+
+def measure(part: str, panel: pl.DataFrame | Simulation, **months: str) -> Figures:
+    if part == "statistics":
+        return statistics(panel.panel if isinstance(panel, Simulation) else panel, **months)
+    return predictability(panel, **(SHORT if part == "predictability" else LONG), **months)
 
 
 def main() -> None:
@@ -176,29 +184,24 @@ def main() -> None:
         "--real", nargs=3, action="append", default=[], metavar=("PARQUET", "START", "END")
     )
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS, dest="parts")
-    parser.add_argument("--panels", type=int, default=10, help="Simulated panels.")
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--months", type=int, default=108, help="Months in each of them.")
+    parser.add_argument("--panels", type=int, help="Simulated panels, in place of ten.")
     asked = parser.parse_args()
-    seeds = range(asked.first_seed, asked.first_seed + asked.panels)
     for part in asked.parts:
-        measure = statistics if part == "statistics" else predictability
-        real = [measure(pl.read_parquet(path), start=a, end=b) for path, a, b in asked.real]
-        simulated = defaultdict(list)
-        for seed in seeds:
-            drawn = cavb.simulate(design="mispricing", months=asked.months, seed=seed)
-            for name, value in measure(drawn.panel if part == "statistics" else drawn).items():
-                simulated[name].append(value)
+        months, files = (None, []) if part == "default-size" else (SHORT_MONTHS, asked.real)
+        real = [measure(part, pl.read_parquet(path), start=a, end=b) for path, a, b in files]
+        simulated = [
+            measure(part, cavb.simulate(design="mispricing", months=months, seed=seed))
+            for seed in seeds(asked, 10)
+        ]
         rows = [
             [
                 name,
-                mean_and_error(simulated[name]) if name in simulated else "",
+                mean_and_error([each[name] for each in simulated]),
                 *(f"{each[name]:z.2f}" if name in each else "" for each in real),
             ]
-            for name in dict.fromkeys(name for each in (simulated, *real) for name in each)
+            for name in simulated[0]
         ]
-        header = ["", "`mispricing`", *(Path(path).stem for path, _, _ in asked.real)]
-        print_table(part.capitalize(), header, rows)
+        print_table(part, ["", "`mispricing`", *(Path(path).stem for path, _, _ in files)], rows)
 
 
 if __name__ == "__main__":

@@ -67,10 +67,18 @@ def test_without_premia_nothing_predicts_that_does_with_them():
     assert (history(False)["forecast"].drop_nulls() == 0).all()
 
 
-def test_residuals_reverse_and_then_continue_in_expectation():
+def test_residuals_reverse_and_recur_a_year_later():
     rows = history()
     assert t_statistic(rows, lagged("residual")) < -4
-    assert t_statistic(rows, lagged("residual", 12), "forecast") > 2
+    assert t_statistic(rows, lagged("residual", 12) - lagged("residual", 13), "forecast") > 4
+
+
+def test_volatility_clusters_and_premia_drift_slowly():
+    rows = history().with_columns(lagged("noise1")).drop_nulls(["forecast", "noise1"])
+    monthly = rows.group_by("t").agg(swing=pl.std("ret"), premium=pl.corr("noise1", "forecast"))
+    for series in monthly.sort("t").drop("t").to_numpy().T:
+        near, far = (np.corrcoef(series[lag:], series[:-lag])[0, 1] for lag in (1, 60))
+        assert near > 0.4 and near > far + 0.3
 
 
 def test_mispricing_is_stronger_where_trading_is_costly_and_is_not_linear():

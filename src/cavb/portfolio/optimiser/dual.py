@@ -5,6 +5,7 @@ leverage, turnover and risk. The dual's slope in a price is how far that limit i
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -50,6 +51,14 @@ class Point:
     aversion: float
     edge: Stocks
     terms: StockTerms
+
+    @cached_property
+    def largest_edge(self) -> float:
+        """The size of the terms that make up an edge, by which its rounding goes."""
+        at_least = self.terms.curvature.min() / len(self.weights)
+        return (
+            np.abs(self.edge).max() + np.abs(self.prices[len(self.factors) : RISK]).max() + at_least
+        )
 
 
 class Dual:
@@ -101,7 +110,7 @@ class Dual:
         self.exposures = self.design[:, : self.k]
         self.benchmark_factors = self.benchmark @ self.exposures
         squares = np.einsum("np,np->p", self.design, self.design)
-        self.squares = np.append(np.where(squares > 0, squares, 1), [stocks, stocks, 0])
+        self.squares = np.append(np.where(squares > 0, squares, 1), [stocks] * 3)
         self.units = np.ones(count)
         self.units[: self.k] = np.sqrt(self.variance + squares[: self.k] / stocks)
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
-from scipy.linalg.lapack import dposv
 
 from cavb.portfolio.optimiser.dual import LEVERAGE, RISK, Anchor, Dual, Point, Prices
 from cavb.portfolio.optimiser.limits import Stocks
 from cavb.portfolio.optimiser.problem import SolverError
+from cavb.portfolio.optimiser.quadratic import bounded_step
 
 MOST_STEPS = 3000
 NOT_CONVERGED = (
@@ -39,14 +38,10 @@ class Newton:
             self.steps += 1
             ends, lowest, highest = self._sides(point)
             slope, curvature = point.levels - ends, dual.curvature(point)
-            allowed = self._allowed(point, curvature, tolerance)
             stuck = np.where(slope > 0, point.prices >= highest, point.prices <= lowest)
-            done = (stuck | (np.abs(slope) <= allowed)).all()
-            # What the curvature would be if every stock were typical and free to move.
-            typical = dual.squares / (point.aversion * dual.variance)
-            typical[RISK] = 2 * max(point.levels[RISK], ends[RISK], 1e-30) / point.aversion
-            diagonal = curvature.diagonal()
-            np.fill_diagonal(curvature, diagonal * (1 + 1e-13) + self.damping * typical)
+            off = np.where(stuck, 0, np.abs(slope))
+            done = (off <= self._allowed(point, curvature, tolerance)).all()
+            np.fill_diagonal(curvature, self._damped(point, curvature.diagonal(), off))
             step = bounded_step(curvature, slope, lowest - point.prices, highest - point.prices)
             if done:
                 return point, self._refined(point, step)
@@ -57,7 +52,7 @@ class Newton:
                     if dual.refutes(ray, reached):
                         raise Refuted(ray)
             change = 0.1 if size == 1 else min(1 / size, 10) if size < 0.5 else 1
-            self.damping = min(max(self.damping * change, 1e-20), 1.0)
+            self.damping = min(self.damping * change, 1.0)
             point = reached
         raise SolverError(NOT_CONVERGED)
 
@@ -69,17 +64,29 @@ class Newton:
         equal = dual.lower == dual.upper
         ends = np.where(above, dual.upper, np.where(below, dual.lower, levels))
         lowest = np.where(below | equal, dual.lowest, 0)
-        # Weights grow as one over the aversion, so Newton's model holds only for a modest fall.
+        # Weights grow as one over the aversion, so Newton's model holds only for modest changes.
         lowest[RISK] = max(prices[RISK] - 0.8 * point.aversion, 0)
-        return ends, lowest, np.where(above | equal, dual.highest, 0)
+        highest = np.where(above | equal, dual.highest, 0)
+        highest[RISK] = min(prices[RISK] + 100 * point.aversion, highest[RISK])
+        return ends, lowest, highest
+
+    def _damped(self, point: Point, diagonal: Prices, off: Prices) -> Prices:
+        """The curvature's diagonal, raised so that a step exists where no stock is free to move."""
+        dual = self.dual
+        typical = dual.squares / (point.aversion * dual.variance)  # If every stock were.
+        # Along a flat stretch prices may grow about tenfold, and rounding must not push them.
+        drift = (np.maximum(off, 1e-11) / typical)[dual.k : RISK].max()
+        self.damping = max(self.damping, drift / (10 * point.largest_edge))
+        typical[RISK] = 2 * max(point.levels[RISK], off[RISK], 1e-30) / point.aversion
+        return diagonal * (1 + 1e-13) + self.damping * typical
 
     def _allowed(self, point: Point, curvature: np.ndarray, tolerance: float) -> Prices:
         """How far each level may be off: the tolerance, and what rounding the edges does to it."""
         dual = self.dual
         allowed = tolerance * dual.units * max(point.levels[LEVERAGE], 1)
         allowed[RISK] = tolerance * min(point.levels[RISK], dual.upper[RISK])
-        largest = np.abs(point.edge).max() + np.abs(point.prices[:RISK]) @ dual.units[:RISK]
-        return allowed + 4e-16 * largest * np.sqrt(curvature.diagonal() * point.softness.sum())
+        reach = np.sqrt(curvature.diagonal() * point.softness.sum())
+        return allowed + 1e-15 * point.largest_edge * reach
 
     def _refined(self, point: Point, step: Prices) -> Stocks:
         """The last step, taken in the weights, where it is not lost in the prices' rounding."""
@@ -94,7 +101,8 @@ class Newton:
         first = (start.levels - ends) @ step
         near, near_slope, far, far_slope, size = 0.0, first, 1.0, 0.0, 1.0
         for attempt in range(60):
-            point = self.dual.at(start.prices + size * step, anchor)
+            prices = (start.prices + size * step).clip(self.dual.lowest, self.dual.highest)
+            point = self.dual.at(prices, anchor)
             slope = (point.levels - ends) @ step
             if -0.01 * first <= slope and (size == 1 or slope <= 0.7 * first):
                 break
@@ -108,34 +116,3 @@ class Newton:
             least = 0.5 if attempt % 3 == 2 else 0.1
             size = near + (far - near) * min(max(share, least), 0.95)
         return point, size
-
-
-def bounded_step(
-    curvature: Float[np.ndarray, "P P"], slope: Prices, lowest: Prices, highest: Prices
-) -> Prices:
-    """A step within bounds that climbs slope'x − x'·curvature·x/2, fixing each x that meets one."""
-
-    def gain(step: Prices) -> float:
-        return step @ (slope - curvature @ step / 2)
-
-    step, free = np.zeros(len(slope)), lowest < highest
-    while free.any():
-        move, block = np.zeros(len(slope)), curvature[free][:, free]
-        rest = (slope - curvature @ step)[free]
-        _, move[free], failed = dposv(block, rest)
-        if failed:  # Redundant limits leave it singular to within rounding.
-            _, move[free], _ = dposv(block + np.diag(1e-10 * block.diagonal()), rest)
-        clipped = (step + move).clip(lowest, highest)
-        blocked = np.flatnonzero(clipped != step + move)
-        if not len(blocked):
-            return clipped
-        room = (clipped - step)[blocked] / move[blocked]
-        shortened = step + room.min() * move
-        if gain(clipped) > gain(shortened):
-            step = clipped
-        else:
-            blocked = blocked[room == room.min()]
-            step = shortened.clip(lowest, highest)
-            step[blocked] = clipped[blocked]
-        free[blocked] = False
-    return step

@@ -30,6 +30,9 @@ def solve(problem: Problem, relax: Sequence[str] = ()) -> Solution:
     InfeasibleError : If limits that may not give way conflict. It names them.
     SolverError : If the best portfolio is infinite, or the method does not converge.
     """
+    for limit in problem.limits:
+        if np.any(limit.lower > limit.upper + 1e-12):
+            raise InfeasibleError([limit.name])
     if solution := _attempt(problem):
         return solution
     order = [name for name in dict.fromkeys(relax) if name in problem.names]

@@ -137,3 +137,15 @@ def least_breach(problem, name):
     (limit,) = problem.keeping([name]).limits
     loss = sum(cp.sum(cp.pos(each)) for each in _breaches(limit, levels[name]))
     return _solved(loss, [other for other in problem.limits if other is not limit], levels)
+
+
+def largest_breach(problem, weights):
+    """How far the weights break any limit, by cvxpy's arithmetic and not the product's."""
+    variable, _, levels = _formulated(problem)
+    variable.value = weights
+    breaches = [
+        each.value.max() / (np.abs(limit.rows).max() if isinstance(limit, Linear) else 1)
+        for limit in problem.limits
+        for each in _breaches(limit, levels[limit.name])
+    ]
+    return max(breaches, default=0)

@@ -2,32 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
 from cavb.portfolio.optimiser.dual import Dual
 from cavb.portfolio.optimiser.limits import Bounds, Limit
-from cavb.portfolio.optimiser.newton import Newton, Refuted
-from cavb.portfolio.optimiser.problem import Problem
-from cavb.portfolio.optimiser.proximal import TOLERANCE, optimum
+from cavb.portfolio.optimiser.newton import Refuted
+from cavb.portfolio.optimiser.problem import InfeasibleError, Problem
+from cavb.portfolio.optimiser.proximal import optimum
 
 # A relaxed limit gets this much more room than it needs. With none, its price can be infinite.
 MARGIN = 1e-6
 
 
-def crossed(dual: Dual) -> bool:
-    """Whether some range is empty, beyond rounding."""
-    return bool((dual.floor > dual.cap + 1e-12).any() or (dual.lower > dual.upper + 1e-12).any())
+def crossed(problem: Problem) -> list[str]:
+    """Two bounds that leave some stock no weight, beyond rounding, or none if there are none."""
+    bounds = [limit for limit in problem.limits if isinstance(limit, Bounds)]
+    for first, second in permutations(bounds, 2):
+        if np.any(first.lower > second.upper + 1e-12):
+            return [limit.name for limit in bounds if limit in (first, second)]
+    return []
 
 
 def suspects(problem: Problem) -> list[str]:
     """Some limits that cannot all be met, or none if the problem is feasible."""
+    if names := crossed(problem):
+        return names
     dual = Dual(_only_limits(problem))
-    if crossed(dual):
-        return problem.names
-    anchor = dual.anchor(dual.held.clip(dual.floor, dual.cap), 1.0)
     try:
-        Newton(dual).climb(np.zeros(len(dual.lower)), anchor, TOLERANCE)
+        optimum(dual, any_feasible=True)
     except Refuted as proof:
         unused = [name for name, place in dual.places.items() if not proof.ray[place].any()]
         return [name for name in problem.names if name not in unused]
@@ -36,30 +40,30 @@ def suspects(problem: Problem) -> list[str]:
 
 def conflict(problem: Problem) -> list[str]:
     """An infeasible problem's limits, less each one without which the rest still conflict."""
-    names = problem.names
+    names = suspects(problem) or problem.names
     for name in reversed(problem.names):
         if name in names:
             names = suspects(problem.keeping(set(names) - {name})) or names
     return names
 
 
-def loosened(problem: Problem, order: Sequence[str]) -> Problem:
-    """The problem with the limits in `order` widened just enough, given that the rest can be met.
+def loosened(problem: Problem, order: Sequence[str]) -> tuple[Problem, int]:
+    """An infeasible problem with one limit widened just enough, and that limit's place in `order`.
 
-    They come back one at a time, from the last. So each gives way only as far as those that matter
-    more force it to, whatever that does to those that matter less.
+    Limits are dropped in that order until the rest can be met. The last one dropped is widened, so
+    it gives way only as far as those that matter more force it to.
     """
-    limits = {limit.name: limit for limit in problem.limits}
-    kept = [limit for name, limit in limits.items() if name not in order]
-    for name in reversed(order):
-        trial = replace(problem, limits=[*kept, limits[name]])
-        if suspects(trial):
-            limits[name] = _widened(trial, limits[name])
-        kept.append(limits[name])
-    return replace(problem, limits=list(limits.values()))
+    rest, names = problem, crossed(problem) or problem.names
+    for place, name in enumerate(order):
+        with_it, rest = rest, rest.keeping(set(rest.names) - {name})
+        if name in names and not (names := suspects(rest)):
+            limits = [_widened(with_it, x) if x.name == name else x for x in problem.limits]
+            return replace(problem, limits=limits), place
+    raise InfeasibleError(conflict(rest))
 
 
 def _widened(problem: Problem, limit: Limit) -> Limit:
+    """The limit, moved out by the least total that lets the problem's others be met."""
     weights = optimum(Dual(_only_limits(problem), elastic=limit.name)).weights
     excess = limit.excess(problem, weights)
     room = np.abs(excess) + MARGIN * (limit.unit() + np.abs(excess))

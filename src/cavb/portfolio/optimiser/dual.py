@@ -118,6 +118,7 @@ class Dual:
         return Anchor(weights, weights @ self.exposures - self.benchmark_factors, strength)
 
     def at(self, prices: Prices, anchor: Anchor) -> Point:
+        """The weights that are best when each limit is replaced by its price."""
         problem, pull = self.problem, anchor.strength * self.variance
         aversion = problem.risk_aversion + prices[RISK]
         curvature = aversion * problem.specific_variance
@@ -133,10 +134,11 @@ class Dual:
             weights, softness = terms.best_with_fine(edge, self.floor, self.cap, *self.fined)
         aversion += anchor.strength
         factors = (prices[: self.k] + anchor.strength * anchor.factors) / aversion
-        levels = self._levels(weights, factors)
+        levels = self.levels(weights, factors)
         return Point(prices, levels, weights, softness, factors, aversion, edge, terms)
 
-    def _levels(self, weights: Stocks, factors: Float[np.ndarray, " K"]) -> Prices:
+    def levels(self, weights: Stocks, factors: Float[np.ndarray, " K"]) -> Prices:
+        """What each price limits. A factor's level is the active exposure less `factors`."""
         levels = np.empty(len(self.lower))
         levels[:LEVERAGE] = weights @ self.design
         levels[: self.k] -= self.benchmark_factors + factors
@@ -187,4 +189,4 @@ class Dual:
         reach = LARGEST_WEIGHT + np.abs(point.weights)
         weights, _ = terms.best(edge, np.maximum(self.floor, -reach), np.minimum(self.cap, reach))
         ends = np.where(ray > 0, self.upper, np.where(ray < 0, self.lower, 0))
-        return bool(ray @ (self._levels(weights, factors) - ends) > 1e-11)
+        return bool(ray @ (self.levels(weights, factors) - ends) > 1e-12)

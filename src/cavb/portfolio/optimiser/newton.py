@@ -1,19 +1,20 @@
 """Newton's method for the peak of the dual, with damping, a line search and signs on the prices."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from cavb.portfolio.optimiser.dual import LEVERAGE, RISK, Anchor, Dual, Point, Prices
 from cavb.portfolio.optimiser.limits import Stocks
-from cavb.portfolio.optimiser.problem import SolverError
 from cavb.portfolio.optimiser.quadratic import bounded_step
 
-MOST_STEPS = 3000
-NOT_CONVERGED = (
-    "The optimiser did not converge.\n"
-    "Loosen any limit that leaves almost no room, and check the units of forecasts, risk and costs."
-)
+# How far a limit may be off, as a share of the capital.
+TOLERANCE = 1e-10
+# The same in a rough climb, as a share of the distance from the anchor.
+ROUGH = 0.03
+# The steps after which a climb stops short.
+PATIENCE = 30
 
 
 class Refuted(Exception):
@@ -23,38 +24,61 @@ class Refuted(Exception):
         self.ray = ray
 
 
+@dataclass(frozen=True)
+class Peak:
+    """Where a climb ends: at the peak to within rounding, near it, or short of it."""
+
+    point: Point
+    weights: Stocks
+    reached: Literal["exact", "rough", "short"]
+
+
 @dataclass
 class Newton:
     """Climbs a dual. It keeps its damping, and its count of steps, from one anchor to the next."""
 
     dual: Dual
-    damping: float = 1e-3
+    damping: float
     steps: int = 0
 
-    def climb(self, prices: Prices, anchor: Anchor, tolerance: float) -> tuple[Point, Stocks]:
-        """The peak, where no limit is off by more than `tolerance`, and its refined weights."""
+    def climb(self, prices: Prices, anchor: Anchor, rough: bool = False) -> Peak:
+        """The peak. If `rough`, limits may be off by a small share of the way from the anchor."""
         dual, point = self.dual, self.dual.at(prices, anchor)
-        while self.steps < MOST_STEPS:
-            self.steps += 1
+        for _ in range(PATIENCE):
             ends, lowest, highest = self._sides(point)
-            slope, curvature = point.levels - ends, dual.curvature(point)
+            slope = point.levels - ends
             stuck = np.where(slope > 0, point.prices >= highest, point.prices <= lowest)
-            off = np.where(stuck, 0, np.abs(slope))
-            done = (off <= self._allowed(point, curvature, tolerance)).all()
+            off, sizes = np.where(stuck, 0, np.abs(slope)), dual.units.copy()
+            sizes[RISK] = min(point.levels[RISK], dual.upper[RISK])
+            if rough:
+                share = ROUGH * min(np.abs(point.weights - anchor.weights).sum(), 1)
+                if share > 100 * TOLERANCE and (off <= share * sizes).all():
+                    return Peak(point, point.weights, "rough")
+            self.steps += 1
+            sizes[:RISK] *= max(point.levels[LEVERAGE], 1)
+            curvature, allowed = dual.curvature(point), TOLERANCE * sizes
+            # What rounding the edges can do to each level.
+            noise = point.largest_edge * np.sqrt(curvature.diagonal() * point.softness.sum())
             np.fill_diagonal(curvature, self._damped(point, curvature.diagonal(), off))
             step = bounded_step(curvature, slope, lowest - point.prices, highest - point.prices)
-            if done:
-                return point, self._refined(point, step)
-            reached, size = self._search(point, anchor, step, ends)
-            still_rising = (reached.levels - ends) @ step > 0.5 * slope @ step
-            if still_rising or self.steps % 8 == 0:
-                for ray in (step, reached.prices):
-                    if dual.refutes(ray, reached):
+            if (off <= allowed + 1e-15 * noise).all():
+                weights, levels = self._refined(point, step)
+                met = stuck | (lowest == highest) | (np.abs(levels - ends) <= allowed)
+                if met[dual.k :].all():
+                    return Peak(point, weights, "exact")
+                if (off <= allowed).all():
+                    return Peak(point, point.weights, "exact")
+            point, size = self._search(point, anchor, step, ends)
+            # A dual that barely bends may rise for ever. A proof costs a step, so seek it seldom.
+            still_rising = (point.levels - ends) @ step > 0.7 * slope @ step
+            if still_rising or self.steps % 16 == 0:
+                for ray in (step, point.prices):
+                    if dual.refutes(ray, point):
                         raise Refuted(ray)
+            # Trust Newton's model more after a full step, and less after one that was cut short.
             change = 0.1 if size == 1 else min(1 / size, 10) if size < 0.5 else 1
             self.damping = min(self.damping * change, 1.0)
-            point = reached
-        raise SolverError(NOT_CONVERGED)
+        return Peak(point, point.weights, "short")
 
     def _sides(self, point: Point) -> tuple[Prices, Prices, Prices]:
         """The end of its range that each level aims at, and the prices that go with that end."""
@@ -77,22 +101,16 @@ class Newton:
         # Along a flat stretch prices may grow about tenfold, and rounding must not push them.
         drift = (np.maximum(off, 1e-11) / typical)[dual.k : RISK].max()
         self.damping = max(self.damping, drift / (10 * point.largest_edge))
+        typical[: dual.k] = 0  # The factors' own risk curves the dual in their prices.
         typical[RISK] = 2 * max(point.levels[RISK], off[RISK], 1e-30) / point.aversion
         return diagonal * (1 + 1e-13) + self.damping * typical
 
-    def _allowed(self, point: Point, curvature: np.ndarray, tolerance: float) -> Prices:
-        """How far each level may be off: the tolerance, and what rounding the edges does to it."""
-        dual = self.dual
-        allowed = tolerance * dual.units * max(point.levels[LEVERAGE], 1)
-        allowed[RISK] = tolerance * min(point.levels[RISK], dual.upper[RISK])
-        reach = np.sqrt(curvature.diagonal() * point.softness.sum())
-        return allowed + 1e-15 * point.largest_edge * reach
-
-    def _refined(self, point: Point, step: Prices) -> Stocks:
-        """The last step, taken in the weights, where it is not lost in the prices' rounding."""
-        free, weights = np.flatnonzero(point.softness), point.weights.copy()
-        weights[free] -= point.softness[free] * (self.dual.gradients(point, free) @ step)
-        return weights.clip(self.dual.floor, self.dual.cap)
+    def _refined(self, point: Point, step: Prices) -> tuple[Stocks, Prices]:
+        """Weights and levels after a step taken in the weights, which round less than prices."""
+        dual, free, weights = self.dual, np.flatnonzero(point.softness), point.weights.copy()
+        weights[free] -= point.softness[free] * (dual.gradients(point, free) @ step)
+        weights = weights.clip(dual.floor, dual.cap)
+        return weights, dual.levels(weights, weights @ dual.exposures - dual.benchmark_factors)
 
     def _search(
         self, start: Point, anchor: Anchor, step: Prices, ends: Prices
@@ -104,7 +122,7 @@ class Newton:
             prices = (start.prices + size * step).clip(self.dual.lowest, self.dual.highest)
             point = self.dual.at(prices, anchor)
             slope = (point.levels - ends) @ step
-            if -0.01 * first <= slope and (size == 1 or slope <= 0.7 * first):
+            if -0.1 * first <= slope and (size == 1 or slope <= 0.9 * first):
                 break
             if slope > 0:
                 near, near_slope = size, slope

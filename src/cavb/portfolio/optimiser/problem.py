@@ -19,6 +19,10 @@ from cavb.portfolio.optimiser.limits import (
 )
 from cavb.words import listed
 
+NOT_CONVERGED = (
+    "The optimiser did not converge.\n"
+    "Loosen any limit that leaves almost no room, and check the units of forecasts, risk and costs."
+)
 SIGNED = ("forecast", "held", "benchmark")
 NOT_NEGATIVE = ("specific_variance", "linear_cost", "impact", "borrow_fee")
 
@@ -50,6 +54,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         stocks = len(self.forecast)
+        _check(stocks, "forecast", "given for at least one stock")
         for name in (*SIGNED, *NOT_NEGATIVE):
             values = np.asarray(getattr(self, name), float)
             _check(values.shape in ((), (stocks,)), name, "one number for each stock")

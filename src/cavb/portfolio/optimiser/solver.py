@@ -5,11 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cavb.portfolio.optimiser.conflicts import conflict, crossed, loosened, suspects
+from cavb.portfolio.optimiser.conflicts import crossed, loosened
 from cavb.portfolio.optimiser.dual import Dual
 from cavb.portfolio.optimiser.limits import Bounds, Linear, RiskCeiling
-from cavb.portfolio.optimiser.newton import NOT_CONVERGED, Refuted
-from cavb.portfolio.optimiser.problem import InfeasibleError, Problem, Solution, SolverError
+from cavb.portfolio.optimiser.newton import Refuted
+from cavb.portfolio.optimiser.problem import (
+    NOT_CONVERGED,
+    InfeasibleError,
+    Problem,
+    Solution,
+    SolverError,
+)
 from cavb.portfolio.optimiser.proximal import Optimum, optimum
 
 # A level this near an end of its range is at it. One further outside breaks the limit.
@@ -33,15 +39,14 @@ def solve(problem: Problem, relax: Sequence[str] = ()) -> Solution:
     for limit in problem.limits:
         if np.any(limit.lower > limit.upper + 1e-12):
             raise InfeasibleError([limit.name])
-    if solution := _attempt(problem):
-        return solution
-    order = [name for name in dict.fromkeys(relax) if name in problem.names]
-    firm = problem.keeping(set(problem.names) - set(order))
-    if not order or suspects(firm):
-        raise InfeasibleError(conflict(firm))
-    wider = loosened(problem, order)
-    if not (solution := _attempt(wider)):
-        raise SolverError(NOT_CONVERGED)
+    wider, order = problem, [name for name in dict.fromkeys(relax) if name in problem.names]
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            while not (solution := _attempt(wider)):
+                wider, place = loosened(wider, order)
+                order = order[:place]
+    except (FloatingPointError, np.linalg.LinAlgError) as error:
+        raise SolverError(NOT_CONVERGED) from error
     relaxed = {
         limit.name: float(np.abs(limit.excess(problem, solution.weights)).sum())
         for limit, widened in zip(problem.limits, wider.limits, strict=True)
@@ -52,15 +57,20 @@ def solve(problem: Problem, relax: Sequence[str] = ()) -> Solution:
 
 def _attempt(problem: Problem) -> Solution | None:
     """None if the limits cannot all be met."""
+    if crossed(problem):
+        return None
     dual = Dual(problem)
     try:
-        return None if crossed(dual) else _described(dual, optimum(dual))
+        return _described(dual, optimum(dual))
     except Refuted:
         return None
 
 
 def _described(dual: Dual, found: Optimum) -> Solution:
+    """The solution in the limits' own names and units, once every limit is seen to hold."""
     problem, point, weights = dual.problem, found.point, found.weights
+    for kink in (0, dual.held, dual.floor, dual.cap):  # No trade or holding is mere rounding.
+        weights = np.where(np.abs(weights - kink) < 1e-13, kink, weights)
     unmet = point.terms.unmet(point.edge, point.weights)
     prices, at_limit = {}, {}
     for limit in problem.limits:

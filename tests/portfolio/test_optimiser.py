@@ -37,7 +37,7 @@ def agrees_with_cvxpy(problem):
         assert np.abs(found.weights - expected).max() < (1e-4 if lead > 1e-12 else 1e-6)
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", [*range(48), 7277])  # The last has an almost flat objective.
 def test_the_optimum_is_cvxpys(seed):
     agrees_with_cvxpy(random_problem(seed))
 

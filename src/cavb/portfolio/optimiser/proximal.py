@@ -42,7 +42,7 @@ def optimum(dual: Dual, any_feasible: bool = False) -> Optimum:
     prices[: dual.k] = problem.risk_aversion * anchor.factors
     newton = Newton(dual, damping=1e-8 if smooth else 1e-3)
     rough, weakening = not (any_feasible or smooth), 10.0
-    for _ in range(MOST_ROUNDS):
+    for rounds in range(MOST_ROUNDS):
         peak = newton.climb(prices, anchor, rough)
         point, weights = peak.point, peak.weights
         prices, moved = point.prices, weights - anchor.weights
@@ -53,7 +53,9 @@ def optimum(dual: Dual, any_feasible: bool = False) -> Optimum:
             continue
         pull = anchor.strength * (dual.variance * moved + dual.exposures @ (moved @ dual.exposures))
         largest = edge + np.abs(prices[:RISK] * dual.units[:RISK]).max()
-        settled = np.abs(pull).max() <= 1e-12 * largest or np.abs(moved).max() < 1e-13
+        # Weights that creep on for long are on ground so flat that the objective has settled.
+        negligible = largest * (1e-12 if rounds < MOST_ROUNDS / 4 else 1e-8)
+        settled = np.abs(pull).max() <= negligible or np.abs(moved).max() < 1e-13
         if peak.reached == "exact" and (settled or any_feasible):
             return Optimum(point, weights, newton.steps)
         if not problem.risk_aversion and np.abs(weights).max() > 1e6:

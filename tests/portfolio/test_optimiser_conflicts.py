@@ -55,6 +55,7 @@ def check_conflict(seed):
 
 def test_conflicts_are_irreducible_and_relaxations_least_by_cvxpy():
     assert sum(map(check_conflict, range(40))) > 10
+    assert check_conflict(17841)  # Here a line search by slopes alone goes downhill.
 
 
 @pytest.mark.slow

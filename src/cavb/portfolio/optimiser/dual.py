@@ -148,6 +148,15 @@ class Dual:
         levels[RISK] = (specific + factors @ factors) / 2
         return levels
 
+    def loss(self, point: Point, anchor: Anchor) -> float:
+        """Minus the objective, with the anchor's pull and any fine on bounds."""
+        weights, moved = point.weights, point.weights - anchor.weights
+        distance = self.variance * moved @ moved + np.sum((point.factors - anchor.factors) ** 2)
+        loss = self.problem.risk_aversion * point.levels[RISK] + anchor.strength / 2 * distance
+        if self.fined is not None:
+            loss += np.abs(weights - weights.clip(*self.fined)).sum()
+        return loss + self.problem.costs(weights) - self.problem.forecast @ weights
+
     def gradients(self, point: Point, stocks: np.ndarray) -> Float[np.ndarray, "n P"]:
         """The derivative of each level in the weights of these stocks."""
         weights, gradients = point.weights[stocks], np.empty((len(stocks), len(self.lower)))

@@ -63,8 +63,9 @@ class Newton:
             step = bounded_step(curvature, slope, lowest - point.prices, highest - point.prices)
             if (off <= allowed + 1e-15 * noise).all():
                 weights, levels = self._refined(point, step)
-                met = stuck | (lowest == highest) | (np.abs(levels - ends) <= allowed)
-                if met[dual.k :].all():
+                aims = np.where(point.prices == 0, levels.clip(dual.lower, dual.upper), ends)
+                fined = stuck & (point.prices != 0)
+                if (fined | (np.abs(levels - aims) <= allowed))[dual.k :].all():
                     return Peak(point, weights, "exact")
                 if (off <= allowed).all():
                     return Peak(point, point.weights, "exact")
@@ -122,7 +123,8 @@ class Newton:
             prices = (start.prices + size * step).clip(self.dual.lowest, self.dual.highest)
             point = self.dual.at(prices, anchor)
             slope = (point.levels - ends) @ step
-            if -0.1 * first <= slope and (size == 1 or slope <= 0.9 * first):
+            near_peak = -0.1 * first <= slope and (size == 1 or slope <= 0.9 * first)
+            if near_peak and (slope >= 0 or self._no_lower(point, start, anchor, ends)):
                 break
             if slope > 0:
                 near, near_slope = size, slope
@@ -134,3 +136,11 @@ class Newton:
             least = 0.5 if attempt % 3 == 2 else 0.1
             size = near + (far - near) * min(max(share, least), 0.95)
         return point, size
+
+    def _no_lower(self, point: Point, start: Point, anchor: Anchor, ends: Prices) -> bool:
+        """Whether the dual is as high at `point` as at `start`, to within rounding."""
+        before, after = (
+            self.dual.loss(each, anchor) + each.prices @ (each.levels - ends)
+            for each in (start, point)
+        )
+        return after >= before - 1e-13 * start.largest_edge * max(start.levels[LEVERAGE], 1)

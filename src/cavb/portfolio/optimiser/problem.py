@@ -87,13 +87,16 @@ class Problem:
         factors = active @ self.exposures
         return float(np.sqrt(factors @ factors + self.specific_variance @ active**2))
 
+    def costs(self, weights: Stocks) -> float:
+        """The cost of trading to these weights, and of borrowing their shorts."""
+        trades = np.abs(weights - self.held)
+        trading = trades @ (self.linear_cost + self.impact * np.sqrt(trades))
+        return float(trading - np.sum(self.borrow_fee * np.minimum(weights, 0)))
+
     def objective(self, weights: Stocks) -> float:
         """The expected return, less the penalty for risk and all costs."""
-        trades = np.abs(weights - self.held)
-        costs = self.linear_cost * trades + self.impact * trades**1.5
-        costs += self.borrow_fee * np.maximum(-weights, 0)
         penalty = self.risk_aversion / 2 * self.risk(weights) ** 2
-        return float(self.forecast @ weights - penalty - costs.sum())
+        return float(self.forecast @ weights - penalty - self.costs(weights))
 
 
 @dataclass(frozen=True, eq=False)

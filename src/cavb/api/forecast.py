@@ -68,8 +68,8 @@ def predict(
 ) -> Forecast:
     """Forecasts, risks and weights for the month after the panel's latest characteristics.
 
-    Months since the fit update the premium. `rule` is deciles, buffered or mean_variance, and
-    `holdings` is a table of `id` and `weight` to trade from. With a table of the `id`s that
+    Months since the fit update the premium. `rule` is banded, deciles, buffered or mean_variance,
+    and `holdings` is a table of `id` and `weight` to trade from. With a table of the `id`s that
     are `tradable`, all stocks are ranked and forecast, and only those are held. A month that is
     unlike the model's is refused, unless you have checked its rows and `accept` it as YYYY-MM.
     The panel is read as the model's was, unless `reading` has other options of `run`, such as
@@ -133,9 +133,10 @@ def _portfolio_notes(stocks: pl.DataFrame, kind: str, allowed: int, traded: bool
         else ""
     )
     yield f"Portfolio: {kind}, {long:.2f} long and {-short:z.2f} short{among}."
-    if long < 0.01 and allowed < FEWEST_RANKED and kind != "mean_variance":
+    optimised = kind in ("mean_variance", "banded")
+    if long < 0.01 and allowed < FEWEST_RANKED and not optimised:
         yield f"It is empty: only {allowed} stocks may be held, and deciles need {FEWEST_RANKED}."
-    elif long < 0.01 and kind == "mean_variance":
+    elif long < 0.01 and optimised:
         yield "The rule has too few stocks, or too little to gain after costs. Try --rule deciles."
     elif long < 0.01:
         yield "It is empty, as every stock has the same forecast."

@@ -16,6 +16,7 @@ from cavb.files import input_paths
 from cavb.live.fitting import fit_live
 from cavb.live.model import LiveModel
 from cavb.live.saved import check_model_folder, read_model, require_storable, write_model
+from cavb.months import month_label
 from cavb.settings.declaring import settings_of
 from cavb.settings.study import StudySettings
 from cavb.study.schedule import whole_split
@@ -38,6 +39,10 @@ class Model(LiveModel):
             f"from {record.first_month} to {record.last_month}.",
             f"Timing: {record.data.timing}. "
             + (f"Premium: {record.pipeline.premium}." if k else "Its risk model is IPCA."),
+            f"To predict, it needs the panel's rows from "
+            f"{month_label(self.first_needed - record.data.lag)} on: the last "
+            f"{record.first_unseen - self.first_needed} months of returns that it was fitted on, "
+            "and every month since.",
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
             *self.age_notes,
             *record.notes,
@@ -75,7 +80,7 @@ def fit(
     """Fit one model on all the history, and save it in the folder `out` if that is given.
 
     The last `val_months` (a third of the months, and at most 120) stop and tune the fit. Unless
-    `refit` is false, a final fit learns from those too. The default `model` is cavb-plus,
+    `refit` is false, a final fit learns from those too. The default `model` is cavb-alpha,
     and your own is given as ("name", model).
     `train_months` limits how far back it reaches.
     `options` are the model's own settings, and the other arguments are those of `run`.
@@ -84,7 +89,7 @@ def fit(
         require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
     given = {"models": model, "train_months": train_months, "val_months": val_months}
     settings |= {key: value for key, value in given.items() if value is not None}
-    defaults = {"models": "cavb-plus", "model": {"all": {"refit": True}}}
+    defaults = {"models": "cavb-alpha", "model": {"all": {"refit": True}}}
     compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, **defaults)
     require(
         len(request.plan.specs) == 1,

@@ -16,7 +16,7 @@ from cavb.cli.options import flag, given, option, with_settings
 def fit(
     panel: options.PanelFile,
     out: Annotated[Path, option("The folder to save the model in.", "MODEL")],
-    model: Annotated[str | None, option("The model to fit.", "NAME", "cavb-plus")] = None,
+    model: Annotated[str | None, option("The model to fit.", "NAME", "cavb-alpha")] = None,
     train_months: Annotated[
         int | None, option("Months to fit on, before the validation months.", "N", "all")
     ] = None,
@@ -54,7 +54,7 @@ def predict(
         option("Months of rows that look broken, but that you have checked.", "YYYY-MM,..."),
     ] = None,
     rule: Annotated[
-        str | None, option("The portfolio.", "deciles|buffered|mean_variance", "the model's")
+        str | None, option("The portfolio.", "banded|deciles|buffered|mean_variance", "the model's")
     ] = None,
     factors_out: Annotated[Path | None, option("Write the factors' returns here.", "FILE")] = None,
     covariance_out: Annotated[

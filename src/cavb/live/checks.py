@@ -4,7 +4,6 @@ from cavb.data import LoadedPanel
 from cavb.errors import DataError
 from cavb.live.model import LiveModel
 from cavb.months import month_label
-from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.settings.data import SIDES, side_option
 from cavb.words import listed
 
@@ -17,10 +16,9 @@ def seen_error(model: LiveModel, month: int) -> DataError:
     )
 
 
-def refuse_misleading(
-    model: LiveModel, loaded: LoadedPanel, recall: int, asked: int | None
-) -> None:
-    """The model reads `recall` earlier months. `asked` is the month to forecast."""
+def refuse_misleading(model: LiveModel, loaded: LoadedPanel, asked: int | None) -> None:
+    """`asked` is the month to forecast."""
+    recall = model.months_read
     panel, record, lag = loaded.panel, model.record, model.record.data.lag
     month, unseen = panel.first_month + len(panel) - 1, record.first_unseen
     if month < unseen:
@@ -40,9 +38,9 @@ def refuse_misleading(
         )
     if panel.first_month > unseen:
         raise DataError(
-            f"{loaded.name} lacks the months since the fit, which the premium and the risk need: "
+            f"{loaded.name} lacks the months since the fit, which its forecasts and risk need: "
             f"its characteristics begin in {month_label(panel.first_month - lag)}.\nGive the rows "
-            f"from {month_label(unseen - DISPERSION_MONTHS - lag)} on, or fit the model again."
+            f"from {month_label(model.first_needed - lag)} on, or fit the model again."
         )
     if asked is not None and month < asked:
         raise DataError(

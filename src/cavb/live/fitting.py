@@ -20,6 +20,7 @@ from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label
 from cavb.panel import CrossSection, Panel
 from cavb.risk.calibrator import WARM_UP, QuantileCalibrator
+from cavb.risk.characteristic.history import risk_history, with_history
 from cavb.risk.specific import ResidualSpread
 from cavb.settings.data import SERIES
 from cavb.settings.study import PipelineSettings, StudySettings
@@ -58,10 +59,11 @@ def fit_live(
     has_caps = (panel.caps[panel.rows(len(panel) - 1, len(panel))] > 0).any()
     require_caps(replace(plan.study, weighting="equal"), bool(has_caps))
     spec.check(*split.windows(panel)[:2])
+    given = with_history(panel)[0] if plan.reads_history else panel
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         walk_forward(
-            plan, [split], FitStore(panel, Path(scratch)), compute, Path(scratch), on_fit
+            plan, [split], FitStore(given, Path(scratch)), compute, Path(scratch), on_fit
         ) as race,
     ):
         (fit,) = race.run([split])
@@ -95,7 +97,11 @@ def fit_live(
         notes=(*loaded.notes, *notes),
         microcap_share=None if plan.study.microcaps else plan.study.microcap_share,
     )
-    return LiveModel(record, members, borrowed, history, spread, Baseline.of(panel, len(panel)))
+    baseline, risk_state = (
+        Baseline.of(panel, len(panel)),
+        risk_history(panel).model.saved(panel.ids),
+    )
+    return LiveModel(record, members, borrowed, history, spread, baseline, risk_state)
 
 
 def _review_task(

@@ -19,13 +19,14 @@ from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label, parse_month
-from cavb.panel import Past, month_end
+from cavb.panel import Panel, Past, month_end
 from cavb.panel.moments import has_enough_stocks
-from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.portfolio.costs import ProportionalCost
 from cavb.portfolio.limits import beyond_microcaps
 from cavb.portfolio.policies import Rule
 from cavb.risk.calibrator import QuantileCalibrator
+from cavb.risk.characteristic.history import RiskHistory, walk_risk, with_history
+from cavb.risk.characteristic.model import CharacteristicModel
 from cavb.study.walk import forecast_month, walk
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -45,6 +46,7 @@ class NextMonth:
     past: Past
     forecast: Float64[np.ndarray, " N"]
     risk: FactorRisk
+    shared_risk: RiskHistory
     calibrator: QuantileCalibrator
     notes: list[str]
 
@@ -66,23 +68,22 @@ class NextMonth:
             what, option = _TABLES[kind]
             raise DataError(f"The model was fitted with no {what}.\nLeave {option} out.")
         asked = data.end is not None
-        # Older rows are in the model's history already, so they are not even read.
-        without_macro = model.model.series == {"macro"} and "macro" not in series
-        recall = 0 if without_macro else min(model.model.memory, len(model.history.counts))
-        start = unseen - max(recall, DISPERSION_MONTHS)
         last = min(data.bounds[1] + 1 - data.lag, parse_month("9999-12"))
         if last + data.lag < unseen:
             raise seen_error(model, last + data.lag)
-        data = replace(data, start=month_label(start), end=month_label(last))
+        # Older rows are in the model's history already, so they are not even read.
+        data = replace(data, start=month_label(model.first_needed), end=month_label(last))
         tables = {kind: table for kind, table in series.items() if kind != "factor_file"}
-        loaded = load_latest(source, data, record.characteristics, record.dropped, **tables)
+        # The history features are made from every characteristic, even one that is left out.
+        unused = () if model.model.reads_history else record.dropped
+        loaded = load_latest(source, data, record.characteristics, unused, **tables)
         if "factor_file" in series:
             loaded = with_observed_factors(loaded, series["factor_file"], data.encoding)
-        panel = loaded.panel
-        refuse_misleading(model, loaded, recall, last + data.lag if asked else None)
+        refuse_misleading(model, loaded, last + data.lag if asked else None)
         baseline = model.baseline or baseline_from_panel(model, source, data)
         refuse_broken_months(model, baseline, loaded, accepted)
 
+        panel, shared_risk = _carried_forward(model, loaded.panel)
         past, notes = panel.sections[-1].past, []
         if panel.moments.count[-1]:
             notes.append(
@@ -101,7 +102,8 @@ class NextMonth:
         except FitError as error:
             cause = str(error).replace(". ", ".\n", 1)
             raise FitError(f"The model cannot be used, because {cause}.") from None
-        return cls(model, loaded, past, forecast, risk, calibrator, [*loaded.notes, *notes])
+        notes = [*loaded.notes, *notes]
+        return cls(model, loaded, past, forecast, risk, shared_risk, calibrator, notes)
 
     @property
     def month(self) -> int:
@@ -142,6 +144,7 @@ class NextMonth:
     ) -> pl.DataFrame:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
         risk, costs = self.risk.distribution(self.past), ProportionalCost(cost_bps)
+        rule_risk = self.shared_risk if rule.kind == "banded" else self.risk
         tradable = np.where(allowed, self.forecast, np.nan)
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
         held = np.zeros(len(rows))
@@ -156,7 +159,7 @@ class NextMonth:
         )
         rows = rows.with_columns(
             forecast=self.forecast,
-            weight=rule.policy(costs).weights(self.past, tradable, self.risk, held),
+            weight=rule.policy(costs).weights(self.past, tradable, rule_risk, held),
             volatility=risk.covariance.volatility,
             own_volatility=np.sqrt(risk.covariance.specific_variance),
             width=self.calibrator.multiples(risk),
@@ -193,3 +196,17 @@ class NextMonth:
         labels = pl.DataFrame({"factor": self.factor_names, "premium": premia}, nan_to_null=True)
         covariance = self.risk.covariance(self.past).factors
         return labels.hstack(pl.DataFrame(covariance, self.factor_names, orient="row"))
+
+
+def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory]:
+    """The panel as the model is given it, and the characteristic risk model since the fit."""
+    saved = model.risk_state
+    # A model that reads all the earlier months needs their history features too.
+    if model.months_read == len(model.history.counts) and model.model.reads_history:
+        saved = None
+    state = CharacteristicModel.restored(saved, panel.ids) if saved else None
+    return (
+        with_history(panel, state)
+        if model.model.reads_history
+        else (panel, walk_risk(panel, state))
+    )

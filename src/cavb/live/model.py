@@ -15,6 +15,7 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.history import FactorMonth
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import parse_month
+from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.portfolio.policies import Rule
 from cavb.risk.specific import ResidualSpread
 from cavb.settings.study import PipelineSettings
@@ -81,6 +82,7 @@ class LiveModel:
     """`members` has each seed's fit. A model with no factors borrows those of `risk_model`.
 
     `history` and `spread` belong to the factors. A model that cavb 0.1.0 saved has no `baseline`.
+    `risk_state` is the characteristic risk model's at the end of the fit, from format 3 on.
     """
 
     record: Record
@@ -89,6 +91,7 @@ class LiveModel:
     history: History
     spread: ResidualSpread | None
     baseline: Baseline | None
+    risk_state: dict[str, np.ndarray] | None
 
     @property
     def age_notes(self) -> list[str]:
@@ -102,6 +105,17 @@ class LiveModel:
     @property
     def model(self) -> Model:
         return self.members[0].model
+
+    @property
+    def months_read(self) -> int:
+        """The last months of the fit that the model itself reads again, to forecast later ones."""
+        without_macro = self.model.series == {"macro"} and "macro" not in self.record.series
+        return 0 if without_macro else min(self.model.memory, len(self.history.counts))
+
+    @property
+    def first_needed(self) -> int:
+        """The first month whose returns a forecast needs. It has kept the rest of the history."""
+        return self.record.first_unseen - max(self.months_read, DISPERSION_MONTHS)
 
     def forecaster_and_risk(self) -> tuple[Forecaster, FactorRisk]:
         """As they stood at the end of the fit's last month."""

@@ -24,7 +24,7 @@ from cavb.storage.manifest import is_sealed, sealed
 from cavb.storage.migrations import migrated_model
 
 MANIFEST = "model.json"
-FORMAT, FORMAT_VERSION = "cavb-model", 2
+FORMAT, FORMAT_VERSION = "cavb-model", 3
 _ARRAYS, _LOCK = f"arrays-{16 * '[0-9a-f]'}.safetensors", ".cavb-lock"
 
 
@@ -56,6 +56,7 @@ def write_model(model: LiveModel, folder: Path) -> None:
     groups |= {"history": vars(model.history), "spread": vars(model.spread) if model.spread else {}}
     if model.risk_model:
         groups["risk_model"] = model.risk_model.arrays
+    groups["risk_state"] = model.risk_state or {}
     if model.baseline:  # The format holds only numbers, so the ids go in as the bytes of a text.
         ids = np.frombuffer(json.dumps(model.baseline.ids.tolist()).encode(), np.uint8)
         groups["baseline"] = vars(model.baseline) | {"ids": ids}
@@ -123,7 +124,8 @@ def read_model(folder: Path) -> LiveModel:
     baseline = None
     if stored := groups.get("baseline"):
         baseline = Baseline(**stored | {"ids": np.array(json.loads(stored["ids"].tobytes()), str)})
-    return LiveModel(record, members, risk_model, History(**groups["history"]), spread, baseline)
+    history, risk_state = History(**groups["history"]), groups.get("risk_state")
+    return LiveModel(record, members, risk_model, history, spread, baseline, risk_state)
 
 
 def _manifest(folder: Path) -> dict[str, Any] | None:

@@ -74,6 +74,8 @@ class Fitted:
 class Model(ABC):
     """A model's settings. `refit` adds a final fit on the training and validation months together.
 
+    With `history`, it is given the history features as further characteristics.
+
     A new model extends `LatentFactorModel` or `ForecastModel`, and gets a line in `registry.py`.
     """
 
@@ -89,6 +91,7 @@ class Model(ABC):
     k = 0
 
     refit: bool = False
+    history: bool = False
 
     def __post_init__(self) -> None:  # noqa: B027
         """Refuse settings that cannot work."""
@@ -114,6 +117,11 @@ class Model(ABC):
     def series(self) -> set[str]:
         """The monthly tables that it reads if they are given: macro, portfolios or factor_file."""
         return set()
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether it must be given the panel with the history."""
+        return self.history
 
     @property
     def memory(self) -> int:

@@ -41,6 +41,8 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     **RIVALS,
     "observed": ("factor.observed:Observed", {}),
     "cavb-plus": ("factor.plus:CAVBPlus", {}),
+    "cavb-alpha": ("alpha.model:CAVBAlpha", {}),
+    "ridge-random": ("forecast.ridge_random:RidgeRandom", {}),
     "ca0": ("factor.cae:CAE", {"hidden": ()}),
     "ca1": ("factor.cae:CAE", {"hidden": (32,)}),
     "ca2": ("factor.cae:CAE", {"hidden": (32, 16)}),

@@ -1,7 +1,7 @@
 """One month of a panel: the `Past`, known when it began, and the returns that followed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import cast
@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float32, Shaped
 
 from cavb.panel.dates import month_end
-from cavb.panel.moments import Moments
+from cavb.panel.moments import Moments, with_constant
 from cavb.panel.sealed import Shared
 from cavb.panel.sides import SideColumns, column_digest
 
@@ -82,6 +82,7 @@ class CrossSection(Shared):
     returns : Each stock's excess return; NaN where none was reported.
     moments : The cross-products of the characteristics and the returns.
     portfolios, observed_factors : The month's row of each of those tables, if they were given.
+    residuals : The risk-adjusted returns, in a panel with the history; else empty.
     """
 
     past: Past
@@ -89,6 +90,7 @@ class CrossSection(Shared):
     moments: Moments
     portfolios: Float32[np.ndarray, " portfolios"]
     observed_factors: Float32[np.ndarray, " factors"]
+    residuals: Float32[np.ndarray, " N"] = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def __repr__(self) -> str:
         return f"CrossSection({self.past.date:%Y-%m}: {len(self.ids)} stocks)"
@@ -102,7 +104,14 @@ class CrossSection(Shared):
     ) -> "CrossSection":
         past, returns = self.past.subset(stocks), self.returns[stocks]
         moments = moments or Moments.of(past.characteristics, returns)
-        return replace(self, past=past, returns=returns, moments=moments)
+        residuals = self.residuals[stocks] if len(self.residuals) else self.residuals
+        return replace(self, past=past, returns=returns, moments=moments, residuals=residuals)
+
+    @cached_property
+    def of_residuals(self) -> "CrossSection":
+        """The same month with its `residuals` in place of its returns."""
+        products = np.nan_to_num(self.residuals) @ with_constant(self.past.characteristics)
+        return replace(self, returns=self.residuals, moments=replace(self.moments, zr=products))
 
     def halves(self) -> Iterator[tuple[Bool[np.ndarray, " N"], "CrossSection"]]:
         """Every other stock in the order of their ids, and then the rest."""

@@ -1,7 +1,7 @@
 """The panel: read-only rows grouped by the month in which their return is earned."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
@@ -38,7 +38,7 @@ class Panel(SideColumns):
     and owns the rows `offsets[t]:offsets[t + 1]`, in the order of their ids. The `SideColumns`
     and row `t` of `macro` were known when the month began; `risk_free`, `portfolios` and
     `observed_factors` are earned in it. A missing return is NaN.
-    Series that were not supplied have no columns.
+    Series that were not supplied have no columns. Only a panel with the history has `residuals`.
     """
 
     first_month: int
@@ -54,6 +54,7 @@ class Panel(SideColumns):
     observed_factors: Float32[np.ndarray, "months factors"]
     profile: Profile
     moments: Moments
+    residuals: Float32[np.ndarray, " rows"] = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def __post_init__(self) -> None:
         self._broadcast_sides(len(self.returns))
@@ -73,7 +74,8 @@ class Panel(SideColumns):
         """Let go of its characteristics, and read this copy of them from now on."""
         copy.flags.writeable = False
         vars(self).update(characteristics=copy)
-        vars(self).pop("sections", None)
+        for made_from_them in ("sections", "_of_residuals"):
+            vars(self).pop(made_from_them, None)
 
     @cached_property
     def sections(self) -> tuple[CrossSection, ...]:
@@ -100,12 +102,22 @@ class Panel(SideColumns):
             observed_factors=sealed(self.observed_factors[months]),
             profile=Profile(*(sealed(each[months]) for each in vars(self.profile).values())),
             moments=self._sealed_moments(months),
+            residuals=sealed(self.residuals[rows]),
             **self._sides(lambda column: sealed(column[rows])),
         )
         # The months are shared, and with them whatever any model has worked out from one.
         vars(cut).update(sections=self.sections[months], squares=sealed(self.squares[months]))
         _UNCUT[cut] = uncut(self)
         return cut
+
+    def of_residuals(self) -> "Panel":
+        """The same panel with its `residuals` in place of its returns."""
+        return uncut(self)._of_residuals.before(len(self))
+
+    @cached_property
+    def _of_residuals(self) -> "Panel":
+        products = np.array([month.of_residuals.moments.zr for month in self.sections])
+        return replace(self, returns=self.residuals, moments=replace(self.moments, zr=products))
 
     @cached_property
     def _first_months(self) -> Int64[np.ndarray, " stocks"]:
@@ -158,7 +170,8 @@ class Panel(SideColumns):
             **self._sides(lambda column: sealed(column[rows])),
         )
         series = sealed(self.portfolios[t]), sealed(self.observed_factors[t])
-        return CrossSection(past, sealed(self.returns[rows]), self._sealed_moments(t), *series)
+        returns, residuals = sealed(self.returns[rows]), sealed(self.residuals[rows])
+        return CrossSection(past, returns, self._sealed_moments(t), *series, residuals)
 
     def _sealed_moments(self, months: int | slice) -> Moments:
         moments = self.moments[months]
@@ -170,7 +183,7 @@ class Panel(SideColumns):
         digest = hashlib.sha256(repr(labels).encode())
         digest.update(ids[self.stocks[self.rows(t, t + 1)]].data)
         digest.update(known.characteristics.data)
-        for values in (month.returns, known.macro, month.portfolios):
+        for values in (month.returns, known.macro, month.portfolios, month.residuals):
             digest.update(np.nan_to_num(values, nan=np.inf).tobytes())  # NaN has many spellings
         return digest.digest()
 

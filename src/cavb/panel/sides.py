@@ -32,6 +32,7 @@ class SideColumns(Shared):
     benchmark : Weights that sum to one in each month; all NaN in a month that has none.
     coverage : The share of the characteristics that the stock had before gaps were filled,
         counting those that some stock had in that month.
+    specific_volatility : The risk model's forecast of it, in a panel with the history; else NaN.
     """
 
     caps: Float32[np.ndarray, " rows"] = _unless_given(np.float32("nan"))
@@ -40,6 +41,7 @@ class SideColumns(Shared):
     volumes: Float32[np.ndarray, " rows"] = _unless_given(np.float32("nan"))
     benchmark: Float32[np.ndarray, " rows"] = _unless_given(np.float32("nan"))
     coverage: Float32[np.ndarray, " rows"] = _unless_given(np.float32(1))
+    specific_volatility: Float32[np.ndarray, " rows"] = _unless_given(np.float32("nan"))
 
     def has(self, name: str) -> bool:
         """Whether the side column of this name, such as "spreads", is known in any row."""

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float32
 from numpy.typing import ArrayLike
 
 from cavb.months import month_label
+from cavb.panel.history_names import plain_width
 from cavb.panel.moments import Moments
 from cavb.panel.month import CrossSection
 from cavb.panel.panel import Panel
@@ -86,6 +87,17 @@ class Window:
         )
         table[self.months] = values
         return table
+
+    @property
+    def plain(self) -> "Window":
+        """The same months without any history features."""
+        own = np.arange(len(self.columns)) < plain_width(self.names)
+        return replace(self, columns=self.columns & own)
+
+    @property
+    def nothing_after(self) -> "Window":
+        """An empty window at this one's end, for a fit that has no validation months."""
+        return replace(self, months=range(self.months.stop, self.months.stop))
 
     def through(self, later: "Window") -> "Window":
         """This window, extended to the end of one that follows it."""

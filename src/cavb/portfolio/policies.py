@@ -8,6 +8,7 @@ from jaxtyping import Float, Float64
 
 from cavb.contracts import CostModel, Policy, RiskModel
 from cavb.panel import Past
+from cavb.portfolio.banded import Banded
 from cavb.portfolio.mean_variance import mean_variance_weights
 from cavb.portfolio.sorts import buffered_weights
 
@@ -56,26 +57,28 @@ class MeanVariance(Policy):
 class Rule:
     """A policy as plain data. `strength` is its buffer, or its multiple of the cost."""
 
-    kind: Literal["deciles", "buffered", "mean_variance"]
+    kind: Literal["deciles", "buffered", "mean_variance", "banded"]
     strength: float
 
     def policy(self, costs: CostModel) -> Policy:
+        if self.kind == "banded":
+            return Banded(costs, self.strength)
         if self.kind == "mean_variance":
             return MeanVariance(costs, self.strength)
         return BufferedDeciles(self.strength)
 
 
-DECILES = Rule("deciles", 0.1)
-# Those among which the validation months choose, from the simplest.
+DECILES, BANDED = Rule("deciles", 0.1), Rule("banded", 1.0)
+# Those among which the validation months choose, for each kind, from the simplest.
 CANDIDATES = (
-    DECILES,
     *(Rule("buffered", buffer) for buffer in (0.2, 0.3, 0.5)),
     *(Rule("mean_variance", multiple) for multiple in (0.1, 0.3, 1.0)),
 )
-# For forecasts that have no validation months.
+# For forecasts that have no validation months. The default portfolio, `chosen`, is never tuned.
 UNTUNED = {
     "deciles": DECILES,
     "buffered": Rule("buffered", 0.3),
     "mean_variance": Rule("mean_variance", 0.3),
-    "chosen": DECILES,
+    "banded": BANDED,
+    "chosen": BANDED,
 }

@@ -66,10 +66,16 @@ def windows_with_tuned_rules(study: Analysis, key: Key) -> int:
     return study.tuning.filter(model=key[0], k=key[1], part="portfolio")["window"].n_unique()
 
 
+def has_banded_default(study: Analysis) -> bool:
+    return bool(study.manifest["default_rule"] == "banded")
+
+
 def portfolio_names(study: Analysis, key: Key) -> dict[str, str]:
     """What this entry's portfolios are called, so that no name claims what was not done."""
     names = dict(PORTFOLIO_NAMES)
-    if not windows_with_tuned_rules(study, key):
+    if has_banded_default(study):
+        names["chosen"] = "Banded (default)"
+    elif not windows_with_tuned_rules(study, key):
         names["chosen"] = "Default rule"
     if key[0] not in factor_models(study):
         names["tangency"] = "Tangency"

@@ -95,7 +95,9 @@ class PipelineSettings:
 
     seeds: int = _run_fit(1, "The fits in each model's ensemble.", "N", shown=_ITS_OWN)
     premium: Premium = _run_fit("rolling", "How factors' premia are estimated.", shown=_ITS_OWN)
-    rules: bool = _run_fit(False, "Add buffered and mean-variance portfolios.", shown=_ITS_OWN)
+    rules: bool = _run_fit(
+        False, "Add banded, buffered and mean-variance portfolios.", shown=_ITS_OWN
+    )
 
     def __post_init__(self) -> None:
         seeds = self.seeds
@@ -107,6 +109,9 @@ class SharedSettings(PipelineSettings):
     """Those that each model has for itself, and that one option sets for all of them alike."""
 
     refit: bool = _run_fit(False, "End with a fit on the validation months too.", shown=_ITS_OWN)
+    history: bool = _run_fit(
+        False, "Add features from stocks' past returns to the characteristics.", shown=_ITS_OWN
+    )
 
 
 PIPELINE_NAMES = [field.name for field in fields(PipelineSettings)]

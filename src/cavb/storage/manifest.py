@@ -10,7 +10,7 @@ from cavb.storage.migrations import migrated_study
 from cavb.storage.unsealed import is_unsealed_manifest
 
 MANIFEST = "study.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT = {"format": "cavb-study", "format_version": FORMAT_VERSION}
 
 
@@ -29,6 +29,8 @@ class Manifest(TypedDict):
     versions: dict[str, str]
     settings: dict[str, Any]
     models: dict[str, ModelNotes]
+    # The rule of the portfolio `chosen`: "banded", or before format 3 "the best in validation".
+    default_rule: str
     own_forecasts: dict[str, str]
     failed_diagnostics: list[dict[str, Any]]
     data: dict[str, Any]

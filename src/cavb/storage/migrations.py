@@ -32,6 +32,11 @@ _FORMAT_1_CAVEATS = {
 
 
 def migrated_study(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3, the default portfolio was whichever rule did best in validation."""
+    return {"default_rule": "the best in validation"} | _with_models(manifest)
+
+
+def _with_models(manifest: dict[str, Any]) -> dict[str, Any]:
     """Format 1 named each model's class in `kinds`, where format 2 has what it says of itself."""
     if manifest["format_version"] > 1:
         return manifest

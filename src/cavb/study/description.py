@@ -7,6 +7,7 @@ from cavb.data import LoadedPanel
 from cavb.evaluation.sample import Sample
 from cavb.fingerprint import versions
 from cavb.panel import SIDE_COLUMNS
+from cavb.portfolio.policies import UNTUNED
 from cavb.storage.manifest import Manifest
 from cavb.study.outside import OwnForecasts
 from cavb.study.plan import Plan
@@ -35,6 +36,7 @@ def manifest_of(
             }
             for spec in plan.specs.values()
         },
+        "default_rule": UNTUNED["chosen"].kind,
         "failed_diagnostics": [],
         "own_forecasts": {each.name: each.note for each in own},
         "data": {

@@ -31,12 +31,18 @@ class Plan:
     forecast_rules: bool = True
 
     def by_place(self) -> list["Plan"]:
-        """The package's models, which can run anywhere, then those that stay in this process."""
-        groups = (
-            {key: spec for key, spec in self.specs.items() if spec.model.storable == storable}
-            for storable in (True, False)
-        )
-        return [replace(self, specs=specs) for specs in groups if specs]
+        """Groups of models that share their workers and their panel.
+
+        The package's models can run anywhere, and a user's stay in this process.
+        """
+        groups: dict[tuple[bool, bool], dict[tuple[str, int], ModelSpec]] = {}
+        for key, spec in self.specs.items():
+            groups.setdefault((spec.model.reads_history, not spec.model.storable), {})[key] = spec
+        return [replace(self, specs=groups[place]) for place in sorted(groups)]
+
+    @property
+    def reads_history(self) -> bool:
+        return any(each.model.reads_history for each in self.specs.values())
 
     @property
     def series(self) -> set[str]:

@@ -21,6 +21,7 @@ from cavb.evaluation.observed import observed_factors
 from cavb.evaluation.results import require_caps
 from cavb.evaluation.sample import Sample
 from cavb.execution import Compute
+from cavb.risk.characteristic.history import with_history
 from cavb.storage.study_folder import FITS, claim, write_results
 from cavb.storage.tables import NO_K, TRUTH, Key, Part, stack
 from cavb.study.description import manifest_of
@@ -106,11 +107,14 @@ class RollingStudy:
         self, folder: Path, compute: Compute, on_fit: Callable[[Outcome], None]
     ) -> Iterator[None]:
         """Write the results, and keep the folder locked for the block that follows."""
-        store = FitStore(self.loaded.panel, folder / FITS)
-        with claim(folder, store.panel.names, self.manifest) as scratch:
+        panel = self.loaded.panel
+        with claim(folder, panel.names, self.manifest) as scratch:
             fits: list[WindowFit] = []
             found: dict[Key, list[Any]] = {}
             for plan in self.plan.by_place():
+                if plan.reads_history and panel is self.loaded.panel:
+                    panel = with_history(panel)[0]
+                store = FitStore(panel, folder / FITS)
                 with walk_forward(plan, self.splits, store, compute, scratch, on_fit) as race:
                     fits += (own := race.run(self.splits))
                     found |= race.apply(score_task, own, diagnostics_task)

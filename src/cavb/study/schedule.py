@@ -1,14 +1,16 @@
 """The rolling schedule: which months train, validate and test each fit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Bool
 
 from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import DataError
 from cavb.months import month_label
 from cavb.panel import Panel, Window
+from cavb.panel.history_names import CHANGE
 from cavb.settings.study import StudySettings
 
 # With fewer, no window is chosen for the user.
@@ -24,8 +26,12 @@ class Split:
     test: range
     dropped: dict[str, str]
 
+    def columns(self, names: Sequence[str]) -> Bool[np.ndarray, " P"]:
+        """Which are in use. The change in a characteristic is dropped with it."""
+        return np.array([name.removeprefix(CHANGE) not in self.dropped for name in names])
+
     def windows(self, panel: Panel) -> tuple[Window, Window, Window]:
-        columns = np.array([name not in self.dropped for name in panel.names])
+        columns = self.columns(panel.names)
         train, validation, test = (
             Window(panel, months, columns) for months in (self.train, self.validation, self.test)
         )

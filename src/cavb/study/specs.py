@@ -158,6 +158,10 @@ def _candidates(grid: dict[str, Any], name: str, budget: int) -> tuple[dict[str,
             f"{key} = {values!r} cannot be tuned for {name}. List its values: {key} = [a, b].",
         )
         require(
+            key != "history",
+            "history cannot be tuned. Race variants that differ in it, with `base`.",
+        )
+        require(
             key != "refit",
             "refit cannot be tuned, since it trains on the validation months. "
             f"Set it in [model.{name}].",

@@ -70,7 +70,7 @@ def score_task(
     panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
 ) -> Scored:
     """Takes a model's fits through the other stages: combine, predict, allocate and score."""
-    sample = Sample([split.windows(panel)[2] for split, _ in refits])
+    sample = Sample([split.windows(panel)[2].plain for split, _ in refits])
     allocation, windows = Allocation(sample, settings), []
     for split, fits in refits:
         train, validation, test = split.windows(panel)

@@ -21,6 +21,9 @@ from cavb.live.checks import refuse_other_columns
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.months import month_label
 from cavb.panel import CrossSection, month_end
+from cavb.panel.panel import DISPERSION_MONTHS
+from cavb.risk.characteristic.history import with_history
+from cavb.risk.characteristic.model import CharacteristicModel
 from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options, reject_unknown
 from cavb.study.walk import walk
@@ -46,12 +49,17 @@ class Applied:
         data = apply_options(fit.data, {"end": None} | named, "the data")
         if isinstance(source, Simulation):
             source, data = source.panel, replace(data, check_returns=False)
-        loaded = load_latest(source, data, fit.names, fit.split.dropped, **tables)
+        unused = () if fit.risk_state else fit.split.dropped
+        loaded = load_latest(source, data, fit.names, unused, **tables)
         if factor_file is not None:
             loaded = with_observed_factors(loaded, factor_file, data.encoding)
         refuse_other_columns(fit.checks["columns"], fit.checks["series"], loaded)
         _warn_of_few_stocks(fit, loaded)
-        return cls(fit, loaded, loaded.panel.sections[_months_of_memory(fit, loaded) :])
+        skipped = _months_of_memory(fit, loaded)
+        if fit.risk_state:
+            loaded, unknown = _with_history(fit, fit.risk_state, loaded)
+            skipped = max(skipped, unknown)
+        return cls(fit, loaded, loaded.panel.sections[skipped:])
 
     def loadings(self) -> Float64[np.ndarray, "rows M*K"]:
         model = cast(FactorForecaster, self.fit.combination.forecaster()).model
@@ -93,7 +101,7 @@ class Applied:
 
     def _in_sample(self, months: list[CrossSection], forecaster: Forecaster) -> list[np.ndarray]:
         """A factor model's premia are the mean over all the fit's months, as in its R²."""
-        if self.fit.factors is None:
+        if self.fit.factors is None or cast(FactorForecaster, forecaster).own:
             return [walk(months, forecaster)]
         model = cast(FactorForecaster, forecaster).model
         return [model.loadings(month.past) @ self.fit.factors.mean for month in months]
@@ -107,6 +115,28 @@ class Applied:
             known = enumerate(fit.factors.months, fit.months.start + skipped)
             cast(FactorForecaster, forecaster).history.known = dict(known)
         return forecaster
+
+
+def _with_history(
+    fit: Fit, saved: dict[str, np.ndarray], loaded: LoadedPanel
+) -> tuple[LoadedPanel, int]:
+    """The frame with the history features, and the number of its first months that lack them.
+
+    A frame that begins later than the fit's did has them only for the months after the fit.
+    """
+    panel = loaded.panel
+    if panel.first_month <= fit.months.start:
+        return replace(loaded, panel=with_history(panel)[0]), 0
+    unknown = fit.months.stop - panel.first_month
+    if not DISPERSION_MONTHS <= unknown < len(panel):
+        rows = fit.months.start - fit.data.lag, fit.months.stop - DISPERSION_MONTHS - fit.data.lag
+        raise DataError(
+            f"The model carries each stock's history from month to month, and {loaded.name} lacks "
+            f"some of it.\nGive the rows from {month_label(rows[0])} on or, for the months after "
+            f"the fit alone, from {month_label(rows[1])} on."
+        )
+    state = CharacteristicModel.restored(saved, panel.ids)
+    return replace(loaded, panel=with_history(panel, state)[0]), unknown
 
 
 def _months_of_memory(fit: Fit, loaded: LoadedPanel) -> int:

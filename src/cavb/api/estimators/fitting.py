@@ -21,6 +21,7 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.history import FactorMonth
 from cavb.panel import Panel
 from cavb.panel.moments import has_enough_stocks
+from cavb.risk.characteristic.history import with_history
 from cavb.study.schedule import Split, whole_split
 from cavb.study.specs import ModelSpec
 from cavb.study.stages.combine import Combination
@@ -55,6 +56,7 @@ class Fit:
 
     `months` are the calendar months of its returns, and `stocks` counts the rows of each.
     `tables` are the monthly tables that it was given, and `checks` the account of its panel.
+    A model with the history has the characteristic risk model's last `risk_state`.
     """
 
     combination: Combination
@@ -62,6 +64,7 @@ class Fit:
     tables: dict[str, Source]
     checks: dict[str, Any]
     names: tuple[str, ...]
+    risk_state: dict[str, np.ndarray] | None
     split: Split
     months: range
     stocks: np.ndarray
@@ -100,6 +103,10 @@ def fit_here(request: Request, factor_file: Source | None) -> Fit:
         held_out = _usual_validation_months(spec.model, len(panel))
     split = whole_split(panel, plan.study, held_out)
     spec.check(*split.windows(panel)[:2])
+    names, risk_state = panel.names, None
+    if spec.model.reads_history:
+        panel, history = with_history(panel)
+        risk_state = history.model.saved(panel.ids)
     with computing(spec.model):
         members, notes = _fit_seeds(panel, spec, split, plan.study.seed)
         combination = Combination(members, spec.pipeline.premium, plan.study.premium_months)
@@ -109,7 +116,8 @@ def fit_here(request: Request, factor_file: Source | None) -> Fit:
         data=plan.data,
         tables=tables,
         checks=loaded.checks,
-        names=panel.names,
+        names=names,
+        risk_state=risk_state,
         split=split,
         months=range(panel.first_month, panel.first_month + len(panel)),
         stocks=np.diff(panel.offsets),
@@ -161,4 +169,6 @@ def _in_sample(
             for month, found in zip(panel.sections, factors.months, strict=True)
         ]
     ).T
+    if forecaster.own:
+        expected = walk(panel.sections, forecaster)
     return factors, r2(panel.returns, fitted), r2(panel.returns, expected)

@@ -6,6 +6,7 @@ import polars as pl
 from cavb.api.estimators.fitting import Fit
 from cavb.models import FittedFactors
 from cavb.panel import month_end
+from cavb.panel.history_names import with_history_names
 
 ALPHA = "alpha"
 
@@ -33,12 +34,13 @@ def has_gamma(fit: Fit) -> bool:
 def gamma_table(fit: Fit) -> pl.DataFrame:
     """A row for each characteristic that was used, and a last one for the constant if that was."""
     gamma = fit.members[0].arrays["gamma"]
-    used = [name not in fit.split.dropped for name in fit.names]
+    names = with_history_names(fit.names) if fit.risk_state else fit.names
+    used = fit.split.columns(names).tolist()
     constant = "constant"
-    while constant in np.compress(used, fit.names):
+    while constant in np.compress(used, names):
         constant += "_"
     table = pl.DataFrame(gamma, factor_names(fit, "factor"), orient="row")
-    table.insert_column(0, pl.Series("characteristic", [*fit.names, constant]))
+    table.insert_column(0, pl.Series("characteristic", [*names, constant]))
     return table.filter([*used, bool(gamma[-1].any())])
 
 

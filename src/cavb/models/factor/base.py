@@ -1,12 +1,13 @@
 """What every factor model has, beside its `loadings` and `factors`."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.contracts import FactorModel
+from cavb.contracts import FactorModel, Forecaster
 from cavb.errors import require
 from cavb.models.base import Fitted, Model
 from cavb.panel import CrossSection, Past, Window
@@ -28,8 +29,8 @@ class FittedFactors(Fitted, FactorModel):
         loadings = self.loadings(month.past)[observed].astype(np.float64)
         return pseudo_inverse(loadings.T @ loadings) @ (month.returns[observed] @ loadings)
 
-    def own_forecast(self, past: Past) -> Float[np.ndarray, " N"] | None:
-        """Its expected returns, if they are not its loadings times the factors' premia."""
+    def own_forecaster(self, premium: Callable[[Past], np.ndarray]) -> Forecaster | None:
+        """A new one, if its expected returns are not those of its `premium`, β'λ."""
         return None
 
     @property

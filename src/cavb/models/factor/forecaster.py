@@ -1,6 +1,7 @@
 """A factor model as a forecaster: its loadings times the factors' premia, β'λ."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Float64
@@ -44,9 +45,18 @@ class FactorForecaster(Forecaster):
         return self.history.model
 
     def predict(self, past: Past) -> Float64[np.ndarray, " N"]:
-        own = [f for member in self.model.members if (f := member.own_forecast(past)) is not None]
+        own = [forecaster.predict(past) for forecaster in self.own]
         from_premia = self.forecast(past).returns
         return np.mean(own, axis=0) if own else from_premia
+
+    @cached_property
+    def own(self) -> list[Forecaster]:
+        """The members' own forecasters, if they have any. Their mean then replaces β'λ."""
+        found = (
+            member.own_forecaster(lambda past: self.forecast(past).returns)
+            for member in self.model.members
+        )
+        return [each for each in found if each is not None]
 
     def forecast(self, past: Past) -> FactorForecast:
         """The forecast in its parts, worked out once a month. Raises `FitError` if it is absurd."""

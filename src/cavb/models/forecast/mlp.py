@@ -1,6 +1,6 @@
 """A feed-forward network from characteristics to returns: Gu, Kelly and Xiu's (2020) NN3."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import jax
@@ -92,6 +92,11 @@ class MLP(ForecastModel, NetworkModel):
 
     def check(self, train: Window, validation: Window) -> None:
         """Unlike the other networks, it can do without validation months."""
+
+    def fit_untuned(self, train: Window, seed: int) -> FittedForecaster:
+        """For `max_steps` steps, which unlike `epochs` regularise a small sample as a large one."""
+        epochs = self.max_steps * self.batch_rows / train.moments.count.sum()
+        return ForecastModel.fit_untuned(replace(self, epochs=float(epochs)), train, seed)
 
     def build(self, rng: np.random.Generator, columns: np.ndarray) -> Trunk:
         return Trunk(rng, columns, [*self.hidden, 1], last_gain=0.1)

@@ -4,10 +4,13 @@ A flexible learner would spend itself on the market's return, which no rank of a
 So it learns each return less its month's mean, and the forecast is level + scale × its output.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.panel import Window
+from cavb.errors import require
+from cavb.panel import CrossSection, Window
 
 # What is believed of the scale before any validation month is seen: its mean and its deviation.
 PRIOR_SCALE, PRIOR_DEVIATION = 0.5, 0.2
@@ -48,3 +51,22 @@ def forecast_scale(outputs: Float[np.ndarray, " observed"], validation: Window) 
     variance = errors @ errors * clusters / (clusters - 1)
     weight = PRIOR_DEVIATION**2 / (PRIOR_DEVIATION**2 + variance)
     return max(float(weight * slope + (1 - weight) * PRIOR_SCALE), LEAST_SCALE)
+
+
+def traded_months(months: Iterable[CrossSection]) -> list[CrossSection]:
+    """Those with the two returns that a long-short portfolio needs."""
+    return [month for month in months if month.moments.count > 1]
+
+
+def centred_returns(month: CrossSection) -> Float64[np.ndarray, " N"]:
+    """Less their mean, and zero where missing. A signal earns on these as if it were centred."""
+    returns = month.returns.astype(np.float64)
+    return np.nan_to_num(returns - np.nanmean(returns))
+
+
+def require_traded_months(train: Window) -> None:
+    require(
+        len(traded_months(train)) >= 2,
+        f"The training months {train} have two stocks' returns in fewer than two months, "
+        "too few to learn a portfolio from.\nRaise --train-months, or use more stocks.",
+    )

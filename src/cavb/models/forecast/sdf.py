@@ -11,14 +11,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Float32, Float64
+from jaxtyping import Float, Float64
 
 from cavb.contracts import TANGENCY_VOLATILITY
 from cavb.errors import FitError, require
 from cavb.models.base import Fitted
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
-from cavb.models.forecast.scaling import mean_return
-from cavb.panel import CrossSection, Past, Window
+from cavb.models.forecast.scaling import (
+    centred_returns,
+    mean_return,
+    require_traded_months,
+    traded_months,
+)
+from cavb.panel import Past, Window
 
 # Fewer months say too little about a Sharpe ratio to choose by it.
 FEWEST_HELD_OUT = 6
@@ -34,10 +39,10 @@ class FittedSDF(FittedForecaster):
     """
 
     @abstractmethod
-    def signal(self, characteristics: Float32[np.ndarray, "N P"]) -> Float[np.ndarray, " N"]: ...
+    def signal(self, past: Past) -> Float[np.ndarray, " N"]: ...
 
     def centred_signal(self, past: Past) -> Float64[np.ndarray, " N"]:
-        signal = self.signal(past.characteristics).astype(np.float64)
+        signal = self.signal(past).astype(np.float64)
         return signal - signal.mean() if len(signal) else signal
 
     def predict(self, past: Past) -> Float64[np.ndarray, " N"]:
@@ -119,11 +124,12 @@ class SDFModel(ForecastModel):
         require(self.penalties, "penalties is empty.\nList at least one, such as penalties = [1].")
 
     def check(self, train: Window, validation: Window) -> None:
-        require(
-            len(traded_months(train)) >= 2,
-            f"The training months {train} have two stocks' returns in fewer than two months, "
-            "too few to learn a portfolio from.\nRaise --train-months, or use more stocks.",
-        )
+        require_traded_months(train)
+
+    def fit_untuned(self, train: Window, seed: int) -> FittedForecaster:
+        """With the middle penalty. Its forecast is its signal, which has no scale."""
+        fitted = self._repeat(train, seed, {"penalty": self.penalties[len(self.penalties) // 2]})
+        return replace(fitted, info=fitted.info | {"level": 0.0, "slope": 1.0, "spread": 1.0})
 
     @abstractmethod
     def _candidates(self, train: Window, held_out: Window, seed: int) -> Sequence[FittedSDF]:
@@ -161,17 +167,6 @@ class SDFModel(ForecastModel):
         # Candidates that were solved together share a stage.
         stages = {stage.name: stage for each in candidates for stage in each.stages}
         return replace(candidates[best], stages=tuple(stages.values()), info=info)
-
-
-def traded_months(window: Window) -> list[CrossSection]:
-    """Those with the two returns that a long-short portfolio needs."""
-    return [month for month in window if month.moments.count > 1]
-
-
-def centred_returns(month: CrossSection) -> Float64[np.ndarray, " N"]:
-    """Less their mean, and zero where missing. A signal earns on these as if it were centred."""
-    returns = month.returns.astype(np.float64)
-    return np.nan_to_num(returns - np.nanmean(returns))
 
 
 def _hold_out(train: Window, validation: Window) -> tuple[Window, Window]:

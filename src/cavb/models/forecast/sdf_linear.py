@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float32, Float64
+from jaxtyping import Float64
 
 from cavb.models.base import Fitted
 from cavb.models.forecast.sdf import FittedSDF
 from cavb.models.forecast.sdf_ridge import RidgeSDF
-from cavb.panel import Window
+from cavb.panel import Past, Window
 
 
 class FittedSDFLinear(FittedSDF):
     """`coefficients` has one for each of the characteristics that `columns` marks."""
 
-    def signal(self, characteristics: Float32[np.ndarray, "N P"]) -> Float64[np.ndarray, " N"]:
-        return characteristics[:, self.arrays["columns"]] @ self.arrays["coefficients"]
+    def signal(self, past: Past) -> Float64[np.ndarray, " N"]:
+        return past.characteristics[:, self.arrays["columns"]] @ self.arrays["coefficients"]
 
 
 @dataclass(frozen=True, kw_only=True)

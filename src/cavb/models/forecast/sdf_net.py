@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Float32, Int32
+from jaxtyping import Array, Bool, Float, Int32
 
 from cavb.errors import require
 from cavb.models.base import Fitted
@@ -27,7 +27,7 @@ from cavb.models.networks.layers import Trunk, Weights
 from cavb.models.networks.model import FittedNetwork
 from cavb.models.networks.trainer import Objective, Players, Trainer, TrainingSchedule
 from cavb.models.networks.weights import named_arrays
-from cavb.panel import Window
+from cavb.panel import Past, Window
 
 # Beyond this, positions within a large month would overflow 32 bits.
 MOST_SAMPLED = 8192
@@ -101,8 +101,8 @@ _apply = jax.jit(Trunk.__call__)
 
 
 class FittedSDFNet(FittedSDF, FittedNetwork):
-    def signal(self, characteristics: Float32[np.ndarray, "N P"]) -> Float[np.ndarray, " N"]:
-        return map_rows(_apply, self.network, characteristics)[:, 0]
+    def signal(self, past: Past) -> Float[np.ndarray, " N"]:
+        return map_rows(_apply, self.network, past.characteristics)[:, 0]
 
     def _skeleton(self, rng: np.random.Generator) -> Trunk:
         return _network(rng, self.arrays["columns"], cast(SDFNet, self.model).hidden)
@@ -159,9 +159,9 @@ class SDFNet(SDFModel):
         return [self._train(train, seen, blocks, seed, penalty) for penalty in self.penalties]
 
     def _repeat(self, train: Window, seed: int, tuned: dict[str, Any]) -> FittedSDF:
-        """With no months to stop on, it runs as many epochs as served the candidate best."""
+        """With no months to stop on, it runs as many epochs as served any candidate best."""
         none = np.zeros((0, 3), np.int32)
-        return self._train(train, train, none, seed, tuned["penalty"], tuned["epochs"])
+        return self._train(train, train, none, seed, tuned["penalty"], tuned.get("epochs"))
 
     def _train(
         self,
@@ -173,7 +173,7 @@ class SDFNet(SDFModel):
         epochs: float | None = None,
     ) -> FittedSDF:
         objective = DiscountLoss.of(train, seen, penalty, self.sampled)
-        name = "weights" if epochs else f"penalty {penalty:g}"
+        name = "weights" if not len(held_out) else f"penalty {penalty:g}"
         trainer = Trainer(np.random.default_rng(seed), {name: epochs} if epochs else {})
         start = _network(trainer.rng, train.columns, self.hidden)
         every = min(self.check_every, self.max_steps)

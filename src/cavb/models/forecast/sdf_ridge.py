@@ -23,13 +23,16 @@ def ridge_coefficients(
     """The b that minimises mean (1 − b'F)² + λ b'b, for λ = penalty × trace E[FF'] / T.
 
     It is a multiple of (Σ + λI)⁻¹μ. As a prior, a penalty expects the best monthly Sharpe ratio
-    to be about 1 / √penalty. One decomposition serves them all, however many portfolios there are.
+    to be about 1 / √penalty. It is solved in the months or in the portfolios, whichever are fewer.
     """
-    left, sizes, right = np.linalg.svd(returns, full_matrices=False)
-    if not sizes.any():
+    is_wide = returns.shape[1] > len(returns)
+    gram = returns @ returns.T if is_wide else returns.T @ returns
+    if not gram.any():
         return np.zeros((len(penalties), returns.shape[1]))
-    ridges = np.array(penalties)[:, None] * (sizes @ sizes) / len(returns)
-    return (left.sum(axis=0) * sizes / (sizes**2 + ridges)) @ right
+    target = np.ones(len(returns)) if is_wide else returns.sum(axis=0)
+    ridge = np.eye(len(gram)) * np.trace(gram) / len(returns)
+    solutions = np.array([np.linalg.solve(gram + each * ridge, target) for each in penalties])
+    return solutions @ returns if is_wide else solutions
 
 
 @dataclass(frozen=True, kw_only=True)

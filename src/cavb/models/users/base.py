@@ -115,12 +115,14 @@ class UsersModel(Model):
     @property
     def settings(self) -> dict[str, Any]:
         """Those that are not plain data stand as the name of their type."""
-        values = (parameters(self.given) | self.changes | {"refit": self.refit}).items()
+        ours = {"refit": self.refit, "history": self.history}
+        values = (parameters(self.given) | self.changes | ours).items()
         return {name: v if isinstance(v, Plain) else type(v).__name__ for name, v in values}
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         own = self.changes | dict(changes)
-        return replace(self, refit=bool(own.pop("refit", self.refit)), changes=own)
+        refit, history = (bool(own.pop(name, getattr(self, name))) for name in ("refit", "history"))
+        return replace(self, refit=refit, history=history, changes=own)
 
     @property
     def is_random(self) -> bool:

@@ -1,5 +1,6 @@
 """The three kinds of user's model: a forecaster, a scikit-learn regressor and a factor model."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from cavb.contracts import Forecaster
 from cavb.errors import FitError
 from cavb.models.base import Fitted
 from cavb.models.factor.base import FactorSettings, FittedFactors
@@ -98,9 +100,11 @@ class FittedUsersFactors(UsersFit, FittedFactors):
         factors = checked("factors", np.ravel(self.call("factors", month)), self.k, 1)
         return factors * self.arrays["units"]
 
-    def own_forecast(self, past: Past) -> Float[np.ndarray, " N"] | None:
-        has_one = self._has("predict") and len(past.ids)
-        return self.for_stocks("predict", past, 1) if has_one else None
+    def own_forecaster(self, premium: Callable[[Past], np.ndarray]) -> Forecaster | None:
+        return self if self._has("predict") else None
+
+    def predict(self, past: Past) -> Float[np.ndarray, " N"]:
+        return self.for_stocks("predict", past, 1) if len(past.ids) else np.zeros(0)
 
     def _has(self, method: str) -> bool:
         return callable(getattr(self.info["fitted"], method, None))

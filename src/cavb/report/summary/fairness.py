@@ -8,6 +8,7 @@ from cavb.report.entries import (
     entries,
     factor_models,
     failed_entries,
+    has_banded_default,
     is_random,
     tuned_settings,
     windows_with_tuned_rules,
@@ -27,6 +28,7 @@ def unlike_treatment(study: Analysis) -> list[str]:
         *_training(study, models),
         *_setting(study, "seeds", [name for name in models if is_random(study, name)]),
         *_setting(study, "premium", [name for name in models if name in with_factors]),
+        *_history(study, models),
         *_tuning(study, models),
     ]
 
@@ -45,13 +47,20 @@ def rule_tuning(study: Analysis, ruled: Sequence[Key]) -> str:
         + ", as too few validation months had forecasts."
         for count, keys in untuned.items()
     ]
+    banded = has_banded_default(study)
     if lines:
-        lines.append("Untuned rules keep their usual settings, and the default one is the deciles.")
+        default = "" if banded else ", and the default one is the deciles"
+        lines.append(f"Untuned rules keep their usual settings{default}.")
     if any_tuned:
         subject = "Otherwise the rules" if lines else "The rules"
+        default = (
+            "but for the banded one, which is never tuned"
+            if banded
+            else "and the chosen one is whichever of the other three did best on each window's "
+            "validation months"
+        )
         lines.append(
-            f"{subject} were tuned for costs of {study.as_run['cost_bps']:g} bps, and the chosen "
-            "one is whichever of the other three did best on each window's validation months."
+            f"{subject} were tuned for costs of {study.as_run['cost_bps']:g} bps, {default}."
         )
     return " ".join(lines)
 
@@ -65,6 +74,16 @@ def _training(study: Analysis, models: list[str]) -> list[str]:
         f"Only {_all(refitted)} also trained on the {settings['val_months']} validation months, "
         "and so had more and newer data than the other models, which alone can decide a small "
         "lead. --refit or --no-refit sets all models alike."
+    ]
+
+
+def _history(study: Analysis, models: list[str]) -> list[str]:
+    given = [name for name in models if study.manifest["settings"]["model"][name].get("history")]
+    if len(given) in (0, len(models)):
+        return []
+    return [
+        f"Only {_all(given)} had the history features. --history or --no-history sets all models "
+        "alike."
     ]
 
 

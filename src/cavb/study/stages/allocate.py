@@ -13,6 +13,7 @@ from cavb.months import month_label
 from cavb.panel import Window
 from cavb.portfolio.book import Book
 from cavb.portfolio.policies import CANDIDATES, UNTUNED, Rule
+from cavb.risk.characteristic.history import risk_history
 from cavb.settings.study import StudySettings
 from cavb.storage.tables import RULES
 from cavb.study.stages.combine import risk_model
@@ -39,11 +40,9 @@ class PolicySelection:
 
     @property
     def best(self) -> dict[str, Rule]:
-        """The best rule of each kind, and as `chosen` the best of all. The simpler wins a tie."""
-        if not self.scores:
-            return UNTUNED
+        """The best rule of each kind that is tuned, and the others. The simpler wins a tie."""
         ranked = sorted(self.scores, key=lambda rule: -np.nan_to_num(self.scores[rule]))[::-1]
-        return {str(rule.kind): rule for rule in ranked} | {"chosen": ranked[-1]}
+        return UNTUNED | {str(rule.kind): rule for rule in ranked}
 
     def rows(self, window: str) -> list[dict[str, Any]]:
         """For tuning.csv."""
@@ -53,7 +52,7 @@ class PolicySelection:
                 "part": "portfolio",
                 "settings": {"rule": rule.kind, "strength": rule.strength},
                 "score": None if np.isnan(score) else score,
-                "chosen": rule == self.best["chosen"],
+                "chosen": rule == self.best[rule.kind],
             }
             for rule, score in self.scores.items()
         ]
@@ -72,8 +71,12 @@ class Allocation:
     ) -> list[Observer]:
         """For the walk through the test months that follow those `seen`."""
         self.choices += selection.rows(month_label(seen.panel.first_month + seen.months.stop))
-        risk, rules = risk_model(forecaster, seen), selection.best
-        return [partial(book.trade, rules[name], risk) for name, book in self.books.items()]
+        own, shared = risk_model(forecaster, seen), risk_history(seen.panel)
+        rules = {name: selection.best[name] for name in self.books}
+        return [
+            partial(self.books[name].trade, rule, shared if rule.kind == "banded" else own)
+            for name, rule in rules.items()
+        ]
 
     def added_to(self, predictions: Predictions) -> Predictions:
         weights = {name: book.weights for name, book in self.books.items()}

@@ -46,9 +46,9 @@ Refits = Sequence[tuple[Split, Combination]]
 def risk_model(forecaster: Forecaster, seen: Window) -> FactorRisk:
     """A factor model's own. Any other forecaster gets that of IPCA, fitted on the months `seen`."""
     if not isinstance(forecaster, FactorForecaster):
-        no_months = replace(seen, months=range(seen.months.stop, seen.months.stop))
-        fitted = IPCA(k=min(RISK_FACTORS, int(seen.columns.sum()) + 1)).fit(seen, no_months, seed=0)
-        forecaster = borrowed_factors(fitted)
+        seen = seen.plain
+        ipca = IPCA(k=min(RISK_FACTORS, int(seen.columns.sum()) + 1))
+        forecaster = borrowed_factors(ipca.fit(seen, seen.nothing_after, seed=0))
     return FactorRisk.learn(forecaster, seen)
 
 

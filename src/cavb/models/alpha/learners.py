@@ -1,0 +1,69 @@
+"""The learners that cavb-alpha blends. They err differently, and none of them is tuned."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from cavb.models.forecast.base import FittedForecaster, ForecastModel
+from cavb.models.forecast.gbm import GBM
+from cavb.models.forecast.mlp import MLP
+from cavb.models.forecast.ridge_random import RidgeRandom
+from cavb.models.forecast.sdf_net import SDFNet
+from cavb.models.forecast.sdf_random import SDFRandom
+from cavb.panel import Past, Window
+
+# The learner that is CAVB's own loadings times its factors' premia.
+PREMIUM = "premium"
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A forecaster of returns or, `on_residuals`, of the risk model's hedged residuals."""
+
+    model: ForecastModel
+    on_residuals: bool = False
+
+    def adjusted(self, update: bool, max_steps: int) -> Self:
+        own = self.model.settings
+        changes: dict[str, Any] = {"refit": False}
+        if "update" in own:
+            changes["update"] = update
+        if "max_steps" in own:
+            changes["max_steps"] = min(max_steps, own["max_steps"])
+        return replace(self, model=self.model.changed(changes))
+
+    def fit(self, train: Window, later: Window, seed: int) -> FittedForecaster:
+        """It is shown the `later` months only if it can learn from each as it passes."""
+        if self.on_residuals:
+            panel = train.panel.of_residuals()
+            train, later = replace(train, panel=panel), replace(later, panel=panel)
+        return self.model.fit_untuned(train, seed).shown(later)
+
+
+LEARNERS = {
+    "gbm": Learner(GBM()),
+    "gbm-residual": Learner(GBM(), on_residuals=True),
+    "mlp-residual": Learner(
+        MLP(hidden=(48,), learning_rate=2e-3, l1=1e-4, max_steps=600), on_residuals=True
+    ),
+    "ridge-random": Learner(RidgeRandom(prior_r2=0.012, factor_risk=0.0)),
+    "ridge-random-residual": Learner(RidgeRandom(), on_residuals=True),
+    "sdf-random": Learner(SDFRandom(offset_scale=0.2, penalties=(0.3,))),
+    "sdf-net": Learner(SDFNet(penalties=(0.1,), learning_rate=2e-3, max_steps=600)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualSignal:
+    """A forecast of residuals, times the specific volatility that they were divided by."""
+
+    fitted: FittedForecaster
+
+    def __call__(self, past: Past) -> Float[np.ndarray, " N"]:
+        if not len(past.ids):
+            return np.zeros(0)
+        earlier = past.earlier if self.fitted.model.settings.get("update") else ()
+        output = self.fitted.predict(replace(past, earlier=tuple(m.of_residuals for m in earlier)))
+        return (output - output.mean()) * past.specific_volatility

@@ -127,7 +127,7 @@ def test_each_setting_changes_the_result(name, setting, value):
 
 
 def test_no_setting_is_left_untested():
-    elsewhere = {"k", "refit", "spread", "keep_premium", "patience"}
+    elsewhere = {"k", "refit", "history", "spread", "keep_premium", "patience"}
     assert {field.name for field in fields(CAVB)} == {*CHANGES, *RESHAPING, *elsewhere}
 
 

@@ -13,6 +13,7 @@ from support import panel_of as plain_panel
 
 from cavb.evaluation.r2 import r2
 from cavb.models import MODELS, Ensemble, FittedFactors
+from cavb.risk.characteristic.history import with_history
 from cavb.storage.fits import read_fit, write_fit
 from cavb.study.stages.predict import predict
 
@@ -31,6 +32,21 @@ def small_panel():
     return panel_of(small_simulation().panel)
 
 
+@cache
+def small_panel_with_history():
+    return with_history(small_panel())[0]
+
+
+def windows_for(model, frame=None, edges=EDGES, columns=None):
+    """`columns` marks which of the panel's own characteristics are used."""
+    if not model.reads_history:
+        panel = small_panel() if frame is None else panel_of(frame)
+    else:
+        panel = small_panel_with_history() if frame is None else with_history(panel_of(frame))[0]
+    columns = columns and columns + [True] * (len(panel.names) - len(columns))
+    return windows(panel, *edges, columns=columns)
+
+
 def predicted(fitted, window):
     """A factor model's fitted returns, or a forecaster's forecasts."""
     if isinstance(fitted, FittedFactors):
@@ -40,7 +56,8 @@ def predicted(fitted, window):
 
 @pytest.fixture(scope="module", params=MODELS)
 def fitted(request):
-    return brief_model(request.param).fit(*windows(small_panel(), *EDGES)[:2], seed=0)
+    model = brief_model(request.param)
+    return model.fit(*windows_for(model)[:2], seed=0)
 
 
 @pytest.fixture
@@ -51,8 +68,8 @@ def factor_model(fitted):
 
 
 @pytest.fixture
-def test_months():
-    return windows(small_panel(), *EDGES)[2]
+def test_months(fitted):
+    return windows_for(fitted.model)[2]
 
 
 def test_explains_unseen_months(factor_model, test_months):
@@ -90,7 +107,7 @@ def test_factors_from_any_subset_of_stocks(factor_model, test_months):
 
 
 def test_the_seed_alone_decides_the_fit(fitted):
-    train, validation, _ = windows(small_panel(), *EDGES)
+    train, validation, _ = windows_for(fitted.model)
     again, other = (fitted.model.fit(train, validation, seed) for seed in (0, 1))
     np.testing.assert_equal(again.arrays, fitted.arrays)
     differs = any(not np.array_equal(other.arrays[n], a) for n, a in fitted.arrays.items())
@@ -108,7 +125,7 @@ def test_survives_storage_and_the_trip_to_a_worker(fitted, test_months, tmp_path
 
 def test_a_later_window_with_other_columns_compiles_nothing(fitted, test_months, caplog):
     predict(test_months, forecaster_of(fitted))
-    train, validation, test = windows(small_panel(), 5, 50, 60, 72, columns=[True] * 7 + [False])
+    train, validation, test = windows_for(fitted.model, None, (5, 50, 60, 72), [True] * 7 + [False])
     with jax.log_compiles():
         later = fitted.model.fit(train, validation, seed=4)
         predict(test, forecaster_of(later))
@@ -118,6 +135,8 @@ def test_a_later_window_with_other_columns_compiles_nothing(fitted, test_months,
 
 
 def test_a_column_left_out_has_no_effect(fitted):
+    if fitted.model.reads_history:
+        pytest.skip("the history is made from every characteristic")
     frame, columns = small_simulation().panel, [False] + [True] * 7
     results = []
     for size in (pl.col("size"), pl.col("size").sin()):
@@ -137,7 +156,7 @@ def test_collinear_columns_and_thin_months(fitted):
     month = pl.col("date").rank("dense")
     thin = (month < 12) | month.is_in([45, 60])
     frame = frame.filter(~thin | (pl.col("id") <= 10_001 + month % 3), month != 20)
-    train, validation, test = windows(panel_of(frame), *EDGES)
+    train, validation, test = windows_for(fitted.model, frame)
     explained = predicted(fitted.model.fit(train, validation, 0), test)
     assert np.isfinite(explained).all()
     floor = 0.04 if isinstance(fitted, FittedFactors) else -0.1
@@ -145,7 +164,7 @@ def test_collinear_columns_and_thin_months(fitted):
 
 
 def test_refit_learns_from_the_validation_months(fitted, test_months):
-    train, validation, _ = windows(small_panel(), *EDGES)
+    train, validation, _ = windows_for(fitted.model)
     refitted = replace(fitted.model, refit=True).fit(train, validation, 0)
     first, final = (predicted(m, test_months) for m in (refitted.before_refit, refitted))
     np.testing.assert_array_equal(first, predicted(fitted.before_refit, test_months))
@@ -153,7 +172,7 @@ def test_refit_learns_from_the_validation_months(fitted, test_months):
 
 
 def test_an_ensemble_averages_predictions(factor_model, test_months):
-    other = factor_model.model.fit(*windows(small_panel(), *EDGES)[:2], seed=1)
+    other = factor_model.model.fit(*windows_for(factor_model.model)[:2], seed=1)
     ensemble, month = Ensemble((factor_model, other)), next(iter(test_months))
     mean = (fitted_returns(factor_model, test_months) + fitted_returns(other, test_months)) / 2
     np.testing.assert_allclose(fitted_returns(ensemble, test_months), mean, atol=1e-12)

@@ -114,8 +114,9 @@ def test_random_features_match_scikit_learn():
     returns = managed_returns(train, features)
     alpha = fitted.info["penalty"] * (returns @ returns.T).diagonal().mean()
     peer = Ridge(alpha, fit_intercept=False).fit(returns, np.ones(len(returns)))
-    z = test.characteristics[:500]
-    np.testing.assert_allclose(fitted.signal(z), peer.predict(features(z)), atol=1e-4)
+    past = max((month.past for month in test), key=lambda each: len(each.ids))
+    expected = peer.predict(features(past.characteristics))
+    np.testing.assert_allclose(fitted.signal(past), expected, atol=1e-4)
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.floats(1e-3, 1e3), st.floats(1e-4, 1e4))

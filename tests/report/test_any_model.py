@@ -199,7 +199,7 @@ def test_rules_are_called_tuned_only_where_they_were(run):
     assert "whole" not in table.note and "Otherwise the rules were tuned" in table.note
     table = study_tables(run(forecasts={"late": late}, test_months=30))["rules"]
     assert "The rules of late were not tuned," in table.note and "were tuned" not in table.note
-    assert table.rows[-1][0] == ("", "default rule")
+    assert table.rows[-1][0] == ("", "banded (default)")
 
 
 def test_what_a_model_tunes_by_itself_is_shown(run):

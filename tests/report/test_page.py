@@ -144,7 +144,7 @@ def test_the_tables_say_where_the_race_is_not_like_for_like(study, folder):
     ):
         assert words in str(study) and words in page and words in study._repr_html_()
     assert "constant = True" in page
-    chosen = next(line for line in str(study).splitlines() if "chosen on validation" in line)
+    chosen = next(line for line in str(study).splitlines() if "banded (default)" in line)
     assert chosen.split()[-2] == f"{study.metrics['sharpe_chosen'][0]:z.2f}"
 
 

@@ -56,9 +56,9 @@ def test_an_edit_refits_that_model_alone_and_a_comment_refits_nothing(edit, tmp_
     [
         ("factor/cae.py", {"cae", "ca0", "ca1", "ca2", "ca3"}),
         ("factor/gan.py", {"gan"}),
-        ("factor/plus.py", {"cavb-plus"}),
+        ("factor/plus.py", {"cavb-plus", "cavb-alpha"}),
         ("factor/discount/networks.py", {"gan", "agdl"}),
-        ("forecast/gbm.py", {"gbm"}),
+        ("forecast/gbm.py", {"gbm", "cavb-alpha"}),
         ("registry.py", set()),
         ("base.py", set(MODELS)),
     ],

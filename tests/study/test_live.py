@@ -208,7 +208,7 @@ def test_portfolio_returns_are_needed_only_for_the_months_that_have_passed():
         ("arrays-*", lambda data: data[:100], "damaged"),
         ("model.json", lambda data: data[:300], "damaged"),
         ("model.json", lambda data: data.replace(b'"lag"', b'"aligned"'), "edited"),
-        ("model.json", lambda data: data.replace(b'version": 2', b'version": 3'), "Upgrade cavb"),
+        ("model.json", lambda data: data.replace(b'version": 3', b'version": 4'), "Upgrade cavb"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(folder, tmp_path, pattern, change, words):
@@ -233,7 +233,7 @@ def test_saving_replaces_only_a_model_and_survives_being_cut_short(folder, tmp_p
     assert cavb.load_model(copy).model.k == 2
     other.save(copy)
     assert cavb.load_model(copy).model.k == 3 and len(list(copy.glob("arrays*"))) == 1
-    assert json.loads((copy / "model.json").read_text())["format_version"] == 2
+    assert json.loads((copy / "model.json").read_text())["format_version"] == 3
     with pytest.raises(FolderError, match="Nothing was changed"):
         fit(tmp_path)
 

@@ -95,23 +95,31 @@ def ruled():
     return run()
 
 
-def test_rules_trade_less_and_the_best_on_validation_months_is_chosen(ruled):
+def test_rules_trade_less_and_each_kind_takes_its_best_on_validation_months(ruled):
     scores = ruled.metrics.row(0, named=True)
     assert scores["turnover_buffered"] < 0.9 * scores["turnover_long_short"]
     assert np.isfinite([scores["sharpe_mean_variance"], scores["sharpe_chosen"]]).all()
     assert run(rules=False).metrics["sharpe_chosen"].is_null().all()
-    for _, rows in ruled.tuning.group_by("window"):
+    kind = pl.col("settings").str.json_path_match("$.rule")
+    for _, rows in ruled.tuning.group_by("window", kind):
         assert rows.filter("chosen")["score"].to_list() == [rows["score"].max()]
-    kind = json.loads(ruled.tuning.filter("chosen")["settings"][0])["rule"]
-    first = ruled.portfolios.filter(pl.col("month") < pl.date(2022, 1, 1))
-    name = {"deciles": "long_short"}.get(kind, kind)
-    np.testing.assert_allclose(*(first.filter(portfolio=n)["net"] for n in ("chosen", name)))
+
+
+def test_the_default_rule_does_not_depend_on_the_validation_months(ruled):
+    """The same training and test months, with and without months to tune on between them."""
+    options = {"test_months": 12, "end": "2022-04"}
+    tuned = run(refit=True, **options)
+    untuned = run(train_months=52, val_months=0, **options)
+    assert tuned.tuning["settings"].len() and untuned.tuning.is_empty()
+    first, second = (each.portfolios.filter(portfolio="chosen")["net"] for each in (tuned, untuned))
+    assert first.std() > 0
+    np.testing.assert_allclose(first, second, atol=1e-5)
 
 
 def test_a_rules_score_is_its_backtest_on_the_validation_months(ruled):
-    held_out = run(rules=False, val_months=0, test_months=12, end="2021-04")
-    assert json.loads(ruled.tuning["settings"][0])["rule"] == "deciles"
-    assert ruled.tuning["score"][0] == pytest.approx(held_out.metrics["sharpe_long_short"][0])
+    held_out = run(val_months=0, test_months=12, end="2021-04")
+    assert json.loads(ruled.tuning["settings"][1]) == {"rule": "buffered", "strength": 0.3}
+    assert ruled.tuning["score"][1] == pytest.approx(held_out.metrics["sharpe_buffered"][0])
 
 
 def test_rules_are_tuned_on_the_fit_from_before_the_refit(ruled):

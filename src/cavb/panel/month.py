@@ -107,11 +107,13 @@ class CrossSection(Shared):
         residuals = self.residuals[stocks] if len(self.residuals) else self.residuals
         return replace(self, past=past, returns=returns, moments=moments, residuals=residuals)
 
-    @cached_property
     def of_residuals(self) -> "CrossSection":
         """The same month with its `residuals` in place of its returns."""
-        products = np.nan_to_num(self.residuals) @ with_constant(self.past.characteristics)
-        return replace(self, returns=self.residuals, moments=replace(self.moments, zr=products))
+        if "_of_residuals" not in vars(self):
+            products = np.nan_to_num(self.residuals) @ with_constant(self.past.characteristics)
+            moments = replace(self.moments, zr=products)
+            vars(self)["_of_residuals"] = replace(self, returns=self.residuals, moments=moments)
+        return cast(CrossSection, vars(self)["_of_residuals"])
 
     def halves(self) -> Iterator[tuple[Bool[np.ndarray, " N"], "CrossSection"]]:
         """Every other stock in the order of their ids, and then the rest."""

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -112,12 +113,12 @@ class Panel(SideColumns):
 
     def of_residuals(self) -> "Panel":
         """The same panel with its `residuals` in place of its returns."""
-        return uncut(self)._of_residuals.before(len(self))
-
-    @cached_property
-    def _of_residuals(self) -> "Panel":
-        products = np.array([month.of_residuals.moments.zr for month in self.sections])
-        return replace(self, returns=self.residuals, moments=replace(self.moments, zr=products))
+        whole = uncut(self)
+        if "_of_residuals" not in vars(whole):
+            products = np.array([month.of_residuals().moments.zr for month in whole.sections])
+            moments = replace(whole.moments, zr=products)
+            vars(whole)["_of_residuals"] = replace(whole, returns=whole.residuals, moments=moments)
+        return cast(Panel, vars(whole)["_of_residuals"]).before(len(self))
 
     @cached_property
     def _first_months(self) -> Int64[np.ndarray, " stocks"]:

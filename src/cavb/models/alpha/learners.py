@@ -65,5 +65,7 @@ class ResidualSignal:
         if not len(past.ids):
             return np.zeros(0)
         earlier = past.earlier if self.fitted.model.settings.get("update") else ()
-        output = self.fitted.predict(replace(past, earlier=tuple(m.of_residuals for m in earlier)))
+        output = self.fitted.predict(
+            replace(past, earlier=tuple(m.of_residuals() for m in earlier))
+        )
         return (output - output.mean()) * past.specific_volatility

@@ -21,6 +21,9 @@ DEVIATION_TO_SIZE = 1.35
 FLOOR, LARGEST_SIZE = 0.25, 10
 # The regressors beyond the characteristics: a constant, two records, no record and no coverage.
 EXTRA = 5
+# A stock that we know little about counts as risky. The last two slopes are at least these: it is
+# a fifth more volatile with no record, and two thirds more with no characteristics.
+LEAST_SLOPES = 0.2, 0.5
 
 
 @dataclass(eq=False)
@@ -62,7 +65,9 @@ class SpecificVolatility:
     def forecast(self, regressors: Float64[np.ndarray, "N P+extra"]) -> Float64[np.ndarray, " N"]:
         """Each stock's standard deviation in the month to come."""
         ridge = SLOPE_PRIOR_STOCKS * np.eye(len(self.gram))
-        multiples = np.exp(regressors @ np.linalg.solve(self.gram + ridge, self.products))
+        slopes = np.linalg.solve(self.gram + ridge, self.products)
+        slopes[-2:] = np.maximum(slopes[-2:], LEAST_SLOPES)
+        multiples = np.exp(regressors @ slopes)
         mean = multiples.mean() if len(multiples) else 1
         return DEVIATION_TO_SIZE * self.usual_size * multiples / mean
 

@@ -16,6 +16,7 @@ from cavb.panel import CrossSection, Past
 
 # The monthly volatility of every model's tangency portfolio, as in Gu, Kelly and Xiu (2021).
 TANGENCY_VOLATILITY = 0.01
+FACTOR_GROUPS = ("market", "sector", "characteristic", "latent", "forecast")
 
 
 class FactorModel(Protocol):
@@ -37,11 +38,16 @@ class Forecaster(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """The stocks' covariance, exposures · factors · exposures' + diag(specific_variance)."""
+    """The stocks' covariance, exposures · factors · exposures' + diag(specific_variance).
+
+    The full risk model also gives each factor's name, and which of `FACTOR_GROUPS` it is in.
+    """
 
     exposures: Float[np.ndarray, "N K"]
     factors: Float64[np.ndarray, "K K"]
     specific_variance: Float64[np.ndarray, " N"]
+    names: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
 
     @cached_property
     def standardised_exposures(self) -> Float64[np.ndarray, "N K"]:
@@ -52,6 +58,18 @@ class Covariance:
     @property
     def volatility(self) -> Float64[np.ndarray, " N"]:
         return np.sqrt((self.standardised_exposures**2).sum(axis=1) + self.specific_variance)
+
+    def times(self, weights: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
+        """Each stock's covariance with the portfolio of these `weights`."""
+        common = self.exposures @ (self.factors @ (weights @ self.exposures))
+        return common + self.specific_variance * weights
+
+    def betas(self, benchmark: Float[np.ndarray, " N"] | None = None) -> Float64[np.ndarray, " N"]:
+        """Each stock's beta to the `benchmark`, or else to the equal-weighted market."""
+        stocks = len(self.specific_variance)
+        weights = np.ones(stocks) / stocks if benchmark is None else benchmark
+        covariances = self.times(weights)
+        return covariances / (weights @ covariances or np.nan)
 
 
 class RiskModel(Protocol):

@@ -1,0 +1,15 @@
+"""The full risk model, a layer on the characteristic model's walk through time."""
+
+from cavb.risk.full.forecast import with_forecast
+from cavb.risk.full.holdings import HoldingsRisk, holdings_risk
+from cavb.risk.full.model import FullRisk, full_risk
+from cavb.risk.full.realised import realised_returns
+
+__all__ = [
+    "FullRisk",
+    "HoldingsRisk",
+    "full_risk",
+    "holdings_risk",
+    "realised_returns",
+    "with_forecast",
+]

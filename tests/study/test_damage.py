@@ -33,7 +33,7 @@ def folder(request, fresh, tmp_path):
 
 
 def test_no_file_that_was_cut_short_is_accepted(folder):
-    for name in (*SCHEMAS, "study.json"):
+    for name in (name for name in (*SCHEMAS, "study.json") if (folder / name).exists()):
         whole = (folder / name).read_bytes()
         lines = whole.splitlines(keepends=True)
         for cut in {b"", whole[:-2], b"".join(lines[:-1]), lines[0]} - {whole}:

@@ -106,7 +106,7 @@ def test_the_latest_rows_alone_are_enough_only_just_after_the_fit(model):
     assert forecast.stocks["forecast"].equals(
         model.predict(FRAME, end="2021-04").stocks["forecast"]
     )
-    assert np.isfinite(forecast.stocks.drop("id", "month").to_numpy()).all()
+    assert np.isfinite(forecast.stocks.drop("id", "month", "^reason_.$").to_numpy()).all()
     assert "no recent returns" in str(forecast)
     with pytest.raises(DataError, match=r"lacks the months since the fit.*\n.*from 2021-01 on"):
         model.predict(FRAME.filter(date=date(2022, 12, 31)))

@@ -23,14 +23,14 @@ STORED, SECOND = (Path(__file__).parents[1] / "stored" / f"format-{n}" for n in 
     ids=lambda path: path.name,
 )
 def test_a_stored_model_gives_the_forecasts_that_it_gave(model):
-    found = cavb.predict(model, STORED / "panel.parquet").stocks
+    found = cavb.predict(model, STORED / "panel.parquet").stocks.drop("^(reason|effect)_.$")
     assert_frame_equal(found, pl.read_parquet(f"{model}.parquet"), abs_tol=1e-5)
 
 
 @pytest.mark.parametrize("folder", [STORED / "study", SECOND / "study"], ids=["1", "2"])
 def test_a_stored_study_opens_whole_and_makes_its_report(folder, tmp_path):
     study = cavb.load(folder)
-    for name in SCHEMAS:
+    for name in (name for name in SCHEMAS if (folder / name).exists()):
         read = pl.read_csv if name.endswith(".csv") else pl.read_parquet
         assert study._table(name).shape == read(folder / name).shape
     written = pl.read_csv(folder / "metrics.csv")

@@ -19,6 +19,7 @@ from cavb.execution.inside import as_a_worker
 from cavb.files import check_outputs
 from cavb.live.forecast import NextMonth
 from cavb.live.model import LiveModel
+from cavb.live.reasons import explanation
 from cavb.live.saved import read_model
 from cavb.months import month_label, parse_month
 from cavb.portfolio.sorts import FEWEST_RANKED
@@ -44,9 +45,12 @@ class Forecast:
 
     def __repr__(self) -> str:
         best = self.stocks.sort("forecast", descending=True, nulls_last=True).head(5)
-        shown = best.select("id", "forecast", "volatility", "q05", "q95", "weight")
+        shown = best.select("id", "forecast", "volatility", "q05", "q95", "weight", "^reason_1$")
         with pl.Config(
-            tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=4
+            tbl_hide_dataframe_shape=True,
+            tbl_hide_column_data_types=True,
+            float_precision=4,
+            fmt_str_lengths=50,
         ):
             return "\n".join([*self.notes, "The highest forecasts:", str(shown)])
 
@@ -62,6 +66,7 @@ def predict(
     accept: str | Sequence[str] = (),
     rule: str | None = None,
     cost_bps: float | None = None,
+    reasons: bool = True,
     factors_out: Place | None = None,
     covariance_out: Place | None = None,
     **reading: Any,
@@ -72,6 +77,7 @@ def predict(
     and `holdings` is a table of `id` and `weight` to trade from. With a table of the `id`s that
     are `tradable`, all stocks are ranked and forecast, and only those are held. A month that is
     unlike the model's is refused, unless you have checked its rows and `accept` it as YYYY-MM.
+    With `reasons`, each stock gets the three characteristics that move its forecast most.
     The panel is read as the model's was, unless `reading` has other options of `run`, such as
     `end` or `id_column`. Its `encoding` and any `risk_free` table are given anew.
     """
@@ -109,11 +115,14 @@ def predict(
         month = NextMonth.of(model, panel, data, series, accepted)
         allowed = month.allowed(listed_ids)
         stocks = month.stocks(record.rules[rule], held, allowed, cost_bps)
+        why, doubts = explanation(month.forecaster, month.past, month.forecast, reasons)
+    stocks = stocks.with_columns(each.extend_constant(None, len(stocks) - len(why)) for each in why)
     notes = [
         f"Forecasts of {counted(stocks['forecast'].count(), 'stock')} for "
         f"{month_label(month.month)} by {record.name}, fitted up to {record.last_month}.",
         *model.age_notes,
         *month.notes,
+        *doubts,
         *_portfolio_notes(
             stocks, record.rules[rule].kind, int(allowed.sum()), traded=held is not None
         ),

@@ -56,6 +56,10 @@ def predict(
     rule: Annotated[
         str | None, option("The portfolio.", "banded|deciles|buffered|mean_variance", "the model's")
     ] = None,
+    reasons: Annotated[
+        bool | None,
+        flag("--reasons/--no-reasons", "Give each stock's leading reasons.  [default: reasons]"),
+    ] = None,
     factors_out: Annotated[Path | None, option("Write the factors' returns here.", "FILE")] = None,
     covariance_out: Annotated[
         Path | None, option("Write the factors' premia and covariance here.", "FILE")

@@ -43,6 +43,7 @@ class Results:
     backtests = _stored("backtests.parquet", "Monthly returns before costs, in every weighting.")
     losses = _stored("losses.parquet", "The monthly sums of squares behind each R².")
     rank_correlations = _stored("rank_correlations.csv", "Of forecasts with returns, by month.")
+    learners = _stored("learners.csv", "A blend's learners: monthly weights, skill and profit.")
     pricing_errors = _stored("pricing_errors.csv", "What is left of managed portfolios' means.")
     seeds = _stored("seeds.csv", "What each seed of an ensemble scores alone.")
     importance = _stored("importance.csv", "Each characteristic's share in moving predictions.")

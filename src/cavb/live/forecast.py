@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float64
 
+from cavb.contracts import Forecaster
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
@@ -44,6 +45,7 @@ class NextMonth:
     model: LiveModel
     loaded: LoadedPanel
     past: Past
+    forecaster: Forecaster
     forecast: Float64[np.ndarray, " N"]
     risk: FactorRisk
     shared_risk: RiskHistory
@@ -103,7 +105,7 @@ class NextMonth:
             cause = str(error).replace(". ", ".\n", 1)
             raise FitError(f"The model cannot be used, because {cause}.") from None
         notes = [*loaded.notes, *notes]
-        return cls(model, loaded, past, forecast, risk, shared_risk, calibrator, notes)
+        return cls(model, loaded, past, forecaster, forecast, risk, shared_risk, calibrator, notes)
 
     @property
     def month(self) -> int:
@@ -192,7 +194,7 @@ class NextMonth:
         The premia are blank if the forecasts are not made from them.
         """
         premia = self.risk.forecaster.forecast(self.past).premia
-        premia = premia * np.nan if self.model.risk_model else premia
+        premia = premia * np.nan if self.model.risk_model or self.risk.forecaster.own else premia
         labels = pl.DataFrame({"factor": self.factor_names, "premium": premia}, nan_to_null=True)
         covariance = self.risk.covariance(self.past).factors
         return labels.hstack(pl.DataFrame(covariance, self.factor_names, orient="row"))

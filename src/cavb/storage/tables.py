@@ -10,6 +10,8 @@ Key = tuple[str, int]
 TRUTH, NO_K = "truth", 0
 # The managed portfolio of all stocks, in pricing_errors.csv.
 CONSTANT = "(constant)"
+# The part of a blend's profit that no learner accounts for, in learners.csv.
+OTHER = "(other)"
 
 R2_SCORES = (
     "total_r2",
@@ -71,6 +73,11 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "deciles.parquet": schema(**VARIANT, decile=pl.Int64, month=pl.Date, gross=pl.Float64),
     "losses.parquet": schema(score=pl.String, month=pl.Date, **floats("errors", "squares")),
     "rank_correlations.csv": schema(month=pl.Date, correlation=pl.Float64),
+    "learners.csv": schema(
+        month=pl.Date,
+        learner=pl.String,
+        **floats("weight", "scale", "skill", "correlation", "profit"),
+    ),
     "pricing_errors.csv": schema(characteristic=pl.String, **floats("mean", "alpha", "t")),
     "seeds.csv": schema(seed=pl.Int64, **floats(*SEED_SCORES)),
     "importance.csv": schema(characteristic=pl.String, **floats("fitted", "forecast")),

@@ -12,6 +12,7 @@ from cavb.execution.inside import attempt
 from cavb.models import Fitted, Model
 from cavb.panel import Panel
 from cavb.settings.study import PipelineSettings, StudySettings
+from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.schedule import Split
 from cavb.study.stages.allocate import Allocation, PolicySelection
 from cavb.study.stages.combine import Refits
@@ -71,7 +72,7 @@ def score_task(
 ) -> Scored:
     """Takes a model's fits through the other stages: combine, predict, allocate and score."""
     sample = Sample([split.windows(panel)[2].plain for split, _ in refits])
-    allocation, windows = Allocation(sample, settings), []
+    allocation, windows, learners = Allocation(sample, settings), [], LearnerLog()
     for split, fits in refits:
         train, validation, test = split.windows(panel)
         forecaster, traders = fits.forecaster(), []
@@ -79,6 +80,8 @@ def score_task(
             earlier = fits.before_refit.forecaster()
             selection = PolicySelection.run(earlier, train, validation, settings)
             traders = allocation.traders(selection, forecaster, train.through(validation))
-        windows.append(predict(test, forecaster, *traders))
+        windows.append(predict(test, forecaster, learners.observer(forecaster), *traders))
     found = joined(windows)
-    return Scorer(sample, settings).score(allocation.added_to(found) if pipeline.rules else found)
+    found = allocation.added_to(found) if pipeline.rules else found
+    scored = Scorer(sample, settings).score(found)
+    return scored._replace(parts=scored.parts + learners.parts(sample, found))

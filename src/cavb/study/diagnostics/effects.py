@@ -1,0 +1,133 @@
+"""How far a stock's forecast moves when its characteristics change, and no other stock's do."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float64
+
+from cavb.contracts import Forecaster
+from cavb.models import Average
+from cavb.models.blend import Blend, Signal, standardised
+from cavb.models.factor.forecaster import FactorForecaster
+from cavb.panel import Past
+
+# The rank of the median stock.
+MEDIAN = 0.0
+# For a user's model that reads the whole cross-section: the error that an effect may have, as a
+# share of the outputs' standard deviation, and how many calls of the model are allowed for that.
+TOLERANCE, MOST_CALLS = 0.01, 20_000
+_BATCH_ROWS = 50_000
+
+
+class Change(NamedTuple):
+    """These `columns` of a stock's characteristics are all given one `rank`."""
+
+    columns: Sequence[int]
+    rank: float = MEDIAN
+
+
+def forecast_moves(
+    forecaster: Forecaster, past: Past, changes: Sequence[Change], tolerance: float = TOLERANCE
+) -> Float64[np.ndarray, "changes N"]:
+    """Each stock's forecast after each change, less its forecast now; NaN where that is unknown.
+
+    What a model takes from the month as a whole stays as it is: the factors' premia, and the
+    mean and standard deviation by which a blend standardises each learner.
+    """
+    moved = np.zeros((len(changes), len(past.ids)))
+    for slope, signal, is_ours in _terms(forecaster, past):
+        moved += slope * moves(signal, past, changes, is_ours, tolerance)
+    return moved
+
+
+def moves(
+    output: Callable[[Past], np.ndarray],
+    past: Past,
+    changes: Sequence[Change],
+    is_ours: bool,
+    tolerance: float = TOLERANCE,
+) -> Float64[np.ndarray, "changes N *outputs"]:
+    """The same for any `output` that has a row for each stock, such as loadings.
+
+    Our own models read a stock's row alone, so many changes go into one call.
+    """
+    if is_ours:
+        return np.concatenate(list(_in_batches(output, past, changes)))
+    return _in_groups(output, past, changes, tolerance)
+
+
+def _terms(forecaster: Forecaster, past: Past) -> Iterator[tuple[float, Signal, bool]]:
+    """The forecast as a sum of signals: each one's slope, itself, and whether it is our code."""
+    if not isinstance(forecaster, FactorForecaster):
+        is_ours = isinstance(forecaster, Average) and forecaster.members[0].model.storable
+        yield 1, forecaster.predict, is_ours
+        return
+    model, premia = forecaster.model, forecaster.forecast(past).premia
+    is_ours = model.members[0].model.storable
+
+    def premium(changed: Past) -> np.ndarray:
+        return model.loadings(changed) @ premia
+
+    if not forecaster.own:
+        yield 1, premium, is_ours
+    share = 1 / len(model.members)
+    for member, own in zip(model.members, forecaster.own, strict=False):
+        held_still = member.own_forecaster(premium)
+        if not (isinstance(own, Blend) and isinstance(held_still, Blend)):
+            yield share, own.predict, False
+            continue
+        made = own.forecast(past)
+        for weight, signal in zip(made.weights, held_still.signals.values(), strict=True):
+            if weight and standardised(values := signal(past)).any():
+                yield share * made.scale * weight / np.nanstd(values), signal, is_ours
+
+
+def _in_batches(
+    output: Callable[[Past], np.ndarray], past: Past, changes: Sequence[Change]
+) -> Iterator[np.ndarray]:
+    """Each batch has the stocks unchanged too, so a mean that a model takes off cancels."""
+    stocks, width = past.characteristics.shape
+    step = max(_BATCH_ROWS // stocks, 1)
+    for start in range(0, len(changes), step):
+        batch = changes[start : start + step]
+        repeated = past.subset(np.tile(np.arange(stocks), 1 + len(batch)))
+        copies = repeated.characteristics.reshape(-1, stocks, width)
+        for copy, change in zip(copies[1:], batch, strict=True):
+            copy[:, change.columns] = change.rank
+        found = np.asarray(output(repeated), np.float64)
+        found = found.reshape(len(copies), stocks, *found.shape[1:])
+        yield found[1:] - found[0]
+
+
+def _in_groups(
+    output: Callable[[Past], np.ndarray], past: Past, changes: Sequence[Change], tolerance: float
+) -> np.ndarray:
+    """A user's model may compare stocks, so it is always shown the month's own, a group changed.
+
+    The groups shrink, to one stock if need be, until changing one leaves the other stocks still.
+    All is NaN if that takes too many calls, or if the model does not repeat its own answer.
+    """
+    now, stocks, calls = output(past), len(past.ids), 0
+    moved = np.full((len(changes), *now.shape), np.nan)
+    if np.isnan(now).all():
+        return moved
+    allowed = tolerance * np.sqrt(np.nanmean((now - np.nanmean(now, axis=0)) ** 2))
+    allowed += 1e-6 * np.nanmax(np.abs(now))  # For rounding.
+    if not np.allclose(output(past), now, rtol=0, atol=allowed, equal_nan=True):
+        return moved
+    # Neighbouring ids may be alike, so the groups are drawn at random.
+    order = np.random.default_rng(0).permutation(stocks)
+    for row, change in zip(moved, changes, strict=True):
+        groups, done = min(2, stocks), 0
+        while done < groups:
+            if (calls := calls + 1) > MOST_CALLS:
+                return np.full_like(moved, np.nan)
+            group, changed = order[done::groups], past.characteristics.copy()
+            changed[group[:, None], change.columns] = change.rank
+            found = output(replace(past, characteristics=changed)) - now
+            row[group], done = found[group], done + 1
+            if groups < stocks and (np.abs(np.delete(found, group, axis=0)) > allowed).any():
+                groups, done = min(4 * groups, stocks), 0
+    return moved

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from cavb.api.request import Request
-from cavb.api.study import named_forecasts
 from cavb.data import Source
 from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import require
@@ -31,16 +30,10 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
     """Raise the error that `run` would raise about `panel`, or say what would become of it.
 
     `options` and `config` are those of `run`, such as `timing` and `exclude`. With a study's own
-    settings, its windows, models, `forecasts` and `factor_file` are checked as well.
+    settings, its windows, models, blends, `forecasts` and `factor_file` are checked as well.
     """
-    own, factor_file = (
-        named_forecasts(options.pop("forecasts", None)),
-        options.pop("factor_file", None),
-    )
-    request = Request.of(panel, options, config)
-    plan = request.plan
-    own = own or named_forecasts(list(plan.study.forecasts))
-    factor_file = plan.study.factor_file if factor_file is None else factor_file
+    request = Request.of(panel, options, config, every_blend=True)
+    plan, own, factor_file = request.plan, request.forecasts, request.factor_file
     require(
         not plan.study.placebo,
         "A check describes the real returns, so it cannot be a placebo.\nLeave placebo out.",
@@ -61,7 +54,7 @@ def _describes_a_study(plan: Plan, months: int) -> bool:
     """A panel may be checked before its windows are chosen, so the usual ones need not fit it."""
     study, usual = plan.study, make_plan({})
     changed = {name for name, value in vars(study).items() if value != getattr(usual.study, name)}
-    if changed & {"val_months", "test_months", "expanding"}:
+    if changed & {"val_months", "test_months", "expanding"} or plan.blends:
         return True
     changed -= {"train_months", "min_coverage", "keep_binary"}
     fits = months > study.train_months + study.val_months

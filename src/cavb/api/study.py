@@ -18,7 +18,6 @@ from cavb.data import Source
 from cavb.datasets.simulate import Simulation
 from cavb.errors import require
 from cavb.evaluation.analysis import Analysis
-from cavb.evaluation.results import source_name
 from cavb.execution import Compute
 from cavb.files import check_outputs
 from cavb.report.render.export import write_tables
@@ -79,6 +78,7 @@ def run(
     quiet: bool = False,
     forecasts: Source | list[Source] | Mapping[str, Source] | None = None,
     factor_file: Source | None = None,
+    blend: Mapping[str, Any] | list[str] | str | None = None,
     **settings: Any,
 ) -> Study:
     """Fit models on a rolling window and score them on the months that follow.
@@ -93,25 +93,24 @@ def run(
     such tables, or a dictionary that names them. `factor_file` is a monthly table of factor
     returns to measure alphas against.
 
+    `blend={"mix": {"members": ["gbm", "mine", "-size"], "weights": "learned"}}` enters a blend of
+    models, forecasts and characteristics. Its `weights` are equal, learned or a list of numbers.
+
     `jobs` fits run at once, on this machine or on the Dask cluster whose address is `scheduler`.
     """
     compute = Compute(jobs, scheduler)
     simulation = panel if isinstance(panel, Simulation) else None
-    own = named_forecasts(forecasts)
-    if own:
-        settings["forecasts"] = [source_name(source) for _, source in own]
-    if factor_file is not None:
-        settings["factor_file"] = source_name(factor_file)
-    request = Request.of(panel, settings, config)
-    own = own or named_forecasts(list(request.plan.study.forecasts))
-    factor_file = request.plan.study.factor_file if factor_file is None else factor_file
+    settings |= {"forecasts": forecasts, "factor_file": factor_file, "blend": blend}
+    request = Request.of(panel, settings, config, every_blend=True)
     inputs = request_inputs(request, config)
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(TemporaryDirectory()) if out is None else out
         ).expanduser()
         check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
-        rolling = RollingStudy.schedule(request.load(), request.plan, simulation, own, factor_file)
+        rolling = RollingStudy.schedule(
+            request.load(), request.plan, simulation, request.forecasts, request.factor_file
+        )
         if not quiet:
             print(*describe(rolling.manifest), sep="\n", flush=True)
         with progress(rolling.fit_count, quiet) as on_fit:
@@ -120,14 +119,6 @@ def run(
         if out is not None:
             study.save_report(folder / REPORT)
     return study
-
-
-def named_forecasts(forecasts: Any) -> list[tuple[str | None, Source]]:
-    """Each of a user's tables of forecasts, with its name if they gave one."""
-    if isinstance(forecasts, Mapping):
-        return [(str(name), source) for name, source in forecasts.items()]
-    sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
-    return [(None, source) for source in sources if source is not None]
 
 
 def load(folder: str | os.PathLike[str]) -> Study:

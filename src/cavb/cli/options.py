@@ -35,6 +35,13 @@ Jobs = Annotated[int | None, option("Fits to run at once.", "N", "one a core")]
 Scheduler = Annotated[
     str | None, option("Run the fits on this Dask cluster.", "ADDRESS", "this machine")
 ]
+Blends = Annotated[
+    list[str] | None,
+    option(
+        "Blend models, forecasts and characteristics, as in mix=gbm+ipca+-size. Repeat for more.",
+        "NAME=A+B",
+    ),
+]
 Config = Annotated[Path | None, option("A TOML file of settings. Options win.", "FILE")]
 
 

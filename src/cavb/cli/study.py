@@ -16,6 +16,7 @@ from cavb.cli.options import given, option
 def run(
     panel: options.PanelFile,
     out: Annotated[Path, option("The study folder. Its finished fits are reused.", "DIR")],
+    blend: options.Blends = None,
     config: options.Config = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

@@ -24,14 +24,28 @@ FORESEEN = 0.5
 def dishonest(results: Results) -> dict[Key, str]:
     """Each model and K whose forecasts must have known the returns, with the evidence.
 
-    The fitted models share a panel, so a leak that one of them shows has reached them all.
+    A blend is no more honest than its members.
     """
+    found, blends = _by_own_scores(results), results.manifest["blends"]
+    suspects = {model for model, _ in found}
+    for model, k in (
+        results.rank_correlations.select("model", "k").unique(maintain_order=True).rows()
+    ):
+        for member in blends[model]["entries"] if model in blends else ():
+            if member in suspects:
+                found.setdefault((model, k), f"Its member {member} is set aside.")
+    return found
+
+
+def _by_own_scores(results: Results) -> dict[Key, str]:
+    """The fitted models share a panel, so a leak that one of them shows has reached them all."""
     entries = results.metrics.filter(pl.col("model") != TRUTH)
     scored = entries.filter(pl.coalesce("rank_correlation", "predictive_r2").is_not_null())
     found = {}
     # A user's own code may have read anything, so its faults say nothing of the panel.
     users = [name for name, notes in results.manifest["models"].items() if notes["is_users"]]
-    outside = pl.col("model").is_in([*results.manifest["own_forecasts"], *users])
+    blends = list(results.manifest["blends"])
+    outside = pl.col("model").is_in([*results.manifest["own_forecasts"], *users, *blends])
     for row in scored.filter(outside).rows(named=True):
         if evidence := _evidence(results, row, _forecasts(results, row), by_stock=True):
             found[row["model"], row["k"]] = evidence
@@ -41,7 +55,7 @@ def dishonest(results: Results) -> dict[Key, str]:
     for place, row in enumerate(fitted.rows(named=True)):
         if evidence := _evidence(results, row, rows, by_stock=place == 0):
             named = row["model"] + (f" at K={row['k']}" if row["k"] else "")
-            on_panel = scored.filter(pl.col("model").is_in(list(results.manifest["models"])))
+            on_panel = scored.filter(pl.col("model").is_in([*results.manifest["models"], *blends]))
             keys = on_panel.select("model", "k").rows()
             return dict.fromkeys(keys, f"The panel leaks, as {named} shows. {evidence}") | found
     return found

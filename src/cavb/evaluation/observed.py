@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from cavb.data import Source
-from cavb.data.companions.factors import read_factors
+from cavb.data.companions.factors import FactorFile, read_factors
 from cavb.errors import DataError
 from cavb.panel import month_end
 from cavb.storage.tables import SCHEMAS
@@ -18,7 +18,9 @@ SPARE_MONTHS = 12
 NET_LONG = ("long_only", "tangency")
 
 
-def observed_factors(source: Source, months: Sequence[date], encoding: str) -> pl.DataFrame:
+def observed_factors(
+    source: Source | FactorFile, months: Sequence[date], encoding: str
+) -> pl.DataFrame:
     """Each factor's return in those of `months` that have all of them.
 
     The risk-free rate is no factor, but it is kept beside them as `RATE`.

@@ -35,8 +35,12 @@ class Predictions:
 
 def past_market_mean(test: Window) -> Float64[np.ndarray, " rows"]:
     """The benchmark that gives every stock the equal-weighted market's mean in all past months."""
-    counts = test.panel.moments.count
-    market = test.panel.moments.zr[:, -1] / counts.clip(min=1)
-    pasts = (market[:t][has_enough_stocks(counts[:t], 1)] for t in test.months)
-    means = [past.sum() / max(len(past), 1) for past in pasts]
+    totals, counts = test.panel.moments.zr[:, -1], test.panel.moments.count
+    means = [market_mean(totals[:t], counts[:t]) for t in test.months]
     return np.repeat(means, [len(section.ids) for section in test])
+
+
+def market_mean(totals: Float64[np.ndarray, " months"], counts: np.ndarray) -> float:
+    """From each month's sum of returns and number of stocks."""
+    market = (totals / counts.clip(min=1))[has_enough_stocks(counts, 1)]
+    return float(market.sum() / max(len(market), 1))

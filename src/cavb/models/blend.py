@@ -159,12 +159,12 @@ class Blend(Forecaster):
     """The `signals` are standardised in each month, averaged, and scaled by the skill so far.
 
     The `record` has the months before `unrecorded`, and the later ones join it as they pass.
-    The forecasts' mean is that of the forecasts of `level`.
+    The forecasts' mean is that of the forecasts of `level`. The `weighting` may be fixed numbers.
     """
 
     signals: Mapping[str, Signal]
     level: Signal
-    weighting: Weighting
+    weighting: Weighting | tuple[float, ...]
     record: BlendRecord
     unrecorded: int
     _latest: BlendedForecast | None = field(default=None, init=False)
@@ -187,8 +187,9 @@ class Blend(Forecaster):
     def _forecast(self, past: Past) -> BlendedForecast:
         if self._latest is None or self._latest.past is not past:
             record, size = self.record.before(past.month), len(self.signals)
+            fixed = np.ones(size) if isinstance(self.weighting, str) else np.array(self.weighting)
             learned = self.weighting == "learned"
-            weights = record.learned_weights() if learned else np.full(size, 1 / size)
+            weights = record.learned_weights() if learned else fixed / fixed.sum()
             signals = np.column_stack([standardised(each(past)) for each in self.signals.values()])
             known = (levels := self.level(past))[~np.isnan(levels)]
             level = float(known.mean()) if len(known) else 0.0

@@ -23,6 +23,15 @@ class ModelNotes(TypedDict):
     is_users: bool
 
 
+class BlendNotes(TypedDict):
+    """`entries` are its members but for characteristics, and `equal` is its equal-weighted twin."""
+
+    description: str
+    entries: list[str]
+    equal: str | None
+    note: str
+
+
 class Manifest(TypedDict):
     """What study.json holds, besides its format, its checksums and whether it has `finished`."""
 
@@ -32,7 +41,9 @@ class Manifest(TypedDict):
     # The rule of the portfolio `chosen`: "banded", or before format 3 "the best in validation".
     default_rule: str
     own_forecasts: dict[str, str]
+    blends: dict[str, BlendNotes]
     failed_diagnostics: list[dict[str, Any]]
+    failed_rules: list[dict[str, Any]]
     data: dict[str, Any]
     test_months: str
     windows: list[dict[str, str | None]]

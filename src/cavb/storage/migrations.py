@@ -33,7 +33,8 @@ _FORMAT_1_CAVEATS = {
 
 def migrated_study(manifest: dict[str, Any]) -> dict[str, Any]:
     """Before format 3, the default portfolio was whichever rule did best in validation."""
-    return {"default_rule": "the best in validation"} | _with_models(manifest)
+    before = {"default_rule": "the best in validation", "blends": {}, "failed_rules": []}
+    return before | _with_models(manifest)
 
 
 def _with_models(manifest: dict[str, Any]) -> dict[str, Any]:

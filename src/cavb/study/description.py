@@ -9,7 +9,7 @@ from cavb.fingerprint import versions
 from cavb.panel import SIDE_COLUMNS
 from cavb.portfolio.policies import UNTUNED
 from cavb.storage.manifest import Manifest
-from cavb.study.outside import OwnForecasts
+from cavb.study.entrants import Entrants
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 
@@ -19,7 +19,7 @@ def manifest_of(
     plan: Plan,
     splits: list[Split],
     sample: Sample,
-    own: list[OwnForecasts],
+    entrants: Entrants,
     simulated: bool,
 ) -> Manifest:
     panel = loaded.panel
@@ -38,7 +38,17 @@ def manifest_of(
         },
         "default_rule": UNTUNED["chosen"].kind,
         "failed_diagnostics": [],
-        "own_forecasts": {each.name: each.note for each in own},
+        "failed_rules": [],
+        "own_forecasts": {each.name: each.note for each in entrants.own},
+        "blends": {
+            each.name: {
+                "description": each.description,
+                "entries": [source.name for source in each.sources if source.kind != "column"],
+                "equal": each.equal.name if each.equal else None,
+                "note": entrants.note(each) if each.name in plan.blends else "",
+            }
+            for each in entrants.blends
+        },
         "data": {
             "source": loaded.name,
             "fingerprint": hashlib.sha256(

@@ -1,6 +1,7 @@
-"""The trading rules, for a user's table of forecasts."""
+"""The trading rules, for forecasts that have been made already: a user's table, or a blend."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -8,7 +9,7 @@ from jaxtyping import Float
 from cavb.contracts import Forecaster
 from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.sample import Sample
-from cavb.panel import Past
+from cavb.panel import Past, Window
 from cavb.settings.study import StudySettings
 from cavb.study.outside import OwnForecasts, matched_rows
 from cavb.study.schedule import Split
@@ -23,10 +24,20 @@ USUAL_SPREAD = 0.005
 
 @dataclass(frozen=True, eq=False)
 class Replay(Forecaster):
-    """Gives the forecasts that were made for each month."""
+    """Gives the forecasts that were made for each calendar month."""
 
     by_month: dict[int, np.ndarray]
     scaled: bool
+
+    @classmethod
+    def of(cls, months: Window, forecast: Float[np.ndarray, " rows"], scaled: bool = True) -> Self:
+        first = months.panel.first_month + months.months.start
+        return cls(dict(enumerate(Sample([months]).by_month(forecast), first)), scaled)
+
+    @classmethod
+    def of_table(cls, own: OwnForecasts, months: Window) -> Self:
+        forecast = matched_rows(Sample([months]), own.table)["forecast"].to_numpy()
+        return cls.of(months, forecast, own.scaled)
 
     def predict(self, past: Past) -> Float[np.ndarray, " N"]:
         forecast = self.by_month[past.month].astype(np.float64)
@@ -36,16 +47,12 @@ class Replay(Forecaster):
 
 
 def with_rules(
-    own: OwnForecasts, sample: Sample, splits: list[Split], settings: StudySettings
+    found: Predictions, replay: Replay, sample: Sample, splits: list[Split], settings: StudySettings
 ) -> Predictions:
-    """A window's rules are tuned on those of its validation months that the table has reached."""
+    """A window's rules are tuned on those of its validation months that the `replay` reaches."""
     panel = sample.panel
-    months = range(splits[0].validation.start, splits[-1].test.stop)
-    whole = Sample([replace(sample.whole, months=months)])
-    forecasts = whole.by_month(matched_rows(whole, own.table)["forecast"].to_numpy())
-    by_month = dict(zip(months, forecasts, strict=True))
-    first = next(t for t in months if not np.isnan(by_month[t]).all())
-    replay = Replay({panel.first_month + t: each for t, each in by_month.items()}, own.scaled)
+    reached = (month for month, each in replay.by_month.items() if not np.isnan(each).all())
+    first = next(reached) - panel.first_month
     allocation = Allocation(sample, settings)
     for split in splits:
         train, validation, test = split.windows(panel)
@@ -56,4 +63,4 @@ def with_rules(
                 replay, train, replace(validation, months=covered), settings
             )
         walk(test, replay, *allocation.traders(selection, replay, train.through(validation)))
-    return allocation.added_to(own.predictions)
+    return allocation.added_to(found)

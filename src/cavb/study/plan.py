@@ -3,18 +3,19 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from cavb.data import DataSettings
 from cavb.errors import SettingsError, require
-from cavb.models import GROUPS
+from cavb.models import GROUPS, MODELS
+from cavb.settings.blend import BlendSettings, read_blends
 from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options, reject_unknown
 from cavb.settings.study import SHARED_NAMES, PipelineSettings, StudySettings
-from cavb.study.specs import ModelSpec, choose_specs, merge_tables
+from cavb.study.specs import ModelSpec, choose_specs, merge_tables, require_plain_name
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Plan:
     specs: dict[tuple[str, int], ModelSpec]
     given: frozenset[str] = frozenset()
     forecast_rules: bool = True
+    blends: dict[str, BlendSettings] = field(default_factory=dict)
 
     def by_place(self) -> list["Plan"]:
         """Groups of models that share their workers and their panel.
@@ -70,13 +72,20 @@ class Plan:
             **asdict(self.study),
             "model": {name: each.as_json() for name, each in named.items()},
             "tune": json.loads(json.dumps(grids, default=repr)),
+            "blend": {name: asdict(each) for name, each in self.blends.items()},
         }
 
 
 def make_plan(
-    options: Mapping[str, Any], config: str | Path | None = None, defaults: Mapping[str, Any] = {}
+    options: Mapping[str, Any],
+    config: str | Path | None = None,
+    defaults: Mapping[str, Any] = {},
+    every_blend: bool = True,
 ) -> Plan:
-    """Options win over the file, whose keys are the same, and the file over `defaults`."""
+    """Options win over the file, whose keys are the same, and the file over `defaults`.
+
+    Without `every_blend`, a blend is in the plan only if it is named among the `models`.
+    """
     options, stored = dict(options), _read_config(Path(config)) if config else {}
     defaults, overruled = dict(defaults), options.keys() & SHARED_NAMES
     users = _take_users_models(options)
@@ -86,11 +95,12 @@ def make_plan(
     }
     tables = merge_tables("model", tables, *_as_tables(options))
     grids = merge_tables("tune", stored.pop("tune", {}), options.pop("tune", {}))
+    blends = read_blends(stored.pop("blend", {}), options.pop("blend", None) or {})
     given = frozenset(stored | options)
     options = defaults | stored | options
-    data_names = [field.name for field in fields(DataSettings)]
-    study_names = [field.name for field in fields(StudySettings)]
-    reject_unknown(options, study_names + SHARED_NAMES + data_names, "setting")
+    data_names = [each.name for each in fields(DataSettings)]
+    study_names = [each.name for each in fields(StudySettings)]
+    reject_unknown(options, [*study_names, *SHARED_NAMES, *data_names, "blend"], "setting")
     if isinstance(options.get("factors"), str):
         options["factors"] = _parse_factors(options["factors"])
     for_data = {name: options.pop(name) for name in data_names if name in options}
@@ -100,7 +110,38 @@ def make_plan(
         tables["all"].setdefault("encoder_input", "portfolios")
     rules = {"rules": tables["all"].get("rules", True)}
     ruled = apply_options(PipelineSettings(), rules, "the forecasts").rules
-    return Plan(data, study, choose_specs(study, users, tables, grids), given, ruled)
+    chosen = [name.lower() for name in study.models]
+    blends = {
+        name: each
+        if each.rules is not None and "rules" not in overruled
+        else replace(each, rules=ruled)
+        for name, each in blends.items()
+        if every_blend or name in chosen
+    }
+    models = [name for name in chosen if name not in blends]
+    models += _members(blends, {*MODELS, *users, *tables} - {"all"})
+    specs = choose_specs(models, study, users, tables, grids)
+    return Plan(data, study, specs, given, ruled, blends)
+
+
+def _members(blends: Mapping[str, BlendSettings], models: Collection[str]) -> list[str]:
+    """Those of the `models` that are in a blend. Other members are known only with the data."""
+    members = []
+    for name, settings in blends.items():
+        require_plain_name(name, "blend")
+        require(
+            name not in models,
+            f"A blend and a model are both called {name}.\nGive the blend another name, and put "
+            f"its settings in [blend.NAME].",
+        )
+        for member in (each.name.lower() for each in settings.parsed if each.kind != "column"):
+            require(
+                member not in blends,
+                f"The blend {name} has {member}, which is a blend, as a member.\nList that one's "
+                f"members in its place. For a characteristic, write column:{member}.",
+            )
+            members += [member] if member in models else []
+    return members
 
 
 def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:

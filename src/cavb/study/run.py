@@ -1,7 +1,7 @@
 """A whole study, from a loaded panel to the results in its folder."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -12,7 +12,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cavb.data import LoadedPanel, Source
-from cavb.data.companions.factors import with_observed_factors
+from cavb.data.companions.factors import read_factors, with_observed_factors
 from cavb.data.preprocessing.placebo import shuffled
 from cavb.datasets.simulate import Simulation
 from cavb.errors import FitError
@@ -23,13 +23,13 @@ from cavb.evaluation.sample import Sample
 from cavb.execution import Compute
 from cavb.risk.characteristic.history import with_history
 from cavb.storage.study_folder import FITS, claim, write_results
-from cavb.storage.tables import NO_K, TRUTH, Key, Part, stack
+from cavb.storage.tables import SCHEMAS, TRUTH, Key, Part, from_rows, stack
 from cavb.study.description import manifest_of
 from cavb.study.diagnostics.logs import logs
 from cavb.study.diagnostics.task import diagnostics_task
+from cavb.study.entrants import Entered, Entrants, Validated
 from cavb.study.fit_store import FitStore
 from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
-from cavb.study.outside_rules import with_rules
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split, default_window, rolling_splits
 from cavb.study.stages.fit import count_fits, walk_forward
@@ -47,7 +47,7 @@ class RollingStudy:
     splits: list[Split]
     sample: Sample
     simulation: Simulation | None
-    own: list[OwnForecasts]
+    entrants: Entrants
     observed: pl.DataFrame | None
 
     @classmethod
@@ -72,8 +72,10 @@ class RollingStudy:
                 f"study has --train-months {study.train_months} --val-months {study.val_months}."
             )
             plan, loaded = replace(plan, study=study), replace(loaded, notes=(*loaded.notes, note))
-        if factor_file is not None and "factor_file" in plan.series:
-            loaded = with_observed_factors(loaded, factor_file, plan.data.encoding)
+        encoding = plan.data.encoding
+        factors = None if factor_file is None else read_factors(factor_file, encoding)
+        if factors and "factor_file" in plan.series:
+            loaded = with_observed_factors(loaded, factors, encoding)
         splits = rolling_splits(loaded.panel, plan.study)
         for split in splits:
             train, validation, _ = split.windows(loaded.panel)
@@ -86,12 +88,9 @@ class RollingStudy:
         for label, source in forecasts:
             taken = {TRUTH, *(name for name, _ in plan.specs), *(each.name for each in own)}
             own += own_forecasts(source, label, sample, plan.data, taken, ignored)
-        observed = (
-            None
-            if factor_file is None
-            else observed_factors(factor_file, sample.dates.tolist(), plan.data.encoding)
-        )
-        return cls(loaded, plan, splits, sample, simulation, own, observed)
+        observed = observed_factors(factors, sample.dates.tolist(), encoding) if factors else None
+        entrants = Entrants(plan, splits, sample, own)
+        return cls(loaded, plan, splits, sample, simulation, entrants, observed)
 
     @property
     def fit_count(self) -> int:
@@ -99,7 +98,7 @@ class RollingStudy:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        parts = self.loaded, self.plan, self.splits, self.sample, self.own
+        parts = self.loaded, self.plan, self.splits, self.sample, self.entrants
         return dict(manifest_of(*parts, simulated=self.simulation is not None))
 
     @contextmanager
@@ -111,6 +110,7 @@ class RollingStudy:
         with claim(folder, panel.names, self.manifest) as scratch:
             fits: list[WindowFit] = []
             found: dict[Key, list[Any]] = {}
+            validated: Validated = {}
             for plan in self.plan.by_place():
                 if plan.reads_history and panel is self.loaded.panel:
                     panel = with_history(panel)[0]
@@ -118,28 +118,24 @@ class RollingStudy:
                 with walk_forward(plan, self.splits, store, compute, scratch, on_fit) as race:
                     fits += (own := race.run(self.splits))
                     found |= race.apply(score_task, own, diagnostics_task)
+                    validated |= self.entrants.validate(race, own)
             scores = {key: scored for key, (scored, _) in found.items()}
             learned = {key: parts for key, (_, parts) in found.items()}
-            failed = [
-                {"model": model, "k": k, "failure": str(learned.pop((model, k)))}
-                for (model, k), parts in list(learned.items())
-                if isinstance(parts, FitError)
-            ]
+            failed = {key: learned.pop(key) for key in scores if isinstance(learned[key], FitError)}
             with threadpool_limits(1):
-                tables = self._tables(self._contestants(scores), fits, learned)
-            write_results(folder, self.manifest | {"failed_diagnostics": failed}, tables)
+                entered = self.entrants.score(scores, validated, fits)
+                tables = self._tables(self._contestants(scores, entered), fits, learned)
+            tables["fits.csv"] = pl.concat([tables["fits.csv"], _failed_blends(entered)])
+            failures = {"failed_diagnostics": failed, "failed_rules": entered.failed_rules}
+            manifest = self.manifest | {name: _rows(each) for name, each in failures.items()}
+            write_results(folder, manifest, tables)
             yield
 
-    def _contestants(self, scores: dict[Key, Scored]) -> dict[Key, Scored]:
-        """The models, failed or not, then a user's forecasts and a simulation's true model."""
+    def _contestants(self, scores: dict[Key, Scored], entered: Entered) -> dict[Key, Scored]:
+        """The models, failed or not, then a user's forecasts and blends, and any true model."""
         score = Scorer(self.sample, self.plan.study).score
         contestants = {key: scores.get(key) or score(None) for key in self.plan.specs}
-        for own in self.own:
-            found, settings = own.predictions, self.plan.study
-            if self.plan.forecast_rules:
-                with suppress(FitError):  # Without a risk model, its deciles are still scored.
-                    found = with_rules(own, self.sample, self.splits, settings)
-            contestants[own.name, NO_K] = score(found, own.scaled)
+        contestants |= entered.scores
         # Shuffled returns have no true model but the market.
         if self.simulation and not self.plan.study.placebo:
             truth = true_predictions(self.sample, self.simulation.truth)
@@ -168,6 +164,16 @@ class RollingStudy:
         if self.observed is not None:
             others["observed_factors.csv"] = self.observed
         return tables | {name: table.lazy() for name, table in others.items()}
+
+
+def _rows(failures: Mapping[Key, object]) -> list[dict[str, Any]]:
+    return [{"model": model, "k": k, "failure": str(why)} for (model, k), why in failures.items()]
+
+
+def _failed_blends(entered: Entered) -> pl.LazyFrame:
+    """A blend has no fits, and so a row of fits.csv only if it failed."""
+    rows = [row | {"ending": "failed"} for row in _rows(entered.failed)]
+    return from_rows(rows, SCHEMAS["fits.csv"]).lazy()
 
 
 def _with_seeds(parts: list[Part], fits: list[WindowFit]) -> Iterator[Part]:

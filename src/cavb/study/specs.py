@@ -73,7 +73,11 @@ def merge_tables(key: str, *sources: Any) -> Tables:
 
 
 def choose_specs(
-    settings: StudySettings, users: Mapping[str, Any], tables: Tables, grids: Tables
+    chosen: list[str],
+    settings: StudySettings,
+    users: Mapping[str, Any],
+    tables: Tables,
+    grids: Tables,
 ) -> dict[tuple[str, int], ModelSpec]:
     """The table `all` applies to each model that has the setting; `base` defines a new variant.
 
@@ -84,10 +88,9 @@ def choose_specs(
         for name, table in tables.items()
         if name not in ("all", *users)
     }
-    chosen = [name.lower() for name in settings.models]
     _check_names(chosen, users, bases, tables, grids)
     specs = {}
-    for name in (name for each in chosen for name in GROUPS.get(each, [each])):
+    for name in dict.fromkeys(name for each in chosen for name in GROUPS.get(each, [each])):
         base = bases.get(name, name)
         model = wrap(name, users[name]) if name in users else default_model(base)
         own = _applying(tables, name, [*model.settings, *PIPELINE_NAMES])
@@ -106,16 +109,20 @@ def choose_specs(
     return specs
 
 
+def require_plain_name(name: str, what: str) -> None:
+    require(
+        re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) and name not in ("truth", *GROUPS),
+        f"{name!r} cannot name a {what}.\nUse up to 40 letters, digits, - and _, and none of: "
+        f"{', '.join(['truth', *GROUPS])}.",
+    )
+
+
 def _check_names(
     chosen: list[str], users: Collection[str], bases: dict[str, str], tables: Tables, grids: Tables
 ) -> None:
     reject_unknown(bases.values(), MODELS, "model")
     for name in (*bases, *users):
-        require(
-            re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) and name not in ("truth", *GROUPS),
-            f"{name!r} cannot name a model. Use up to 40 letters, digits, - and _, "
-            "and not 'truth' or 'paper'.",
-        )
+        require_plain_name(name, "model")
     named = [*(MODELS | bases), *users]
     reject_unknown(chosen, [*GROUPS, *named], "model")
     reject_unknown(grids, ["all", *named], "model")

@@ -1,6 +1,7 @@
 """A file of observed factors, such as Fama and French's."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,18 @@ RATE = "rf"
 _WHAT = "the factor file"
 
 
-def read_factors(
-    source: Source, encoding: str
-) -> tuple[pl.Series, list[pl.Series], list[pl.Series]]:
+class FactorFile(NamedTuple):
     """Its months, its factors, and the risk-free rate if it has one, which is no factor."""
+
+    month: pl.Series
+    factors: list[pl.Series]
+    rates: list[pl.Series]
+
+
+def read_factors(source: Source | FactorFile, encoding: str) -> FactorFile:
+    """One that has been read already is not read again."""
+    if isinstance(source, FactorFile):
+        return source
     month, *series = read_series(source, _WHAT, encoding)
     factors = [each for each in series if not among(each.name, [RATE]) and each.count()]
     if not factors:
@@ -27,10 +36,12 @@ def read_factors(
     for values in factors:
         audit_series_returns(values, month, f"column {values.name!r} of {_WHAT}")
     rates = [each.alias(RATE) for each in series if among(each.name, [RATE]) and each.sum()]
-    return month, factors, rates
+    return FactorFile(month, factors, rates)
 
 
-def with_observed_factors(loaded: LoadedPanel, source: Source, encoding: str) -> LoadedPanel:
+def with_observed_factors(
+    loaded: LoadedPanel, source: Source | FactorFile, encoding: str
+) -> LoadedPanel:
     """For the models that read them. A month that the file lacks is NaN."""
     month, factors, _ = read_factors(source, encoding)
     places = month.to_numpy() - loaded.panel.first_month

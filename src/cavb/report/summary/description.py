@@ -35,7 +35,7 @@ def describe(manifest: dict[str, Any]) -> list[str]:
         f"Test months: {manifest['test_months']}, in {counted(windows, 'window')} with "
         f"{training} and {settings['val_months']} validation months.",
         *data["notes"],
-        *manifest["own_forecasts"].values(),
+        *notes_on_entries(manifest),
     ]
     dropped = [
         f"{each['characteristic']} ({each['reason']}"
@@ -47,10 +47,17 @@ def describe(manifest: dict[str, Any]) -> list[str]:
     return lines
 
 
+def notes_on_entries(manifest: dict[str, Any]) -> list[str]:
+    """What is known of a user's tables of forecasts and blends before anything is fitted."""
+    blends = [notes["note"] for notes in manifest["blends"].values() if notes["note"]]
+    return [*manifest["own_forecasts"].values(), *blends]
+
+
 def model_descriptions(study: Analysis) -> dict[str, str]:
     """What each model is, in its own words. The models of a study in format 1 have none."""
     manifest = study.manifest
-    known = {name: notes["description"] for name, notes in manifest["models"].items()}
+    described = manifest["models"] | manifest["blends"]
+    known = {name: notes["description"] for name, notes in described.items()}
     known |= dict.fromkeys(manifest["own_forecasts"], "Your own table of forecasts")
     known[TRUTH] = "The model that made the simulated returns. It is a yardstick, and cannot win"
     return {model_name(name): f"{known[name]}." for name, _ in entries(study) if known[name]}

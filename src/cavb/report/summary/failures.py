@@ -13,6 +13,8 @@ def failures(study: Analysis) -> list[str]:
             f"{len(failed)} of the fits of {entry_name((model, k))} (first: the window tested "
             f"from {failed['window'][0]})"
         )
+        if model in study.manifest["blends"]:
+            what = f"the blend {entry_name((model, k))}"
         effect = "It has no scores" if (model, k) in unscored else "Its other seeds were used"
         lines.append(_message(what, failed["failure"][0], effect))
     groups: dict[str, list[Key]] = {}
@@ -23,6 +25,9 @@ def failures(study: Analysis) -> list[str]:
     )
     for failure, keys in groups.items():
         lines.append(_message(f"the diagnostics of {entry_names(keys)}", failure, effect))
+    for each in study.manifest["failed_rules"]:
+        what = f"the trading rules of {entry_name((each['model'], each['k']))}"
+        lines.append(_message(what, each["failure"], "Its other scores are kept"))
     return lines
 
 

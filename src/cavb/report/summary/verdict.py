@@ -7,6 +7,7 @@ import polars as pl
 from cavb.evaluation.analysis import RUIN, Analysis
 from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.significance import SIZE
+from cavb.report.summary.blends import against_equal_weights
 from cavb.report.summary.exclusions import lost_capital, set_aside, share_lost
 from cavb.report.summary.fairness import unlike_treatment
 from cavb.report.words import R2_NAMES, TOO_SHORT, entry_name, interval, number, p_value, score_text
@@ -29,6 +30,7 @@ def verdict(study: Analysis) -> dict[str, str]:
             findings[heading] = "No result is left to rank."
     if ranked := study.standings("sharpe_long_short"):
         findings["Whether the profit survives"] = _survival(study, ranked[0][0])
+    findings["Blends"] = against_equal_weights(study)
     if study.intervals.is_empty() and any(map(study.standings, _CONTESTS)):
         findings["Significance"] = f"It is unknown, since {TOO_SHORT}."
     findings["Not like for like"] = " ".join(unlike_treatment(study))

@@ -11,7 +11,7 @@ from cavb.evaluation.honesty import SUSPICIOUS_R2
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
 from cavb.report.summary.deciles import idle_months
-from cavb.report.summary.description import NO_RATE, PLACEBO
+from cavb.report.summary.description import NO_RATE, PLACEBO, notes_on_entries
 from cavb.report.summary.failures import failures
 from cavb.words import counted, listed
 
@@ -29,7 +29,7 @@ OLD_STUDY = (
 
 def warnings(results: Analysis) -> list[str]:
     manifest = results.manifest
-    placebo, own = [PLACEBO] * manifest["settings"]["placebo"], manifest["own_forecasts"].values()
+    placebo, own = [PLACEBO] * manifest["settings"]["placebo"], notes_on_entries(manifest)
     old = [OLD_STUDY] * ("checksums" not in manifest)  # Every later version writes them.
     of_models = [*failures(results), *_of_fits(results)]
     return [*old, *placebo, *of_models, *own, *idle_months(results), *_of_data(results)]

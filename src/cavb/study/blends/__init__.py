@@ -1,0 +1,1 @@
+"""Blends of a race's entries and the panel's characteristics. They fit nothing themselves."""

@@ -1,0 +1,117 @@
+"""The entries of a race that are not fitted: a user's tables of forecasts, and blends."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cavb.errors import FitError
+from cavb.evaluation.predictions import Predictions
+from cavb.evaluation.sample import Sample
+from cavb.months import month_label
+from cavb.panel import Window
+from cavb.storage.tables import NO_K, Key
+from cavb.study.blends.entries import BlendEntry, blend_entries
+from cavb.study.blends.walk import blended, first_recorded, validation_task
+from cavb.study.outside import OwnForecasts
+from cavb.study.outside_rules import Replay, with_rules
+from cavb.study.plan import Plan
+from cavb.study.schedule import Split
+from cavb.study.stages.fit import WalkForward
+from cavb.study.stages.score import Scored, Scorer
+from cavb.study.window_fit import WindowFit
+
+# For each model in a blend, its forecasts of the first window's validation months.
+Validated = dict[Key, np.ndarray | FitError]
+
+
+@dataclass
+class Entered:
+    """Their scores, why any blend has none, and why any entry's trading rules failed."""
+
+    scores: dict[Key, Scored] = field(default_factory=dict)
+    failed: dict[Key, str] = field(default_factory=dict)
+    failed_rules: dict[Key, str] = field(default_factory=dict)
+
+
+class Entrants:
+    """A blend whose weights are not equal gets a twin whose weights are, to be compared with."""
+
+    def __init__(
+        self, plan: Plan, splits: list[Split], sample: Sample, own: list[OwnForecasts]
+    ) -> None:
+        self.plan, self.splits, self.sample, self.own = plan, splits, sample, own
+        self.validation: Window = splits[0].windows(sample.panel)[1]
+        self.span = self.validation.through(sample.whole)
+        self.tables = {(each.name, NO_K): Replay.of_table(each, self.span) for each in own}
+        self.blends: list[BlendEntry] = []
+        asked = blend_entries(plan, [each.name for each in own], sample.panel.names)
+        for name in plan.blends:
+            at_each_k = [each for each in asked if each.name == name]
+            self.blends += at_each_k + [each.equal for each in at_each_k if each.equal]
+
+    def first_recorded(self, blend: BlendEntry) -> int:
+        start = self.sample.panel.first_month + self.validation.months.start
+        return first_recorded(blend, self.tables, range(start, start + len(self.validation)))
+
+    def note(self, blend: BlendEntry) -> str:
+        """Why its record lacks validation months, if it does."""
+        first = self.first_recorded(blend)
+        if not len(self.validation):
+            cause = "the study has no validation months"
+        elif first > self.sample.panel.first_month + self.validation.months.start:
+            cause = f"a table in it has no forecasts for {month_label(first - 1)}"
+        else:
+            return ""
+        learned = " and weights" if blend.weights == "learned" else ""
+        return f"The blend {blend.name} learns its scale{learned} only from " + (
+            f"{month_label(first)} on, as {cause}."
+        )
+
+    def validate(self, race: WalkForward, fits: list[WindowFit]) -> Validated:
+        """For those of these `fits` that are in a blend."""
+        wanted = {s.key for blend in self.blends for s in blend.sources if s.kind == "model"}
+        first = [fit for fit in fits if fit.key in wanted and fit.split is self.splits[0]]
+        return {key: found for key, ((found,),) in race.apply(validation_task, first).items()}
+
+    def score(
+        self, models: Mapping[Key, Scored], validated: Validated, fits: list[WindowFit]
+    ) -> Entered:
+        """`models` has the scores of those that did not fail."""
+        entered, members = Entered(), dict(self.tables)
+        for own in self.own:
+            key = own.name, NO_K
+            self._enter(entered, key, own.predictions, members[key], self.plan.forecast_rules)
+        for key, earlier in validated.items():
+            if key in models and not isinstance(earlier, FitError):
+                tested = dict(models[key].parts)["forecasts.parquet"]["forecast"]
+                members[key] = Replay.of(self.span, np.concatenate([earlier, tested]))
+        for blend in self.blends:
+            lacking = [s for s in blend.sources if s.kind != "column" and s.key not in members]
+            if lacking:
+                cause = _failure(lacking[0].key, validated, fits)
+                entered.failed[blend.key] = f"its member {lacking[0].name} failed{cause}"
+                entered.scores[blend.key] = Scorer(self.sample, self.plan.study).score(None)
+            else:
+                found, replay = blended(blend, members, self.first_recorded(blend), self.sample)
+                self._enter(entered, blend.key, found, replay, blend.rules)
+        return entered
+
+    def _enter(
+        self, entered: Entered, key: Key, found: Predictions, replay: Replay, rules: bool
+    ) -> None:
+        if rules:
+            try:
+                found = with_rules(found, replay, self.sample, self.splits, self.plan.study)
+            except FitError as error:  # Its deciles are still scored.
+                entered.failed_rules[key] = str(error)
+        entered.scores[key] = Scorer(self.sample, self.plan.study).score(found, replay.scaled)
+
+
+def _failure(key: Key, validated: Validated, fits: list[WindowFit]) -> str:
+    """The end of a sentence that says that this model failed. Any traceback is left to its own."""
+    unfitted = [fit for fit in fits if fit.key == key and not fit.fitted_seeds]
+    if not unfitted:
+        return f" in the validation months: {validated[key]}"
+    failure = next(each.failure for each in unfitted[0].outcomes.values() if each.failure)
+    return ": " + failure.partition("\n")[0]

@@ -25,7 +25,7 @@ from cavb.words import listed
 _USED = ("models", *settings_of("ipca_tests", StudySettings))
 _UNUSED = [
     *(name for name in asdict(StudySettings()) if name not in _USED),
-    *(*PIPELINE_NAMES, "refit", "tune", "macro", "portfolios"),
+    *(*PIPELINE_NAMES, "refit", "tune", "blend", "macro", "portfolios"),
 ]
 
 

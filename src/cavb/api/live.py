@@ -90,14 +90,14 @@ def fit(
     given = {"models": model, "train_months": train_months, "val_months": val_months}
     settings |= {key: value for key, value in given.items() if value is not None}
     defaults = {"models": "cavb-alpha", "model": {"all": {"refit": True}}}
-    compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, **defaults)
+    compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, defaults)
     require(
         len(request.plan.specs) == 1,
         "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
     )
     (spec,) = request.plan.specs.values()
     own = (options or {}) | ({} if refit is None else {"refit": refit})
-    request = Request.of(panel, settings | {"model": {spec.name: own}}, config, **defaults)
+    request = Request.of(panel, settings | {"model": {spec.name: own}}, config, defaults)
     require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
         require_storable(spec.model)

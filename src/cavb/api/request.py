@@ -33,8 +33,8 @@ class Request:
         panel: Source | Simulation,
         options: dict[str, Any],
         config: str | Path | None,
+        defaults: Mapping[str, Any] = {},
         every_blend: bool = False,
-        **defaults: Any,
     ) -> Self:
         """Checks the settings, and reads no data yet. A study takes `every_blend`."""
         options = dict(options)

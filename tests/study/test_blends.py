@@ -111,6 +111,17 @@ def test_learned_weights_favour_the_good_member_and_beat_equal_ones(study):
     assert "plain-equal" not in study.metrics["model"]
 
 
+def test_the_monthly_weights_and_scale_are_stored(study):
+    rows = study.learners.drop_nulls("weight")
+    fixed = rows.filter(model="fixed")
+    assert fixed["learner"].to_list() == ["ols", "ipca", "mine", "-c1"] * 36
+    np.testing.assert_allclose(fixed["weight"], [0.5, 0, 0.375, 0.125] * 36)
+    np.testing.assert_allclose(fixed["scale"][::4], forecasts(study, "fixed").std(axis=1), 1e-4)
+    weights = rows.filter(model="learned")["weight"].to_numpy().reshape(36, 3)
+    expected = z(sum(weights[:, [j]] * ranks(c)[36:] for j, c in enumerate(("c0", "c2", "c1"))))
+    np.testing.assert_allclose(z(forecasts(study, "learned")), expected, atol=1e-4)
+
+
 def test_a_blend_is_an_entry_like_any_other(study, folder):
     assert study.metrics["model", "k"].rows() == [
         *[("ols", 0), ("ipca", 1), ("mine", 0), ("plain", 1)],

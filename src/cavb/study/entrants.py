@@ -13,6 +13,7 @@ from cavb.panel import Window
 from cavb.storage.tables import NO_K, Key
 from cavb.study.blends.entries import BlendEntry, blend_entries
 from cavb.study.blends.walk import blended, first_recorded, validation_task
+from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.outside import OwnForecasts
 from cavb.study.outside_rules import Replay, with_rules
 from cavb.study.plan import Plan
@@ -93,19 +94,23 @@ class Entrants:
                 entered.failed[blend.key] = f"its member {lacking[0].name} failed{cause}"
                 entered.scores[blend.key] = Scorer(self.sample, self.plan.study).score(None)
             else:
-                found, replay = blended(blend, members, self.first_recorded(blend), self.sample)
-                self._enter(entered, blend.key, found, replay, blend.rules)
+                first, log = self.first_recorded(blend), LearnerLog()
+                found, replay = blended(blend, members, first, self.sample, log)
+                found = self._enter(entered, blend.key, found, replay, blend.rules)
+                entered.scores[blend.key].parts.extend(log.parts(self.sample, found))
         return entered
 
     def _enter(
         self, entered: Entered, key: Key, found: Predictions, replay: Replay, rules: bool
-    ) -> None:
+    ) -> Predictions:
+        """Scores it, and gives its predictions with the weights of any trading rules."""
         if rules:
             try:
                 found = with_rules(found, replay, self.sample, self.splits, self.plan.study)
             except FitError as error:  # Its deciles are still scored.
                 entered.failed_rules[key] = str(error)
         entered.scores[key] = Scorer(self.sample, self.plan.study).score(found, replay.scaled)
+        return found
 
 
 def _failure(key: Key, validated: Validated, fits: list[WindowFit]) -> str:

@@ -16,6 +16,7 @@ from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.storage.tables import Key
 from cavb.study.blends.entries import BlendEntry
 from cavb.study.blends.forecaster import MarketMean, UsersBlend
+from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.outside_rules import Replay
 from cavb.study.stages.combine import Refits
 from cavb.study.walk import walk
@@ -48,11 +49,11 @@ def first_recorded(entry: BlendEntry, tables: Mapping[Key, Replay], validation: 
 
 
 def blended(
-    entry: BlendEntry, members: Mapping[Key, Replay], first: int, sample: Sample
+    entry: BlendEntry, members: Mapping[Key, Replay], first: int, sample: Sample, log: LearnerLog
 ) -> tuple[Predictions, Replay]:
     """Its predictions in the test months, and all its forecasts from the `first` month on.
 
-    Its record runs on through every refit of its members.
+    Its record runs on through every refit of its members. The `log` is told of each test month.
     """
     # A member is standardised, so its values are taken as they are even if they are not returns.
     forecasters = {
@@ -64,7 +65,7 @@ def blended(
     blend = UsersBlend.of(entry.sources, entry.weights, forecasters, MarketMean(), record, first)
     test = sample.whole
     earlier = replace(test, months=range(first - test.panel.first_month, test.months.start))
-    forecasts = [walk(earlier, blend), walk(test, blend).astype(np.float32)]
+    forecasts = [walk(earlier, blend), walk(test, blend, log.observer(blend)).astype(np.float32)]
     blank = np.full(len(forecasts[1]), np.nan, np.float32)
     replay = Replay.of(earlier.through(test), np.concatenate(forecasts, dtype=np.float32))
     return Predictions(blank, blank, forecasts[1]), replay

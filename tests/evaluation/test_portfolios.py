@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cavb.portfolio.backtest import Holdings, backtest, sharpe_ratio
+from cavb.portfolio.costs import TradingCosts
 from cavb.portfolio.sorts import decile_weights
 
 
@@ -22,12 +23,14 @@ def test_a_backtest_worked_by_hand():
         holdings({2: 0.5, 3: 0.5}, [np.nan, -0.1]),
         holdings({}, []),
     ]
-    result = backtest(months, cost_bps=30)
+    result = backtest(months)
     # After the first month $0.60 and $0.50 are held out of $1.10.
     turnover = [1, 0.6 / 1.1 + (0.5 - 0.5 / 1.1) + 0.5, 1]
     np.testing.assert_allclose(result.gross, [0.1, -0.05, 0])
     np.testing.assert_allclose(result.turnover, turnover)
-    np.testing.assert_allclose(result.net, [0.1, -0.05, 0] - 0.003 * np.array(turnover))
+    np.testing.assert_allclose(
+        result.net(TradingCosts(30)), [0.1, -0.05, 0] - 0.003 * np.array(turnover)
+    )
     assert result.missing.tolist() == [0, 1, 0]
 
 
@@ -44,21 +47,21 @@ def test_turnover_is_that_of_an_account_kept_in_dollars(seed, short):
         dollars = weights * capital * (1 + rate + excess)
         held = np.flatnonzero(weights)
         months.append(Holdings(held, weights[held], excess[held], rate))
-    np.testing.assert_allclose(backtest(months, 30).turnover, traded)
+    np.testing.assert_allclose(backtest(months).turnover, traded)
 
 
 def test_a_ruined_short_book_still_has_finite_costs():
     months = [holdings({1: 1.0, 2: -1.0}, [0.0, 1.0])] * 2
-    np.testing.assert_allclose(backtest(months, 30).turnover, [2, 1])
+    np.testing.assert_allclose(backtest(months).turnover, [2, 1])
 
 
 @pytest.mark.parametrize("left", [0.2, 1e-3, 1e-9, 0, -1e-9])
 def test_after_a_ruinous_month_trading_goes_on_with_a_whole_dollar(left):
     long_only = [holdings({1: 1.0}, [left - 1]), holdings({1: 1.0}, [0.0])]
-    assert backtest(long_only, 30).turnover[1] == pytest.approx(1 - left)
+    assert backtest(long_only).turnover[1] == pytest.approx(1 - left)
     # The short position has grown to 2 - left dollars, and is bought back down to one.
     long_short = [holdings({1: 1.0, 2: -1.0}, [0.0, 1 - left])] * 2
-    result = backtest(long_short, 30)
+    result = backtest(long_short)
     assert result.turnover[1] == pytest.approx(1 - left)
     assert result.gross[0] == pytest.approx(left - 1)
 
@@ -66,7 +69,7 @@ def test_after_a_ruinous_month_trading_goes_on_with_a_whole_dollar(left):
 @given(st.lists(st.floats(-1, 1), min_size=4, max_size=4))
 def test_no_loss_makes_turnover_absurd(returns):
     month = holdings({1: 0.5, 2: 0.5, 3: -0.5, 4: -0.5}, returns)
-    assert backtest([month, holdings({5: 1.0, 6: -1.0}, [0, 0])], 30).turnover[1] <= 18
+    assert backtest([month, holdings({5: 1.0, 6: -1.0}, [0, 0])]).turnover[1] <= 18
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.randoms())

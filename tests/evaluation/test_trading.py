@@ -1,10 +1,15 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from one_month import Given, past_of
 from scipy.optimize import minimize
 
-from cavb.portfolio.mean_variance import TARGET_VOLATILITY, mean_variance_weights
+from cavb.portfolio import mean_variance
+from cavb.portfolio.costs import TradingCosts
+from cavb.portfolio.mean_variance import TARGET_VOLATILITY, MeanVariance
 from cavb.portfolio.sorts import buffered_weights, decile_weights
 
 seeds = st.integers(0, 2**32 - 1)
@@ -24,6 +29,13 @@ def test_no_buffer_is_the_plain_deciles_ties_and_all(seed, stocks):
     forecasts, held = rng.integers(6, size=stocks).astype(float), rng.normal(size=stocks)
     expected = (decile_weights(forecasts) - decile_weights(-forecasts)) * (stocks >= 30)
     np.testing.assert_allclose(buffered_weights(forecasts, held, 0.1), expected, atol=1e-12)
+
+
+def mean_variance_weights(forecasts, exposures, variances, held, penalty):
+    """Without its caps, which are tested by themselves."""
+    policy = MeanVariance(TradingCosts(10_000 * penalty), 1.0)
+    with patch.object(mean_variance, "rule_limits", return_value=[]):
+        return policy.weights(past_of(len(held)), forecasts, Given(exposures, variances), held)
 
 
 def problem(seed, stocks):

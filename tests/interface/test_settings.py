@@ -79,7 +79,7 @@ def test_every_setting_is_an_option_of_each_command_that_takes_it():
     commands = typer.main.get_command(app).commands
     for kind in (DataSettings, StudySettings, SharedSettings):
         for setting in fields(kind):
-            assert "run" in setting.metadata["commands"]
+            assert "run" in setting.metadata["commands"] or setting.name == "portfolio"
             for name in setting.metadata["commands"]:
                 assert setting.name in {
                     each.name for each in commands[name.replace("_", "-")].params

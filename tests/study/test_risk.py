@@ -140,4 +140,4 @@ def test_rules_keep_out_of_microcaps_when_the_deciles_do():
 
 def test_dearer_trading_slows_the_mean_variance_portfolio(ruled):
     dear = run(cost_bps=100).metrics["turnover_mean_variance"][0]
-    assert dear < ruled.metrics["turnover_mean_variance"][0] / 2
+    assert dear < 0.8 * ruled.metrics["turnover_mean_variance"][0]

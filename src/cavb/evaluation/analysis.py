@@ -10,12 +10,11 @@ import polars as pl
 from cavb.data.companions.factors import RATE
 from cavb.evaluation.honesty import dishonest
 from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
-from cavb.evaluation.net_returns import charged, measured
+from cavb.evaluation.net_returns import charged, measured, portfolio_names
 from cavb.evaluation.observed import NET_LONG, rate_in_doubt
 from cavb.evaluation.results import Results
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
 from cavb.storage.tables import (
-    PORTFOLIOS,
     R2_SCORES,
     TRUTH,
     VARIANT,
@@ -112,7 +111,7 @@ class Analysis(Results):
     def economics(self) -> pl.DataFrame:
         """Each portfolio's return, risk, turnover and break-even cost, in every weighting."""
         labels = schema(portfolio=pl.String, **VARIANT)
-        records = charged(self.backtests, self.manifest["settings"]["cost_bps"])
+        records = charged(self.backtests, self.manifest["settings"])
         return from_rows(measured(records, *labels), labels | floats(*_MEASURES, "break_even_bps"))
 
     @cached_property
@@ -172,7 +171,7 @@ class Analysis(Results):
             if keys:
                 total = total_r2_intervals(*sums) if score.startswith("total") else None
                 yield score, keys, Ratios.r2(*sums), total
-        for name in PORTFOLIOS:
+        for name in portfolio_names(self.manifest["settings"]):
             keys, (net, gross) = self._monthly(
                 self.portfolios.filter(portfolio=name), "net", "gross"
             )

@@ -1,20 +1,52 @@
 """From the backtests before costs to the portfolios and scores at one cost and weighting."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from cavb.evaluation.performance import performance
-from cavb.portfolio.costs import ProportionalCost
-from cavb.storage.tables import PORTFOLIOS, SCHEMAS, from_rows, in_view, portfolio_columns
+from cavb.portfolio.costs import TradingCosts
+from cavb.storage.tables import (
+    COST_PARTS,
+    PORTFOLIOS,
+    SCHEMAS,
+    floats,
+    from_rows,
+    in_view,
+    portfolio_columns,
+)
 
 NO_CAPS = "the panel has no market caps in some or all test months"
 
 
-def charged(backtests: pl.DataFrame, cost_bps: float) -> pl.DataFrame:
-    cost = ProportionalCost(cost_bps).of_turnover(pl.col("turnover"))
-    return backtests.with_columns(cost=cost, net=pl.col("gross") - cost)
+def portfolio_names(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those that every study has, and then the named ones."""
+    return (*PORTFOLIOS, *settings.get("portfolio", ()))
+
+
+def charged(
+    backtests: pl.DataFrame, settings: Mapping[str, Any], aum: float | None = None
+) -> pl.DataFrame:
+    """With each month's `commission`, `spread`, `impact` and `borrowing`, their sum `cost`, and
+    the `net` return. An `aum` takes the place of every portfolio's own."""
+    parts = [pl.col(name) if name in backtests else pl.lit(0.0) for name in COST_PARTS]
+
+    def charges(portfolio: str | None) -> dict[str, pl.Expr]:
+        costs = TradingCosts.of(settings, portfolio=portfolio)
+        return (costs if aum is None else replace(costs, aum=aum)).charges(
+            pl.col("turnover"), *parts
+        )
+
+    kinds = charges(None)
+    for name in settings.get("portfolio", ()):
+        is_it = pl.when(pl.col("portfolio") == name)
+        kinds = {
+            kind: is_it.then(own).otherwise(kinds[kind]) for kind, own in charges(name).items()
+        }
+    cost = pl.sum_horizontal(kinds.values())
+    return backtests.with_columns(**kinds, cost=cost, net=pl.col("gross") - cost)
 
 
 def measured(records: pl.DataFrame, *by: str) -> list[dict[str, Any]]:
@@ -30,14 +62,15 @@ def traded(
     metrics: pl.DataFrame, backtests: pl.DataFrame, settings: Mapping[str, Any]
 ) -> dict[str, pl.DataFrame]:
     """The two tables that depend on these settings."""
-    portfolios = charged(in_view(backtests, settings), settings["cost_bps"])
+    portfolios, names = charged(in_view(backtests, settings), settings), portfolio_names(settings)
     rows = {(row["model"], row["k"]): row for row in metrics.iter_rows(named=True)}
     for found in measured(
-        portfolios.filter(pl.col("portfolio").is_in(PORTFOLIOS)), "model", "k", "portfolio"
+        portfolios.filter(pl.col("portfolio").is_in(names)), "model", "k", "portfolio"
     ):
         columns = portfolio_columns(found["portfolio"])
         rows[found["model"], found["k"]] |= {name: found[key] for name, key in columns.items()}
+    trading = floats(*(column for name in names for column in portfolio_columns(name)))
     return {
-        "metrics.csv": from_rows(list(rows.values()), SCHEMAS["metrics.csv"]),
+        "metrics.csv": from_rows(list(rows.values()), SCHEMAS["metrics.csv"] | trading),
         "portfolios.csv": portfolios.select(list(SCHEMAS["portfolios.csv"])),
     }

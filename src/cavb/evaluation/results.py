@@ -41,6 +41,7 @@ class Results:
     forecasts = _stored("forecasts.parquet", "Each stock's realized, fitted and forecast return.")
     portfolios = _stored("portfolios.csv", "Monthly returns before and after costs, and turnover.")
     backtests = _stored("backtests.parquet", "Monthly returns before costs, in every weighting.")
+    limits = _stored("limits.csv", "The limits that each named portfolio reached or broke.")
     losses = _stored("losses.parquet", "The monthly sums of squares behind each R².")
     rank_correlations = _stored("rank_correlations.csv", "Of forecasts with returns, by month.")
     learners = _stored("learners.csv", "A blend's learners: monthly weights, skill and profit.")
@@ -84,6 +85,9 @@ class Results:
         self,
         *,
         cost_bps: float | None = None,
+        aum: float | None = None,
+        impact_coefficient: float | None = None,
+        borrow_fee: float | None = None,
         weighting: str | None = None,
         microcaps: bool | None = None,
         factor_file: Source | None = None,
@@ -94,9 +98,20 @@ class Results:
         Nothing is refitted, and nothing in the folder changes. `encoding` is the factor file's.
         """
         asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
+        asked |= {"aum": aum, "impact_coefficient": impact_coefficient, "borrow_fee": borrow_fee}
         asked = {name: value for name, value in asked.items() if value is not None}
         checked = apply_options(StudySettings(), asked, "the report")
         require_caps(checked, self.manifest["data"]["has_caps"])
+        require(
+            aum is None or self.manifest["settings"].get("volume_column"),
+            "--aum needs each stock's daily volume, which this study did not have.\n"
+            "Run it again with --volume-column: its fits are kept.",
+        )
+        require(
+            not borrow_fee or "short" in self.backtests,
+            "This study is too old to have kept its short positions for --borrow-fee.\n"
+            "Run it again.",
+        )
         settings = self.manifest["settings"] | {name: getattr(checked, name) for name in asked}
         tables = self._tables | traded(self.metrics, self.backtests, settings)
         if factor_file is not None:

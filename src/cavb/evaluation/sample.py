@@ -12,7 +12,8 @@ from jaxtyping import Float, Float32, Float64, Int
 
 from cavb.evaluation.r2 import squares
 from cavb.panel import Panel, Window, month_end
-from cavb.portfolio.backtest import Backtest, Holdings, backtest
+from cavb.portfolio.backtest import Backtest, Holdings, Quotes, backtest
+from cavb.portfolio.book import Book, quotes_of
 from cavb.portfolio.sorts import enough_months, top_decile
 
 
@@ -109,9 +110,24 @@ class Sample:
         traded = sum(bool(month.any()) for month in self.by_month(weights))
         return weights if enough_months(traded, len(self.whole)) else np.zeros_like(weights)
 
-    def backtest(self, weights: Float[np.ndarray, " rows"]) -> Backtest:
-        """Before costs, which can be charged on its turnover at any rate."""
-        return backtest(self._holdings(weights), cost_bps=0)
+    def rebalanced(self, targets: Float64[np.ndarray, " rows"], every: int) -> np.ndarray:
+        """The weights of a portfolio that trades to these once in `every` months, and drifts."""
+        if every == 1:
+            return targets
+        book = Book(self.panel)
+        for month, target in zip(self.whole, self.by_month(targets), strict=True):
+            book.follow(month, target, every)
+        return book.weights
+
+    def backtest(
+        self, weights: Float[np.ndarray, " rows"], opening: Holdings | None = None
+    ) -> Backtest:
+        """Before costs, from cash or from the `opening` weights."""
+        return backtest(self._holdings(weights), self._quotes, opening)
+
+    @cached_property
+    def _quotes(self) -> list[Quotes]:
+        return quotes_of(self.panel, self.whole.months)
 
     def _holdings(self, weights: np.ndarray) -> Iterator[Holdings]:
         panel = self.panel

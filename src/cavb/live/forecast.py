@@ -22,12 +22,13 @@ from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label, parse_month
 from cavb.panel import Panel, Past, month_end
 from cavb.panel.moments import has_enough_stocks
-from cavb.portfolio.costs import ProportionalCost
+from cavb.portfolio.costs import TradingCosts
 from cavb.portfolio.limits import beyond_microcaps
 from cavb.portfolio.policies import Rule
 from cavb.risk.calibrator import QuantileCalibrator
 from cavb.risk.characteristic.history import RiskHistory, walk_risk, with_history
 from cavb.risk.characteristic.model import CharacteristicModel
+from cavb.risk.full import FullRisk
 from cavb.study.walk import forecast_month, walk
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -145,8 +146,10 @@ class NextMonth:
         cost_bps: float,
     ) -> pl.DataFrame:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
-        risk, costs = self.risk.distribution(self.past), ProportionalCost(cost_bps)
-        rule_risk = self.shared_risk if rule.kind == "banded" else self.risk
+        risk, costs = self.risk.distribution(self.past), TradingCosts(cost_bps)
+        # A model from before format 3 has too few months behind the full risk model.
+        full = FullRisk(self.shared_risk) if self.model.risk_state else self.risk
+        rule_risk = self.shared_risk if rule.kind == "banded" else full
         tradable = np.where(allowed, self.forecast, np.nan)
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
         held = np.zeros(len(rows))

@@ -1,12 +1,13 @@
 """What a portfolio earns after drift and trading costs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float64, Int
 
-from cavb.portfolio.costs import ProportionalCost
+from cavb.portfolio.costs import Rates, TradingCosts
 
 # With less than this left of each dollar after a month, the capital is restored.
 RUINED = 0.25
@@ -40,30 +41,60 @@ class Holdings:
         return grown / (capital if capital >= RUINED else 1)
 
 
+class Quotes(NamedTuple):
+    """The rates at which all of a month's `stocks` could be traded."""
+
+    stocks: Int[np.ndarray, " N"]
+    rates: Rates
+
+
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """Monthly excess returns. `turnover` is the dollars bought plus sold for each of capital,
-    and `missing` counts the positions that reported no return and so earned zero."""
+    """Monthly excess returns before costs, and the parts from which any costs can be charged.
+
+    Attributes
+    ----------
+    turnover : The dollars bought plus sold for each of capital.
+    spread, unit_impact : What the trades paid of each of the `Rates`.
+    short : The value of the short positions.
+    missing : The number of positions that reported no return, and so earned zero.
+    """
 
     gross: Float64[np.ndarray, " months"]
     turnover: Float64[np.ndarray, " months"]
-    cost: Float64[np.ndarray, " months"]
-    net: Float64[np.ndarray, " months"]
+    spread: Float64[np.ndarray, " months"]
+    unit_impact: Float64[np.ndarray, " months"]
+    short: Float64[np.ndarray, " months"]
     missing: Int[np.ndarray, " months"]
 
+    def net(self, costs: TradingCosts) -> Float64[np.ndarray, " months"]:
+        charges = costs.charges(self.turnover, self.spread, self.unit_impact, self.short)
+        return self.gross - sum(charges.values())
 
-def backtest(months: Iterable[Holdings], cost_bps: float) -> Backtest:
-    """Start from cash, and each month trade from the drifted weights to the new ones."""
-    stocks, drifted = np.zeros(0, int), np.zeros(0)
+
+def backtest(
+    months: Iterable[Holdings], quotes: Sequence[Quotes] = (), opening: Holdings | None = None
+) -> Backtest:
+    """Each month, trade from the drifted weights to the new ones.
+
+    It starts from cash, or from the `opening` weights. With `quotes` for each month it pays
+    spreads and impact, and sells a stock that has left at its last rates.
+    """
+    stocks, held = (opening.stocks, opening.weights) if opening else (np.zeros(0, int), np.zeros(0))
+    latest = np.zeros((2, 1 + max((each.stocks.max(initial=0) for each in quotes), default=0)))
     rows = []
-    for month in months:
-        _, position = np.unique(np.concatenate([month.stocks, stocks]), return_inverse=True)
-        trades = np.bincount(position, np.concatenate([month.weights, -drifted]))
-        rows.append((month.earned, np.abs(trades).sum(), np.isnan(month.returns).sum()))
-        stocks, drifted = month.stocks, month.drifted
-    gross, turnover, missing = np.array(rows).T
-    cost = ProportionalCost(cost_bps).of_turnover(turnover)
-    return Backtest(gross, turnover, cost, gross - cost, missing.astype(int))
+    for t, month in enumerate(months):
+        traded, position = np.unique(np.concatenate([month.stocks, stocks]), return_inverse=True)
+        trades, paid = np.bincount(position, np.concatenate([month.weights, -held])), np.zeros(2)
+        if quotes:
+            latest[:, quotes[t].stocks] = quotes[t].rates
+            paid = np.sum(Rates(*latest[:, traded]).paid(trades), axis=1)
+        short = np.abs(month.weights[month.weights < 0]).sum()
+        missing = np.isnan(month.returns[month.weights != 0]).sum()
+        rows.append((month.earned, np.abs(trades).sum(), *paid, short, missing))
+        stocks, held = month.stocks, month.drifted
+    gross, turnover, spread, unit_impact, short, missing = np.array(rows).T
+    return Backtest(gross, turnover, spread, unit_impact, short, missing.astype(int))
 
 
 def sharpe_ratio(returns: Float[np.ndarray, " months"]) -> float:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.contracts import CostModel, Policy, RiskModel
+from cavb.contracts import Policy, RiskModel
 from cavb.panel import Past
 from cavb.portfolio.backtest import FEWEST_HELD
-from cavb.portfolio.optimiser import Bounds, Leverage, Linear, Problem, solve
+from cavb.portfolio.costs import TradingCosts
+from cavb.portfolio.limits import MAX_LEVERAGE, rule_limits
+from cavb.portfolio.optimiser import Linear, Problem, solve
 
 # The weight of factor risk beside specific risk. Much of a forecast is a tilt towards factors that
 # do earn a premium, and hedging them in full would give that up.
@@ -16,9 +18,6 @@ FACTOR_AVERSION = 0.25
 # Without costs, longs plus shorts times the stocks' mean specific volatility would be this: a
 # dollar a side among stocks of 7.5% a month, and less when markets are turbulent.
 RISK_BUDGET = 0.15
-MAX_LEVERAGE = 3.0
-# No position passes this share of the capital, nor this many times 1 / N.
-MAX_WEIGHT, MAX_MULTIPLE = 0.05, 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Banded(Policy):
     So the portfolio of a forecast that is small beside the cost trades little. Longs equal shorts.
     """
 
-    costs: CostModel
+    costs: TradingCosts
     multiple: float
 
     def weights(
@@ -54,17 +53,14 @@ class Banded(Policy):
             limits=[neutral],
         )
         aim = min(RISK_BUDGET / volatility.mean(), MAX_LEVERAGE)
-        largest = min(MAX_WEIGHT, MAX_MULTIPLE / stocks)
         costly = replace(
             free,
             risk_aversion=np.abs(solve(free).weights).sum() / aim,
             held=held[known],
-            linear_cost=self.multiple * self.costs.cost(np.ones(len(held)), past)[known],
-            limits=[
-                neutral,
-                Bounds("weight", lower=-largest, upper=largest),
-                Leverage("leverage", upper=MAX_LEVERAGE),
-            ],
+            linear_cost=self.multiple * self.costs.linear(past)[known],
+            impact=self.multiple * self.costs.impact(past)[known],
+            borrow_fee=self.costs.monthly_fee,
+            limits=[neutral, *rule_limits(past, known, held, self.costs.aum)],
         )
         weights[known] = solve(costly).weights
         return weights

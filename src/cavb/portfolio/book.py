@@ -1,47 +1,121 @@
-"""A portfolio that is traded month by month."""
+"""Portfolios that are traded month by month. Their policies are shown only the past."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Float64
 
 from cavb.contracts import RiskModel
-from cavb.panel import CrossSection, Panel
-from cavb.portfolio.backtest import Holdings, backtest, sharpe_ratio
-from cavb.portfolio.costs import ProportionalCost
-from cavb.portfolio.limits import beyond_microcaps
+from cavb.panel import CrossSection, Panel, Past
+from cavb.portfolio.backtest import Holdings, Quotes, backtest, sharpe_ratio
+from cavb.portfolio.costs import Rates, TradingCosts
+from cavb.portfolio.limits import investable
+from cavb.portfolio.named import NamedPortfolio
 from cavb.portfolio.policies import Rule
+from cavb.portfolio.schedule import Periodic, is_due
+from cavb.risk.characteristic.history import risk_history
+from cavb.risk.full import full_risk
 from cavb.settings.study import StudySettings
 
 
 @dataclass(eq=False)
 class Book:
-    """It keeps the positions and what they earned. Its policy is shown only the past."""
+    """It keeps the positions and what they earned."""
 
     panel: Panel
-    settings: StudySettings
-    months: list[Holdings] = field(default_factory=list)
+    months: list[Holdings] = field(default_factory=list, kw_only=True)
 
-    def trade(
-        self, rule: Rule, risk: RiskModel, month: CrossSection, forecast: Float[np.ndarray, " N"]
-    ) -> None:
-        past, settings = month.past, self.settings
-        t, held = past.month - self.panel.first_month, np.zeros(len(self.panel.ids))
+    def held(self, past: Past) -> tuple[Float64[np.ndarray, " N"], float]:
+        """The drifted weights of the month's stocks, and the absolute sum of all the others."""
+        weights = np.zeros(len(self.panel.ids))
         for last in self.months[-1:]:
-            held[last.stocks] = last.drifted
-        stocks = self.panel.stocks[self.panel.rows(t, t + 1)]
-        if not settings.microcaps:
-            allowed = beyond_microcaps(past.caps, settings.microcap_share)
-            forecast = np.where(allowed, forecast, np.nan)
-        policy = rule.policy(ProportionalCost(settings.cost_bps))
-        weights = policy.weights(past, forecast, risk, held[stocks])
-        self.months.append(Holdings(stocks, weights, month.returns, float(self.panel.risk_free[t])))
+            weights[last.stocks] = last.drifted
+        stocks = self._stocks(past)
+        held, weights[stocks] = weights[stocks], 0
+        return held, float(np.abs(weights).sum())
+
+    def hold(self, month: CrossSection, weights: Float64[np.ndarray, " N"]) -> None:
+        rate = float(self.panel.risk_free[month.past.month - self.panel.first_month])
+        self.months.append(Holdings(self._stocks(month.past), weights, month.returns, rate))
+
+    def follow(self, month: CrossSection, target: Float64[np.ndarray, " N"], every: int) -> None:
+        """Trade to the `target` if the month is due, and else keep what is held."""
+        held = self.held(month.past)[0]
+        self.hold(month, target if is_due(month.past.month, every, held) else held)
 
     @property
     def weights(self) -> Float64[np.ndarray, " rows"]:
         return np.concatenate([month.weights for month in self.months])
 
-    @property
-    def sharpe(self) -> float:
-        """After costs."""
-        return sharpe_ratio(backtest(self.months, self.settings.cost_bps).net)
+    def _stocks(self, past: Past) -> np.ndarray:
+        t = past.month - self.panel.first_month
+        return self.panel.stocks[self.panel.rows(t, t + 1)]
+
+
+@dataclass(eq=False)
+class RuleBook(Book):
+    """The book of a trading rule, which may change from window to window."""
+
+    settings: StudySettings
+
+    def trade(
+        self, rule: Rule, risk: RiskModel, month: CrossSection, forecast: Float[np.ndarray, " N"]
+    ) -> None:
+        past, settings = month.past, self.settings
+        forecast = np.where(investable(past, settings.screened_share), forecast, np.nan)
+        costs = TradingCosts.of(settings, impact_risk(self.panel))
+        policy = Periodic(rule.policy(costs), settings.rebalance_months)
+        self.hold(month, policy.weights(past, forecast, risk, self.held(past)[0]))
+
+    def sharpe(self, quotes: list[Quotes]) -> float:
+        """After costs, given those months' `quotes`."""
+        return sharpe_ratio(backtest(self.months, quotes).net(TradingCosts.of(self.settings)))
+
+
+@dataclass(eq=False)
+class NamedBook(Book):
+    """The book of a named portfolio.
+
+    `opening` is what it held before its first month, and `limits` has the rows of limits.csv.
+    """
+
+    policy: NamedPortfolio
+    opening: Holdings | None = None
+    limits: list[dict[str, Any]] = field(default_factory=list)
+
+    def trade(
+        self, risk: RiskModel, month: CrossSection, forecast: Float[np.ndarray, " N"]
+    ) -> None:
+        found = self.policy.decide(month.past, forecast, risk, *self.held(month.past))
+        self.hold(month, found.weights)
+        if len(self.months) == 1:
+            self.opening = replace(self.months[0], weights=found.start)
+        self.limits += [
+            {
+                "month": month.past.date,
+                "limit": name,
+                "binding": found.binding.get(name, 0),
+                "relaxed": found.relaxed.get(name, np.nan),
+            }
+            for name in found.binding | found.relaxed
+        ]
+
+
+def impact_risk(panel: Panel) -> RiskModel | None:
+    """The model of the volatilities behind market impact; None if no volume is known."""
+    return risk_history(panel) if panel.has("volumes") else None
+
+
+def rule_risk(rule: Rule, panel: Panel) -> RiskModel:
+    return risk_history(panel) if rule.kind == "banded" else full_risk(panel)
+
+
+def quotes_of(panel: Panel, months: range) -> list[Quotes]:
+    """What the market charged in these months; none if the panel has no spreads or volumes."""
+    if (risk := impact_risk(panel)) is None and not panel.has("spreads"):
+        return []
+    return [
+        Quotes(panel.stocks[panel.rows(t, t + 1)], Rates.of(panel.sections[t].past, risk))
+        for t in months
+    ]

@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float, Float64
 
-from cavb.contracts import CostModel, Policy, RiskModel
+from cavb.contracts import Policy, RiskModel
 from cavb.panel import Past
 from cavb.portfolio.banded import Banded
-from cavb.portfolio.mean_variance import mean_variance_weights
+from cavb.portfolio.costs import TradingCosts
+from cavb.portfolio.mean_variance import MeanVariance
 from cavb.portfolio.sorts import buffered_weights
 
 Stocks = Float[np.ndarray, " N"]
@@ -32,35 +33,13 @@ class BufferedDeciles(Policy):
 
 
 @dataclass(frozen=True)
-class MeanVariance(Policy):
-    """Weighs the forecast against risk, and against a `multiple` of the cost of trading."""
-
-    costs: CostModel
-    multiple: float
-
-    def weights(
-        self, past: Past, forecast: Stocks, risk: RiskModel, held: Stocks
-    ) -> Float64[np.ndarray, " N"]:
-        weights, known = np.zeros(len(held)), ~np.isnan(forecast)
-        covariance = risk.covariance(past)
-        weights[known] = mean_variance_weights(
-            forecast[known],
-            covariance.standardised_exposures[known],
-            covariance.specific_variance[known],
-            held[known],
-            penalty=self.multiple * self.costs.cost(np.ones(len(held)), past)[known],
-        )
-        return weights
-
-
-@dataclass(frozen=True)
 class Rule:
     """A policy as plain data. `strength` is its buffer, or its multiple of the cost."""
 
     kind: Literal["deciles", "buffered", "mean_variance", "banded"]
     strength: float
 
-    def policy(self, costs: CostModel) -> Policy:
+    def policy(self, costs: TradingCosts) -> Policy:
         if self.kind == "banded":
             return Banded(costs, self.strength)
         if self.kind == "mean_variance":

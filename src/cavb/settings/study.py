@@ -1,11 +1,12 @@
 """The settings of a study, and of what it does with each model's fits."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Literal
 
 from cavb.errors import require
 from cavb.settings.declaring import setting
+from cavb.settings.portfolio import PortfolioSettings, check_ranges
 
 MAX_FACTORS, MAX_SEEDS = 50, 1000
 
@@ -14,6 +15,7 @@ Premium = Literal["rolling", "expanding", "shrunk"]
 _run = partial(setting, commands="run")
 _run_fit = partial(setting, commands="run fit")
 _fitting = partial(setting, commands="run fit ipca_tests")
+_costing = partial(setting, commands="run fit report")
 _ITS_OWN = "each model's own"
 
 
@@ -38,6 +40,16 @@ class StudySettings:
     cost_bps: float = setting(
         30.0, "The cost of each dollar traded.", "BPS", commands="run fit predict report"
     )
+    aum: float | None = _costing(
+        None, "The capital, in the volumes' currency. It turns on market impact.", "AMOUNT"
+    )
+    impact_coefficient: float = _costing(
+        1.0, "The days' volatility that it costs to trade one day's volume.", "X"
+    )
+    borrow_fee: float = _costing(0.0, "The yearly fee on each dollar sold short.", "RATE")
+    rebalance_months: int = _run_fit(1, "Months between the portfolios' trades.", "N")
+    # The named portfolios are tables, and so no option of the command.
+    portfolio: dict[str, PortfolioSettings] = field(default_factory=dict, metadata={"commands": []})
     weighting: Literal["equal", "value"] = setting(
         "equal", "The weights within each decile.", commands="run report"
     )
@@ -87,6 +99,12 @@ class StudySettings:
             ("factors", k, 1, MAX_FACTORS) for k in self.factors
         ]:
             require(low <= value <= high, f"{name} cannot be {value}. Make it {low} to {high:,}.")
+        check_ranges(self)
+
+    @property
+    def screened_share(self) -> float | None:
+        """The share of the cap in the microcaps that are not held; None if they may be."""
+        return None if self.microcaps else self.microcap_share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,5 +132,5 @@ class SharedSettings(PipelineSettings):
     )
 
 
-PIPELINE_NAMES = [field.name for field in fields(PipelineSettings)]
-SHARED_NAMES = [field.name for field in fields(SharedSettings)]
+PIPELINE_NAMES = [each.name for each in fields(PipelineSettings)]
+SHARED_NAMES = [each.name for each in fields(SharedSettings)]

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from cavb.storage.tables import SCHEMAS
+from cavb.storage.tables import COST_PARTS, SCHEMAS
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -26,4 +26,7 @@ def parse_table(name: str, content: bytes) -> pl.DataFrame:
         table = unguarded(pl.read_csv(content, schema_overrides=SCHEMAS[name]))
     else:
         table = pl.read_parquet(content)
-    return table.select(list(SCHEMAS[name]))
+    if name == "metrics.csv":  # It has further columns for any named portfolios.
+        return table.select(*SCHEMAS[name], pl.exclude(*SCHEMAS[name]).cast(pl.Float64))
+    lacking = set(COST_PARTS) - set(table.columns) if name == "backtests.parquet" else ()
+    return table.select(column for column in SCHEMAS[name] if column not in lacking)

@@ -24,6 +24,8 @@ R2_SCORES = (
 )
 RULES = ("buffered", "mean_variance", "chosen")
 PORTFOLIOS = ("long_only", "long_short", *RULES, "delayed", "tangency")
+# With turnover, all that costs are charged on. Studies before format 3 lack these columns.
+COST_PARTS = ("spread", "unit_impact", "short")
 SEED_SCORES = ("total_r2", "predictive_r2", "predictive_r2_demeaned", "sharpe_long_short_gross")
 
 
@@ -69,6 +71,10 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         month=pl.Date,
         **floats("gross", "turnover"),
         missing=pl.Int64,
+        **floats(*COST_PARTS),
+    ),
+    "limits.csv": schema(
+        portfolio=pl.String, month=pl.Date, limit=pl.String, binding=pl.Int64, relaxed=pl.Float64
     ),
     "deciles.parquet": schema(**VARIANT, decile=pl.Int64, month=pl.Date, gross=pl.Float64),
     "losses.parquet": schema(score=pl.String, month=pl.Date, **floats("errors", "squares")),

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from cavb.portfolio.costs import ProportionalCost
+from cavb.portfolio.costs import TradingCosts
 from cavb.storage.spreadsheets import parse_table
 from cavb.storage.tables import CONSTANT, SCHEMAS, in_view
 
@@ -119,7 +119,7 @@ def _metrics(manifest: dict[str, Any], tables: Tables) -> Iterator[tuple[str, bo
 
 def _portfolios_of(manifest: dict[str, Any], tables: Tables) -> pl.DataFrame:
     settings = manifest["settings"]
-    net = pl.col("gross") - ProportionalCost(settings["cost_bps"]).of_turnover(pl.col("turnover"))
+    net = pl.col("gross") - TradingCosts(settings["cost_bps"]).of_turnover(pl.col("turnover"))
     return in_view(tables["backtests.parquet"], settings).with_columns(net=net)
 
 

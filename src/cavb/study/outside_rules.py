@@ -13,13 +13,11 @@ from cavb.panel import Past, Window
 from cavb.settings.study import StudySettings
 from cavb.study.outside import OwnForecasts, matched_rows
 from cavb.study.schedule import Split
-from cavb.study.stages.allocate import Allocation, PolicySelection
+from cavb.study.stages.allocate import Allocation, PolicySelection, as_returns
 from cavb.study.walk import walk
 
 # The validation months that a table must cover for its rules to be tuned.
 FEWEST_MONTHS = 12
-# Scores that are not returns are traded as if they were returns with this standard deviation.
-USUAL_SPREAD = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +38,7 @@ class Replay(Forecaster):
         return cls.of(months, forecast, own.scaled)
 
     def predict(self, past: Past) -> Float[np.ndarray, " N"]:
-        forecast = self.by_month[past.month].astype(np.float64)
-        if self.scaled or np.isnan(forecast).all():
-            return forecast
-        return USUAL_SPREAD * (forecast - np.nanmean(forecast)) / (np.nanstd(forecast) or 1)
+        return as_returns(self.by_month[past.month], self.scaled)
 
 
 def with_rules(
@@ -62,5 +57,5 @@ def with_rules(
             selection = PolicySelection.run(
                 replay, train, replace(validation, months=covered), settings
             )
-        walk(test, replay, *allocation.traders(selection, replay, train.through(validation)))
+        walk(test, replay, *allocation.traders(selection, train.through(validation)))
     return allocation.added_to(found)

@@ -14,6 +14,7 @@ from cavb.models import GROUPS, MODELS
 from cavb.settings.blend import BlendSettings, read_blends
 from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options, reject_unknown
+from cavb.settings.portfolio_tables import named_portfolios
 from cavb.settings.study import SHARED_NAMES, PipelineSettings, StudySettings
 from cavb.study.specs import ModelSpec, choose_specs, merge_tables, require_plain_name
 
@@ -96,6 +97,7 @@ def make_plan(
     tables = merge_tables("model", tables, *_as_tables(options))
     grids = merge_tables("tune", stored.pop("tune", {}), options.pop("tune", {}))
     blends = read_blends(stored.pop("blend", {}), options.pop("blend", None) or {})
+    named = named_portfolios(stored.pop("portfolio", {}), options.pop("portfolio", {}))
     given = frozenset(stored | options)
     options = defaults | stored | options
     data_names = [each.name for each in fields(DataSettings)]
@@ -105,7 +107,7 @@ def make_plan(
         options["factors"] = _parse_factors(options["factors"])
     for_data = {name: options.pop(name) for name in data_names if name in options}
     data = apply_options(DataSettings(), for_data, "the data")
-    study = apply_options(StudySettings(), options, "the study")
+    study = apply_options(StudySettings(portfolio=named), options, "the study")
     if data.portfolios is not None:
         tables["all"].setdefault("encoder_input", "portfolios")
     rules = {"rules": tables["all"].get("rules", True)}

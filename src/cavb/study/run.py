@@ -21,6 +21,7 @@ from cavb.evaluation.observed import observed_factors
 from cavb.evaluation.results import require_caps
 from cavb.evaluation.sample import Sample
 from cavb.execution import Compute
+from cavb.portfolio.checks import checked
 from cavb.risk.characteristic.history import with_history
 from cavb.storage.study_folder import FITS, claim, write_results
 from cavb.storage.tables import SCHEMAS, TRUTH, Key, Part, from_rows, stack
@@ -83,6 +84,7 @@ class RollingStudy:
                 spec.check(train, validation)
         sample = Sample([split.windows(loaded.panel)[2] for split in splits])
         require_caps(plan.study, sample.has_caps)
+        plan = replace(plan, study=checked(plan.study, loaded.panel, sample.whole.months))
         own: list[OwnForecasts] = []
         ignored = loaded.checks["columns_ignored"]
         for label, source in forecasts:

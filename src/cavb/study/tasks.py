@@ -79,7 +79,7 @@ def score_task(
         if pipeline.rules:
             earlier = fits.before_refit.forecaster()
             selection = PolicySelection.run(earlier, train, validation, settings)
-            traders = allocation.traders(selection, forecaster, train.through(validation))
+            traders = allocation.traders(selection, train.through(validation))
         windows.append(predict(test, forecaster, learners.observer(forecaster), *traders))
     found = joined(windows)
     found = allocation.added_to(found) if pipeline.rules else found

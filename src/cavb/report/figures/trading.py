@@ -5,7 +5,7 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.portfolio.backtest import sharpe_ratio
-from cavb.portfolio.costs import ProportionalCost
+from cavb.portfolio.costs import TradingCosts
 from cavb.report.entries import portfolio_names
 from cavb.report.figures.style import (
     BLUE,
@@ -59,8 +59,8 @@ def costs(study: Analysis, key: Key) -> Figure:
     rates = np.linspace(0, max(100, 2 * charged), 11)
     data = []
     for name, record, shade in _records(study, key):
-        gross, turnover = record["gross"].to_numpy(), record["turnover"].to_numpy()
-        nets = (gross - ProportionalCost(bps).of_turnover(turnover) for bps in rates)
+        net, turnover = record["net"].to_numpy(), record["turnover"].to_numpy()
+        nets = (net - TradingCosts(bps - charged).of_turnover(turnover) for bps in rates)
         ratios = map(sharpe_ratio, nets)
         data.append(line(name, values(rates), ratios, color=shade, width=1.8))
     layout = {

@@ -12,11 +12,12 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.past_factors import PastFactors
 from cavb.panel import CrossSection, Panel, Past
 from cavb.panel.moments import has_enough_stocks
+from cavb.settings.study import StudySettings
 from cavb.storage.tables import Part
 from cavb.study.diagnostics.probes import Probe, importance, loading_curves, probed_stocks
 from cavb.study.diagnostics.seeds import seed_scores
 from cavb.study.schedule import Split
-from cavb.study.stages.score import record
+from cavb.study.stages.score import tangency_record
 from cavb.study.walk import walk
 
 
@@ -57,11 +58,11 @@ class FactorRecord:
 
 
 def factor_diagnostics(
-    sample: Sample, windows: list[tuple[Split, FactorForecaster]]
+    sample: Sample, windows: list[tuple[Split, FactorForecaster]], settings: StudySettings
 ) -> Iterator[Part]:
     panel = sample.panel
     records = [FactorRecord(panel, split, forecaster) for split, forecaster in windows]
-    yield record(sample, "tangency", np.concatenate([w for each in records for w in each.tangency]))
+    yield tangency_record(sample, [w for each in records for w in each.tangency], settings)
     yield from seed_scores(sample, [month for each in records for month in each.by_seed])
     if len({each.model.k for each in records}) > 1:  # Such factors cannot be lined up.
         return

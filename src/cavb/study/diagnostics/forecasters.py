@@ -9,19 +9,23 @@ from jaxtyping import Float64
 from cavb.evaluation.sample import Sample
 from cavb.models import Average
 from cavb.panel import Past
+from cavb.settings.study import StudySettings
 from cavb.storage.tables import Part
 from cavb.study.diagnostics.probes import probed_stocks, ranked_shares
 from cavb.study.diagnostics.seeds import seed_scores
 from cavb.study.schedule import Split
-from cavb.study.stages.score import record
+from cavb.study.stages.score import tangency_record
 from cavb.study.walk import forecast_month
 
 
-def forecaster_diagnostics(sample: Sample, windows: list[tuple[Split, Average]]) -> Iterator[Part]:
+def forecaster_diagnostics(
+    sample: Sample, windows: list[tuple[Split, Average]], settings: StudySettings
+) -> Iterator[Part]:
     panel = sample.panel
     months = [(model, panel.sections[t].past) for split, model in windows for t in split.test]
     if months[0][0].tangency(months[0][1]) is not None:
-        yield record(sample, "tangency", np.concatenate([m.tangency(past) for m, past in months]))
+        weights = [np.asarray(model.tangency(past)) for model, past in months]
+        yield tangency_record(sample, weights, settings)
     if all(len(model.members) > 1 for _, model in windows):
         yield from seed_scores(sample, [_by_seed(model, past) for model, past in months])
     changes, used = np.zeros(len(panel.names)), np.zeros(len(panel.names), bool)

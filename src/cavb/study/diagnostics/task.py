@@ -24,7 +24,7 @@ def diagnostics_task(
     windows: list[Any] = [(split, fits.forecaster()) for split, fits in refits]
     has_factors = isinstance(refits[0][1].members[0], FittedFactors)
     general = factor_diagnostics if has_factors else forecaster_diagnostics
-    return [*general(sample, windows), *_models_own(panel, refits)]
+    return [*general(sample, windows, settings), *_models_own(panel, refits)]
 
 
 def _models_own(panel: Panel, refits: Refits) -> Iterator[Part]:

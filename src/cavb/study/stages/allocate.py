@@ -5,19 +5,24 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from jaxtyping import Float, Float64
 
 from cavb.contracts import Forecaster
 from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.sample import Sample
 from cavb.months import month_label
 from cavb.panel import Window
-from cavb.portfolio.book import Book
+from cavb.portfolio.book import NamedBook, RuleBook, quotes_of, rule_risk
+from cavb.portfolio.named import NamedPortfolio
 from cavb.portfolio.policies import CANDIDATES, UNTUNED, Rule
 from cavb.risk.characteristic.history import risk_history
+from cavb.risk.full import full_risk
 from cavb.settings.study import StudySettings
 from cavb.storage.tables import RULES
-from cavb.study.stages.combine import risk_model
 from cavb.study.walk import Observer, walk
+
+# Scores that are not returns are traded as if they were returns with this standard deviation.
+USUAL_SPREAD = 0.005
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,11 @@ class PolicySelection:
         """The `forecaster` must not have trained on the validation months."""
         if not validation.moments.count.any():
             return cls()
-        risk = risk_model(forecaster, train)
-        books = {rule: Book(train.panel, settings) for rule in CANDIDATES}
+        risk = full_risk(train.panel)
+        books = {rule: RuleBook(train.panel, settings) for rule in CANDIDATES}
         walk(validation, forecaster, *(partial(books[rule].trade, rule, risk) for rule in books))
-        return cls({rule: book.sharpe for rule, book in books.items()})
+        quotes = quotes_of(train.panel, validation.months)
+        return cls({rule: book.sharpe(quotes) for rule, book in books.items()})
 
     @property
     def best(self) -> dict[str, Rule]:
@@ -63,18 +69,15 @@ class Allocation:
 
     def __init__(self, sample: Sample, settings: StudySettings) -> None:
         self.sample = sample
-        self.books = {name: Book(sample.panel, settings) for name in RULES}
+        self.books = {name: RuleBook(sample.panel, settings) for name in RULES}
         self.choices: list[dict[str, Any]] = []
 
-    def traders(
-        self, selection: PolicySelection, forecaster: Forecaster, seen: Window
-    ) -> list[Observer]:
+    def traders(self, selection: PolicySelection, seen: Window) -> list[Observer]:
         """For the walk through the test months that follow those `seen`."""
         self.choices += selection.rows(month_label(seen.panel.first_month + seen.months.stop))
-        own, shared = risk_model(forecaster, seen), risk_history(seen.panel)
         rules = {name: selection.best[name] for name in self.books}
         return [
-            partial(self.books[name].trade, rule, shared if rule.kind == "banded" else own)
+            partial(self.books[name].trade, rule, rule_risk(rule, seen.panel))
             for name, rule in rules.items()
         ]
 
@@ -82,3 +85,28 @@ class Allocation:
         weights = {name: book.weights for name, book in self.books.items()}
         weights["buffered"] = self.sample.if_often_traded(weights["buffered"])
         return replace(predictions, weights=weights, choices=self.choices)
+
+
+def named_books(
+    sample: Sample, settings: StudySettings, forecasts: Float[np.ndarray, " rows"], scaled: bool
+) -> dict[str, NamedBook]:
+    """Each named portfolio, traded on one entry's forecasts, which may not be `scaled` returns."""
+    if not settings.portfolio:
+        return {}
+    panel, risk = sample.panel, full_risk(sample.panel)
+    books = {
+        name: NamedBook(panel, NamedPortfolio.of(name, settings, risk_history(panel)))
+        for name in settings.portfolio
+    }
+    for month, forecast in zip(sample.whole, sample.by_month(forecasts), strict=True):
+        for book in books.values():
+            book.trade(risk, month, as_returns(forecast, scaled))
+    return books
+
+
+def as_returns(forecast: Float[np.ndarray, " N"], scaled: bool) -> Float64[np.ndarray, " N"]:
+    """One month's forecasts as they are or, if they are only scores, at the size of returns."""
+    forecast = forecast.astype(np.float64)
+    if scaled or np.isnan(forecast).all():
+        return forecast
+    return USUAL_SPREAD * (forecast - np.nanmean(forecast)) / (np.nanstd(forecast) or 1)

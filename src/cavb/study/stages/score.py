@@ -13,10 +13,12 @@ from cavb.evaluation.predictions import Predictions, past_market_mean
 from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors
 from cavb.evaluation.ranks import rank_correlation
 from cavb.evaluation.sample import Sample
-from cavb.portfolio.limits import beyond_microcaps
+from cavb.portfolio.backtest import Holdings
+from cavb.portfolio.limits import beyond_microcaps, within_caps
 from cavb.portfolio.sorts import decile_returns
 from cavb.settings.study import StudySettings
 from cavb.storage.tables import CONSTANT, Part
+from cavb.study.stages.allocate import named_books
 
 
 class Scored(NamedTuple):
@@ -53,7 +55,7 @@ class Scorer:
             metrics["rank_correlation"] = pl.Series(ranks).fill_nan(None).mean()
             yield "rank_correlations.csv", {"month": sample.dates, "correlation": ranks}
             yield from self._records(found)
-            yield from self._portfolios(found)
+            yield from self._portfolios(found, scaled)
             if "total_r2_managed" in losses:
                 yield self._pricing(*managed[:2])
         for score, (errors, squares) in losses.items():
@@ -92,16 +94,18 @@ class Scorer:
         coverage = found.below / max((~np.isnan(self.sample.realized)).sum(), 1)
         yield "calibration.csv", {"level": found.levels, "coverage": coverage}
 
-    def _portfolios(self, found: Predictions) -> Iterator[Part]:
+    def _portfolios(self, found: Predictions, scaled: bool) -> Iterator[Part]:
         """Every weighting is run now, so that a report can change to any without the panel."""
         sample, late = self.sample, self.sample.a_month_late(found.forecast)
-        kept = found.weights
+        kept, every = found.weights, self.settings.rebalance_months
         for (weighting, microcaps), sizes in self._sizes.items():
-            variant = {"weighting": weighting, "microcaps": microcaps}
-            ends = dict(
-                zip(("long_only", "long_short"), sample.ends(found.forecast, sizes), strict=True)
+            variant: dict[str, Any] = {"weighting": weighting, "microcaps": microcaps}
+            top, both, delayed = (
+                sample.rebalanced(targets, every)
+                for targets in (*sample.ends(found.forecast, sizes), sample.ends(late, sizes)[1])
             )
-            for name, weights in (ends | {"delayed": sample.ends(late, sizes)[1]}).items():
+            ends = {"long_only": top, "long_short": both}
+            for name, weights in (ends | {"delayed": delayed}).items():
                 yield record(sample, name, weights, **variant)
             if (weighting, microcaps) == (self.settings.weighting, self.settings.microcaps):
                 kept = ends | kept
@@ -113,6 +117,11 @@ class Scorer:
             yield "deciles.parquet", variant | deciles | {"month": sample.dates.repeat(10)}
         for name, weights in found.weights.items():
             yield record(sample, name, weights)
+        for name, book in named_books(sample, self.settings, found.forecast, scaled).items():
+            kept = kept | {name: book.weights}
+            yield record(sample, name, book.weights, book.opening)
+            if book.limits:
+                yield "limits.csv", {"portfolio": name, **pl.DataFrame(book.limits).to_dict()}
         for name, weights in kept.items():
             held = weights != 0
             yield "weights.parquet", {"held": held, "portfolio": name, "weight": weights[held]}
@@ -140,9 +149,25 @@ def keyed(parts: list[Part], rows: pl.DataFrame) -> Iterator[Part]:
         yield file, columns
 
 
-def record(sample: Sample, portfolio: str, weights: np.ndarray, **variant: object) -> Part:
+def tangency_record(sample: Sample, months: list[np.ndarray], settings: StudySettings) -> Part:
+    """The `record` of a model's own tangency weights, within the caps of a default portfolio."""
+    capped = [
+        within_caps(weights, month.past, settings.aum)
+        for weights, month in zip(months, sample.whole, strict=True)
+    ]
+    weights = sample.rebalanced(np.concatenate(capped), settings.rebalance_months)
+    return record(sample, "tangency", weights)
+
+
+def record(
+    sample: Sample,
+    portfolio: str,
+    weights: np.ndarray,
+    opening: Holdings | None = None,
+    **variant: Any,
+) -> Part:
     """A portfolio's rows of backtests.parquet. A delayed signal starts in the second month."""
-    result = vars(sample.backtest(weights)) | {"month": sample.dates}
+    result = vars(sample.backtest(weights, opening)) | {"month": sample.dates}
     months = slice(portfolio == "delayed", None)
     columns = {name: values[months] for name, values in result.items()}
     return "backtests.parquet", columns | variant | {"portfolio": portfolio}

@@ -1,5 +1,6 @@
 """Fit a model on all the history, save it, and open it again."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,18 @@ from cavb.data.companions.factors import with_observed_factors
 from cavb.datasets.simulate import Simulation
 from cavb.errors import require
 from cavb.execution import Compute
-from cavb.files import input_paths
+from cavb.live.blend import BlendModel
+from cavb.live.blend_fitting import ONE_AT_A_TIME
 from cavb.live.fitting import fit_live
 from cavb.live.model import LiveModel
 from cavb.live.saved import check_model_folder, read_model, require_storable, write_model
 from cavb.months import month_label
+from cavb.settings.blend import read_blends
 from cavb.settings.declaring import settings_of
 from cavb.settings.study import StudySettings
+from cavb.study.blends.entries import members_in_words
 from cavb.study.schedule import whole_split
+from cavb.study.specs import merge_tables
 from cavb.study.stages.fit import count_fits
 from cavb.words import counted, listed
 
@@ -32,10 +37,12 @@ class Model(LiveModel):
     def __repr__(self) -> str:
         record, members = self.record, self.members
         k = getattr(members[0], "k", 0)
-        used = len(record.characteristics) - len(record.dropped)
+        used = len(record.characteristics) - len(self.left_out)
+        what = f" with {counted(k, 'factor') + ' and ' if k else ''}{counted(len(members), 'seed')}"
+        if isinstance(self.model, BlendModel):
+            what = f", a blend of {members_in_words(self.model.sources, self.model.weights)}"
         lines = [
-            f"{record.name} with {counted(k, 'factor') + ' and ' if k else ''}"
-            f"{counted(len(members), 'seed')}, on {counted(used, 'characteristic')} and returns "
+            f"{record.name}{what}, on {counted(used, 'characteristic')} and returns "
             f"from {record.first_month} to {record.last_month}.",
             f"Timing: {record.data.timing}. "
             + (f"Premium: {record.pipeline.premium}." if k else "Its risk model is IPCA."),
@@ -47,7 +54,7 @@ class Model(LiveModel):
             *self.age_notes,
             *record.notes,
         ]
-        if dropped := [f"{name} ({why})" for name, why in record.dropped.items()]:
+        if dropped := [f"{name} ({why})" for name, why in self.left_out.items()]:
             lines.append(f"Characteristics left out: {listed(dropped)}.")
         return "\n".join(lines)
 
@@ -75,6 +82,7 @@ def fit(
     quiet: bool = False,
     options: dict[str, Any] | None = None,
     factor_file: Source | None = None,
+    blend: Mapping[str, Any] | list[str] | str | None = None,
     **settings: Any,
 ) -> Model:
     """Fit one model on all the history, and save it in the folder `out` if that is given.
@@ -84,34 +92,38 @@ def fit(
     and your own is given as ("name", model).
     `train_months` limits how far back it reaches.
     `options` are the model's own settings, and the other arguments are those of `run`.
+
+    The `model` may be a `blend` of the package's models and the panel's characteristics, given
+    here or in the `config` file. Its `options` are a table of settings for each member.
     """
     for option in _STUDY_ONLY:
         require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
-    given = {"models": model, "train_months": train_months, "val_months": val_months}
+    blends = list(read_blends(blend or {}))
+    given = {"models": model or blends or None, "blend": blend, "factor_file": factor_file}
+    given |= {"train_months": train_months, "val_months": val_months}
     settings |= {key: value for key, value in given.items() if value is not None}
     defaults = {"models": "cavb-alpha", "model": {"all": {"refit": True}}}
-    compute, request = Compute(jobs, scheduler), Request.of(panel, settings, config, defaults)
-    require(
-        len(request.plan.specs) == 1,
-        "A fit is of one model with one number of factors. To compare several, use `cavb run`.",
-    )
-    (spec,) = request.plan.specs.values()
-    own = (options or {}) | ({} if refit is None else {"refit": refit})
-    request = Request.of(panel, settings | {"model": {spec.name: own}}, config, defaults)
+    compute, plan = Compute(jobs, scheduler), Request.of(panel, settings, config, defaults).plan
+    single = len(plan.study.models if plan.blends else plan.specs) == 1
+    require(single and plan.blends.keys() >= set(blends), ONE_AT_A_TIME)
+    (name,) = plan.blends or [model for model, _ in plan.specs]
+    tables = merge_tables("model", (options or {}) if plan.blends else {name: options or {}})
+    for member, _ in plan.specs if refit is not None else ():
+        tables.setdefault(member, {})["refit"] = refit
+    request = Request.of(panel, settings | {"model": tables}, config, defaults)
     require(not request.plan.study.placebo, "A placebo is a study. Take it out of the config file.")
     if out is not None:
-        require_storable(spec.model)
-        inputs = request_inputs(request, config) + input_paths(factor_file)
-        check_model_folder(Path(out).expanduser(), inputs)
-    reads_factors = "factor_file" in spec.series
+        for spec in plan.specs.values():
+            require_storable(spec.model)
+        check_model_folder(Path(out).expanduser(), request_inputs(request, config))
+    reads_factors = "factor_file" in request.plan.series
     require(
         factor_file is None or reads_factors,
-        f"{spec.name} does not read the factor file.\nLeave it out, or choose the model observed.",
+        f"{name} does not read the factor file.\nLeave it out, or choose the model observed.",
     )
     loaded, study = request.load(), request.plan.study
-    factor_file = study.factor_file if factor_file is None else factor_file
-    if reads_factors and factor_file is not None:
-        loaded = with_observed_factors(loaded, factor_file, request.plan.data.encoding)
+    if reads_factors and request.factor_file is not None:
+        loaded = with_observed_factors(loaded, request.factor_file, request.plan.data.encoding)
     held_out = min(120, len(loaded.panel) // 3) if val_months is None else study.val_months
     split = whole_split(loaded.panel, study, held_out, train_months and study.train_months)
     with progress(count_fits(request.plan, [split]), quiet) as on_fit:

@@ -16,7 +16,9 @@ from cavb.cli.options import flag, given, option, with_settings
 def fit(
     panel: options.PanelFile,
     out: Annotated[Path, option("The folder to save the model in.", "MODEL")],
-    model: Annotated[str | None, option("The model to fit.", "NAME", "cavb-alpha")] = None,
+    model: Annotated[
+        str | None, option("The model to fit, or a blend.", "NAME", "cavb-alpha")
+    ] = None,
     train_months: Annotated[
         int | None, option("Months to fit on, before the validation months.", "N", "all")
     ] = None,
@@ -27,6 +29,7 @@ def fit(
         bool | None,
         flag("--refit/--no-refit", "End with a fit on those months too.  [default: refit]"),
     ] = None,
+    blend: options.Blends = None,
     config: options.Config = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

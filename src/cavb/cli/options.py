@@ -38,7 +38,7 @@ Scheduler = Annotated[
 Blends = Annotated[
     list[str] | None,
     option(
-        "Blend models, forecasts and characteristics, as in mix=gbm+ipca+-size. Repeat for more.",
+        "Blend models, forecasts and characteristics, as in mix=gbm+ipca+-size.",
         "NAME=A+B",
     ),
 ]

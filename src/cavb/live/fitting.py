@@ -5,16 +5,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from cavb.contracts import Forecaster
 from cavb.data import LoadedPanel
 from cavb.errors import DataError, FitError
 from cavb.evaluation.results import require_caps
 from cavb.execution import Compute
 from cavb.live.baseline import Baseline
-from cavb.live.model import History, LiveModel, Record
+from cavb.live.blend import BLEND
+from cavb.live.blend_fitting import fit_blend, the_blend
+from cavb.live.history import History
+from cavb.live.model import LiveModel, Record
 from cavb.models import Fitted
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label
@@ -25,18 +30,35 @@ from cavb.risk.specific import ResidualSpread
 from cavb.settings.data import SERIES
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.fit_store import FitStore
+from cavb.study.outside_rules import selected_rules
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 from cavb.study.stages.allocate import PolicySelection
 from cavb.study.stages.combine import Refits, risk_model
 from cavb.study.stages.fit import walk_forward
 from cavb.study.walk import walk
-from cavb.study.window_fit import Outcome
+from cavb.study.window_fit import Outcome, WindowFit
 
 # The settings that need not hold for the next file. An encoding that did not would garble it.
 _OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"} | dict.fromkeys(
     SERIES
 )
+
+
+# The fit of any borrowed risk model, and the history and spread of the risk model's factors.
+Review = tuple[Fitted | None, History, ResidualSpread | None]
+
+
+class Made(NamedTuple):
+    """A model or a blend, once it is fitted. `base` is its name in the registry."""
+
+    name: str
+    base: str
+    pipeline: PipelineSettings
+    members: tuple[Fitted, ...]
+    fits: list[WindowFit]
+    review: Review
+    selection: PolicySelection
 
 
 def fit_live(
@@ -46,8 +68,8 @@ def fit_live(
     compute: Compute,
     on_fit: Callable[[Outcome], None],
 ) -> LiveModel:
-    """The plan's one model, tuned and fitted just as a study would in that window."""
-    panel, (spec,) = loaded.panel, plan.specs.values()
+    """The plan's one model or blend, tuned and fitted just as a study would in that window."""
+    panel = loaded.panel
     plan.refuse_unread_series()
     *_, before, latest = panel.moments.count
     if latest < before / 2 or not latest:
@@ -58,30 +80,28 @@ def fit_live(
         )
     has_caps = (panel.caps[panel.rows(len(panel) - 1, len(panel))] > 0).any()
     require_caps(replace(plan.study, weighting="equal"), bool(has_caps))
-    spec.check(*split.windows(panel)[:2])
-    given = with_history(panel)[0] if plan.reads_history else panel
-    with (
-        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        walk_forward(
-            plan, [split], FitStore(given, Path(scratch)), compute, Path(scratch), on_fit
-        ) as race,
-    ):
-        (fit,) = race.run([split])
-        results = race.apply(_review_task, [fit])
-        failures = [each.failure for each in fit.outcomes.values() if each.failure]
-        if not results:
-            raise FitError(f"{spec.name} could not be fitted, because {failures[0]}.")
-        members = race.store.members(fit)
-    ((borrowed, history, spread, selection),) = results[fit.key]
+    for spec in plan.specs.values():
+        spec.check(*split.windows(panel)[:2])
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        make = _blend if plan.blends else _model
+        made = make(loaded, plan, split, compute, Path(scratch), on_fit)
+    members, selection = made.members, made.selection
+    outcomes = (each for fit in made.fits for each in fit.outcomes.values())
+    failures = [each.failure for each in outcomes if each.failure]
     notes = [f"One seed failed and was left out, because {failure}." for failure in failures]
     if any(stage.ending == "hit its limit" for each in members for stage in each.stages):
         notes.append(
             "A fit hit its limit while still improving. Raise max_steps or max_iterations."
         )
+    trials = [
+        row | ({"member": fit.spec.name} if plan.blends else {})
+        for fit in made.fits
+        for row in fit.trial_rows()
+    ]
     record = Record(
-        name=spec.name,
-        base=spec.base,
-        pipeline=spec.pipeline,
+        name=made.name,
+        base=made.base,
+        pipeline=made.pipeline,
         premium_months=plan.study.premium_months,
         cost_bps=plan.study.cost_bps,
         data=replace(plan.data, **_OF_ONE_FILE),
@@ -93,7 +113,7 @@ def fit_live(
         first_month=month_label(panel.first_month + split.train.start),
         last_month=month_label(panel.first_month + len(panel) - 1),
         rules=selection.best,
-        tuning=fit.trial_rows() + selection.rows(fit.window),
+        tuning=trials + selection.rows(month_label(panel.first_month + len(panel))),
         notes=(*loaded.notes, *notes),
         microcap_share=None if plan.study.microcaps else plan.study.microcap_share,
     )
@@ -101,26 +121,64 @@ def fit_live(
         Baseline.of(panel, len(panel)),
         risk_history(panel).model.saved(panel.ids),
     )
-    return LiveModel(record, members, borrowed, history, spread, baseline, risk_state)
+    return LiveModel(record, members, *made.review, baseline, risk_state)
+
+
+def _model(
+    loaded: LoadedPanel,
+    plan: Plan,
+    split: Split,
+    compute: Compute,
+    scratch: Path,
+    on_fit: Callable[[Outcome], None],
+) -> Made:
+    (spec,) = plan.specs.values()
+    given = with_history(loaded.panel)[0] if plan.reads_history else loaded.panel
+    with walk_forward(plan, [split], FitStore(given, scratch), compute, scratch, on_fit) as race:
+        (fit,) = race.run([split])
+        results = race.apply(_review_task, [fit])
+        if not results:
+            failure = next(each.failure for each in fit.outcomes.values() if each.failure)
+            raise FitError(f"{spec.name} could not be fitted, because {failure}.")
+        members = race.store.members(fit)
+    return Made(spec.name, spec.base, spec.pipeline, members, [fit], *results[fit.key][0])
+
+
+def _blend(
+    loaded: LoadedPanel,
+    plan: Plan,
+    split: Split,
+    compute: Compute,
+    scratch: Path,
+    on_fit: Callable[[Outcome], None],
+) -> Made:
+    entry = the_blend(plan, loaded.panel)
+    given = with_history(loaded.panel)[0] if plan.reads_history else loaded.panel
+    fitted, fits, replay = fit_blend(entry, loaded, given, plan, split, compute, scratch, on_fit)
+    with threadpool_limits(1):
+        review = _review(given, split, replay)
+        selection = selected_rules(replay, split, loaded.panel, plan.study)
+    pipeline = PipelineSettings(rules=entry.rules)
+    return Made(entry.name, BLEND, pipeline, (fitted,), fits, review, selection)
 
 
 def _review_task(
     panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
-) -> tuple[Fitted | None, History, ResidualSpread | None, PolicySelection]:
-    """The fit of any borrowed risk model, its factors' history and spread, and the rules."""
+) -> tuple[Review, PolicySelection]:
     ((split, fits),) = refits
     train, validation, _ = split.windows(panel)
-    forecaster, calibrator = fits.forecaster(), QuantileCalibrator()
-    risk = risk_model(forecaster, train.through(validation))
+    review = _review(panel, split, fits.forecaster())
+    return review, PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+
+
+def _review(panel: Panel, split: Split, forecaster: Forecaster) -> Review:
+    train, validation, _ = split.windows(panel)
+    risk, calibrator = risk_model(forecaster, train.through(validation)), QuantileCalibrator()
     # A forecaster's own fit of past months can be far too good, so the factors' stands in for it.
     factors, recent = risk.forecaster, panel.sections[max(len(panel) - WARM_UP, len(panel) // 2) :]
     walk(recent, factors, partial(calibrate, calibrator, risk))
-    months = zip(*map(factors.history.of, panel.sections), strict=True)
-    returns, counts, dispersions, grams = map(np.array, months)
-    history = History(returns, counts, dispersions, calibrator.sums, grams)
-    selection = PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
-    borrowed = None if factors is forecaster else factors.model.members[0]
-    return borrowed, history, risk.spread, selection
+    history = replace(History.of(factors.history, panel), widths=calibrator.sums)
+    return None if factors is forecaster else factors.model.members[0], history, risk.spread
 
 
 def calibrate(

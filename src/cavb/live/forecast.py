@@ -78,7 +78,7 @@ class NextMonth:
         data = replace(data, start=month_label(model.first_needed), end=month_label(last))
         tables = {kind: table for kind, table in series.items() if kind != "factor_file"}
         # The history features are made from every characteristic, even one that is left out.
-        unused = () if model.model.reads_history else record.dropped
+        unused = () if model.model.reads_history else model.left_out
         loaded = load_latest(source, data, record.characteristics, unused, **tables)
         if "factor_file" in series:
             loaded = with_observed_factors(loaded, series["factor_file"], data.encoding)

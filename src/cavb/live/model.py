@@ -1,18 +1,18 @@
 """Everything that a forecast needs besides the latest rows."""
 
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float64, Int
 
 from cavb.contracts import Forecaster
 from cavb.data import DataSettings
 from cavb.live.baseline import Baseline
-from cavb.models import Ensemble, Fitted, Model
+from cavb.live.blend import BlendModel, FittedBlend, months_needed
+from cavb.live.history import History
+from cavb.models import Fitted, Model
 from cavb.models.factor.forecaster import FactorForecaster
-from cavb.models.factor.history import FactorMonth
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import parse_month
 from cavb.panel.panel import DISPERSION_MONTHS
@@ -20,27 +20,6 @@ from cavb.portfolio.policies import Rule
 from cavb.risk.specific import ResidualSpread
 from cavb.settings.study import PipelineSettings
 from cavb.study.stages.combine import Combination, borrowed_factors
-
-
-@dataclass(frozen=True, eq=False)
-class History:
-    """A `FactorMonth` for each month that the fit's panel had, and the sums of its calibrator.
-
-    A model that cavb 0.1.0 saved has no `grams`.
-    """
-
-    factors: Float64[np.ndarray, "months M*K"]
-    counts: Int[np.ndarray, " months"]
-    dispersions: Float64[np.ndarray, " months"]
-    widths: Float64[np.ndarray, "2 groups"]
-    grams: Float64[np.ndarray, "months M K K"] = field(default_factory=lambda: np.zeros(0))
-
-    def known(self, model: Ensemble, stop: int) -> dict[int, FactorMonth]:
-        """By calendar month, if the last one is that before `stop`."""
-        unknown = np.full((len(self.counts), len(model.members), model.k, model.k), np.nan)
-        grams = self.grams if len(self.grams) else unknown
-        months = map(FactorMonth, self.factors, self.counts, self.dispersions, grams)
-        return dict(enumerate(months, stop - len(self.counts)))
 
 
 @dataclass(frozen=True)
@@ -109,8 +88,14 @@ class LiveModel:
     @property
     def months_read(self) -> int:
         """The last months of the fit that the model itself reads again, to forecast later ones."""
-        without_macro = self.model.series == {"macro"} and "macro" not in self.record.series
-        return 0 if without_macro else min(self.model.memory, len(self.history.counts))
+        return min(months_needed(self.model, set(self.record.series)), len(self.history.counts))
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why each characteristic is not used. A blend may use one that its models leave out."""
+        sources = self.model.sources if isinstance(self.model, BlendModel) else ()
+        signals = [each.name for each in sources if each.kind == "column"]
+        return {name: why for name, why in self.record.dropped.items() if name not in signals}
 
     @property
     def first_needed(self) -> int:
@@ -123,7 +108,7 @@ class LiveModel:
         # A user's model may keep notes as it goes, so each forecast is made by a copy.
         members = self.members if self.model.storable else deepcopy(self.members)
         fits = Combination(members, record.pipeline.premium, record.premium_months)
-        forecaster = fits.forecaster()
+        forecaster = (members[0] if isinstance(members[0], FittedBlend) else fits).forecaster()
         factors = borrowed_factors(self.risk_model) if self.risk_model else forecaster
         assert isinstance(factors, FactorForecaster)
         factors.history.known = self.history.known(factors.model, record.first_unseen)

@@ -41,7 +41,7 @@ def refuse_broken_months(
     panel, record, lag = loaded.panel, model.record, model.record.data.lag
     first, last = record.first_unseen - panel.first_month, len(panel) - 1
     names = np.array([*panel.names, record.data.cap_column, record.data.return_column])
-    used = np.array([*(name not in record.dropped for name in panel.names), False, False])
+    used = np.array([*(name not in model.left_out for name in panel.names), False, False])
     returns = np.arange(len(names)) == len(names) + RETURN
     reads_caps = record.microcap_share is not None
 

@@ -15,11 +15,12 @@ from cavb.errors import FolderError, require
 from cavb.files import Output, check_outputs, file_checksum, visible_names
 from cavb.fingerprint import versions
 from cavb.live.baseline import Baseline
-from cavb.live.model import History, LiveModel, Record
+from cavb.live.blend import BLEND, BlendModel
+from cavb.live.history import History
+from cavb.live.model import LiveModel, Record
 from cavb.models import Fitted, Model, default_model
 from cavb.risk.specific import ResidualSpread
-from cavb.settings.options import apply_options
-from cavb.storage.fits import fit_record, restore_fit
+from cavb.storage.fits import fit_record, restore_from
 from cavb.storage.manifest import is_sealed, sealed
 from cavb.storage.migrations import migrated_model
 
@@ -113,8 +114,8 @@ def read_model(folder: Path) -> LiveModel:
     record = msgspec.convert(body["model"], Record)
 
     def restored(name: str, group: str, stored: dict[str, Any]) -> Fitted:
-        model = apply_options(default_model(name), stored["settings"], record.name)
-        return restore_fit(model, groups.get(group, {}), stored)
+        usual = BlendModel() if name == BLEND else default_model(name)
+        return restore_from(usual, groups.get(group, {}), stored)
 
     members = tuple(
         restored(record.base, f"member{index}", each) for index, each in enumerate(body["members"])

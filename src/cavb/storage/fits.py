@@ -14,6 +14,7 @@ from cavb.files import write_atomically
 from cavb.fingerprint import code_digest, versions
 from cavb.models import Fitted, Model, TrainingStage
 from cavb.panel import Window
+from cavb.settings.options import apply_options
 
 FORMAT_VERSION = 1
 
@@ -39,6 +40,11 @@ def fit_record(fitted: Fitted) -> dict[str, Any]:
 def restore_fit(model: Model, arrays: dict[str, np.ndarray], record: dict[str, Any]) -> Fitted:
     stages = tuple(TrainingStage(**stage) for stage in record["stages"])
     return model.fitted_class(model, arrays, stages, record["info"])
+
+
+def restore_from(usual: Model, arrays: dict[str, np.ndarray], record: dict[str, Any]) -> Fitted:
+    """The same, for a model that has the record's settings in place of its `usual` ones."""
+    return restore_fit(apply_options(usual, record["settings"], "the saved model"), arrays, record)
 
 
 def write_fit(path: Path, fitted: Fitted, key: str, about: dict[str, Any]) -> None:

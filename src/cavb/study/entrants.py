@@ -12,7 +12,13 @@ from cavb.months import month_label
 from cavb.panel import Window
 from cavb.storage.tables import NO_K, Key
 from cavb.study.blends.entries import BlendEntry, blend_entries
-from cavb.study.blends.walk import blended, first_recorded, validation_task
+from cavb.study.blends.walk import (
+    Validated,
+    blended,
+    first_recorded,
+    member_failure,
+    validation_task,
+)
 from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.outside import OwnForecasts
 from cavb.study.outside_rules import Replay, with_rules
@@ -21,9 +27,6 @@ from cavb.study.schedule import Split
 from cavb.study.stages.fit import WalkForward
 from cavb.study.stages.score import Scored, Scorer
 from cavb.study.window_fit import WindowFit
-
-# For each model in a blend, its forecasts of the first window's validation months.
-Validated = dict[Key, np.ndarray | FitError]
 
 
 @dataclass
@@ -90,8 +93,7 @@ class Entrants:
         for blend in self.blends:
             lacking = [s for s in blend.sources if s.kind != "column" and s.key not in members]
             if lacking:
-                cause = _failure(lacking[0].key, validated, fits)
-                entered.failed[blend.key] = f"its member {lacking[0].name} failed{cause}"
+                entered.failed[blend.key] = member_failure(lacking[0].key, validated, fits)
                 entered.scores[blend.key] = Scorer(self.sample, self.plan.study).score(None)
             else:
                 first, log = self.first_recorded(blend), LearnerLog()
@@ -111,12 +113,3 @@ class Entrants:
                 entered.failed_rules[key] = str(error)
         entered.scores[key] = Scorer(self.sample, self.plan.study).score(found, replay.scaled)
         return found
-
-
-def _failure(key: Key, validated: Validated, fits: list[WindowFit]) -> str:
-    """The end of a sentence that says that this model failed. Any traceback is left to its own."""
-    unfitted = [fit for fit in fits if fit.key == key and not fit.fitted_seeds]
-    if not unfitted:
-        return f" in the validation months: {validated[key]}"
-    failure = next(each.failure for each in unfitted[0].outcomes.values() if each.failure)
-    return ": " + failure.partition("\n")[0]

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from cavb.contracts import Forecaster
 from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.sample import Sample
-from cavb.panel import Past, Window
+from cavb.panel import Panel, Past, Window
 from cavb.settings.study import StudySettings
 from cavb.study.outside import OwnForecasts, matched_rows
 from cavb.study.schedule import Split
@@ -44,18 +44,23 @@ class Replay(Forecaster):
 def with_rules(
     found: Predictions, replay: Replay, sample: Sample, splits: list[Split], settings: StudySettings
 ) -> Predictions:
-    """A window's rules are tuned on those of its validation months that the `replay` reaches."""
-    panel = sample.panel
-    reached = (month for month, each in replay.by_month.items() if not np.isnan(each).all())
-    first = next(reached) - panel.first_month
+    """The predictions, with the weights of each trading rule."""
     allocation = Allocation(sample, settings)
     for split in splits:
-        train, validation, test = split.windows(panel)
-        covered = range(max(first, split.validation.start), split.validation.stop)
-        selection = PolicySelection()
-        if len(covered) >= FEWEST_MONTHS:
-            selection = PolicySelection.run(
-                replay, train, replace(validation, months=covered), settings
-            )
+        train, validation, test = split.windows(sample.panel)
+        selection = selected_rules(replay, split, sample.panel, settings)
         walk(test, replay, *allocation.traders(selection, train.through(validation)))
     return allocation.added_to(found)
+
+
+def selected_rules(
+    replay: Replay, split: Split, panel: Panel, settings: StudySettings
+) -> PolicySelection:
+    """A window's rules are tuned on those of its validation months that the `replay` reaches."""
+    train, validation, _ = split.windows(panel)
+    reached = (month for month, each in replay.by_month.items() if not np.isnan(each).all())
+    first = next(reached, panel.first_month + len(panel)) - panel.first_month
+    covered = range(max(first, split.validation.start), split.validation.stop)
+    if len(covered) < FEWEST_MONTHS:
+        return PolicySelection()
+    return PolicySelection.run(replay, train, replace(validation, months=covered), settings)

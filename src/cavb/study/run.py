@@ -25,10 +25,11 @@ from cavb.portfolio.checks import checked
 from cavb.risk.characteristic.history import with_history
 from cavb.storage.study_folder import FITS, claim, write_results
 from cavb.storage.tables import SCHEMAS, TRUTH, Key, Part, from_rows, stack
+from cavb.study.blends.walk import Validated
 from cavb.study.description import manifest_of
 from cavb.study.diagnostics.logs import logs
 from cavb.study.diagnostics.task import diagnostics_task
-from cavb.study.entrants import Entered, Entrants, Validated
+from cavb.study.entrants import Entered, Entrants
 from cavb.study.fit_store import FitStore
 from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
 from cavb.study.plan import Plan

@@ -47,11 +47,7 @@ class BlendEntry:
 
     @property
     def description(self) -> str:
-        labels = ", ".join(source.label for source in self.sources)
-        if isinstance(self.weights, str):
-            return f"A blend of {labels}, with {self.weights} weights"
-        shares = ", ".join(f"{weight / sum(self.weights):.0%}" for weight in self.weights)
-        return f"A blend of {labels}, with weights of {shares}"
+        return f"A blend of {members_in_words(self.sources, self.weights)}"
 
     @property
     def equal(self) -> "BlendEntry | None":
@@ -59,6 +55,14 @@ class BlendEntry:
         if self.weights == "equal" or len(self.sources) == 1:
             return None
         return replace(self, name=self.name + EQUAL, weights="equal")
+
+
+def members_in_words(sources: Sequence[Source], weights: Weighting | tuple[float, ...]) -> str:
+    labels = ", ".join(source.label for source in sources)
+    if isinstance(weights, str):
+        return f"{labels}, with {weights} weights"
+    shares = ", ".join(f"{weight / sum(weights):.0%}" for weight in weights)
+    return f"{labels}, with weights of {shares}"
 
 
 def blend_entries(plan: Plan, tables: Collection[str], columns: Sequence[str]) -> list[BlendEntry]:

@@ -1,6 +1,6 @@
 """A user's blend as a forecaster. A study and a saved blend both use this one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -12,6 +12,7 @@ from cavb.evaluation.predictions import market_mean
 from cavb.models.blend import Blend, BlendRecord, Signal, Weighting
 from cavb.panel import Past
 from cavb.study.blends.entries import Source
+from cavb.study.walk import forecast_month
 
 # A value is wild if it lies beyond the middle 90% of its month by this many times their range.
 WILD = 3
@@ -51,15 +52,20 @@ class MarketMean:
 
 @dataclass(eq=False)
 class MemberSignal:
-    """A member's values with their sign. A characteristic has no `forecaster`."""
+    """A member's values with their sign. A characteristic has no `forecaster`.
+
+    `view` gives the past as that forecaster was fitted to see it.
+    """
 
     source: Source
     forecaster: Forecaster | None
+    view: Callable[[Past], Past] = lambda past: past
     _latest: tuple[Past, np.ndarray] | None = field(default=None, init=False)
 
     def __call__(self, past: Past) -> Float64[np.ndarray, " N"]:
         if self._latest is None or self._latest[0] is not past:
-            values = self.forecaster.predict(past) if self.forecaster else past[self.source.name]
+            own = self.forecaster
+            values = forecast_month(own, self.view(past)) if own else past[self.source.name]
             self._latest = past, self.source.sign * tamed(values)
         return self._latest[1]
 
@@ -67,18 +73,19 @@ class MemberSignal:
 class UsersBlend(Blend):
     """A member counts as neutral on a stock that it lacks. One that all lack has no forecast."""
 
+    signals: Mapping[str, MemberSignal]
+
     @classmethod
     def of(
         cls,
-        sources: Sequence[Source],
+        members: Sequence[MemberSignal],
         weights: Weighting | tuple[float, ...],
-        forecasters: Mapping[Source, Forecaster],
         level: Signal,
         record: BlendRecord,
         unrecorded: int,
     ) -> Self:
         """The `record` has the months before `unrecorded`, and later ones join it as they pass."""
-        signals = {each.label: MemberSignal(each, forecasters.get(each)) for each in sources}
+        signals = {each.source.label: each for each in members}
         return cls(signals, level, weights, record, unrecorded)
 
     def predict(self, past: Past) -> Float64[np.ndarray, " N"]:

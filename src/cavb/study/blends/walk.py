@@ -15,11 +15,15 @@ from cavb.panel import Panel
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.storage.tables import Key
 from cavb.study.blends.entries import BlendEntry
-from cavb.study.blends.forecaster import MarketMean, UsersBlend
+from cavb.study.blends.forecaster import MarketMean, MemberSignal, UsersBlend
 from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.outside_rules import Replay
 from cavb.study.stages.combine import Refits
 from cavb.study.walk import walk
+from cavb.study.window_fit import WindowFit
+
+# For each model in a blend, its forecasts of the first window's validation months.
+Validated = dict[Key, np.ndarray | FitError]
 
 
 def validation_task(
@@ -48,6 +52,29 @@ def first_recorded(entry: BlendEntry, tables: Mapping[Key, Replay], validation: 
     return max(lacking, default=validation.start - 1) + 1
 
 
+def member_failure(key: Key, validated: Validated, fits: list[WindowFit]) -> str:
+    """Why a blend with this member failed. A traceback is shown only if the member's own is not."""
+    unfitted = [fit for fit in fits if fit.key == key and not fit.fitted_seeds]
+    if not unfitted:
+        return f"its member {key[0]} failed in the validation months: {validated[key]}"
+    failure = next(each.failure for each in unfitted[0].outcomes.values() if each.failure)
+    return f"its member {key[0]} failed: " + failure.partition("\n")[0]
+
+
+def replaying(entry: BlendEntry, members: Mapping[Key, Replay], first: int) -> UsersBlend:
+    """The blend of these forecasts, with a record that will begin in the `first` month."""
+    # A member is standardised, so its values are taken as they are even if they are not returns.
+    signals = [
+        MemberSignal(
+            each, None if each.kind == "column" else replace(members[each.key], scaled=True)
+        )
+        for each in entry.sources
+    ]
+    return UsersBlend.of(
+        signals, entry.weights, MarketMean(), BlendRecord.empty(len(signals)), first
+    )
+
+
 def blended(
     entry: BlendEntry, members: Mapping[Key, Replay], first: int, sample: Sample, log: LearnerLog
 ) -> tuple[Predictions, Replay]:
@@ -55,14 +82,7 @@ def blended(
 
     Its record runs on through every refit of its members. The `log` is told of each test month.
     """
-    # A member is standardised, so its values are taken as they are even if they are not returns.
-    forecasters = {
-        source: replace(members[source.key], scaled=True)
-        for source in entry.sources
-        if source.kind != "column"
-    }
-    record = BlendRecord.empty(len(entry.sources))
-    blend = UsersBlend.of(entry.sources, entry.weights, forecasters, MarketMean(), record, first)
+    blend = replaying(entry, members, first)
     test = sample.whole
     earlier = replace(test, months=range(first - test.panel.first_month, test.months.start))
     forecasts = [walk(earlier, blend), walk(test, blend, log.observer(blend)).astype(np.float32)]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from cavb.models import Average
 from cavb.models.blend import Blend, Signal, standardised
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.panel import Past
+from cavb.study.blends.forecaster import UsersBlend
 
 # The rank of the median stock.
 MEDIAN = 0.0
@@ -60,6 +63,9 @@ def moves(
 
 def _terms(forecaster: Forecaster, past: Past) -> Iterator[tuple[float, Signal, bool]]:
     """The forecast as a sum of signals: each one's slope, itself, and whether it is our code."""
+    if isinstance(forecaster, UsersBlend):
+        yield from _members_terms(forecaster, past)
+        return
     if not isinstance(forecaster, FactorForecaster):
         is_ours = isinstance(forecaster, Average) and forecaster.members[0].model.storable
         yield 1, forecaster.predict, is_ours
@@ -82,6 +88,23 @@ def _terms(forecaster: Forecaster, past: Past) -> Iterator[tuple[float, Signal, 
         for weight, signal in zip(made.weights, held_still.signals.values(), strict=True):
             if weight and standardised(values := signal(past)).any():
                 yield share * made.scale * weight / np.nanstd(values), signal, is_ours
+
+
+def _members_terms(blend: UsersBlend, past: Past) -> Iterator[tuple[float, Signal, bool]]:
+    made = blend.forecast(past)
+    for weight, member in zip(made.weights, blend.signals.values(), strict=True):
+        if not (weight and standardised(values := member(past)).any()):
+            continue
+        slope = member.source.sign * made.scale * weight / np.nanstd(values)
+        if member.forecaster is None:
+            yield slope, itemgetter(member.source.name), True
+            continue
+        for own, signal, is_ours in _terms(member.forecaster, member.view(past)):
+            yield slope * own, partial(_viewed, signal, member.view), is_ours
+
+
+def _viewed(signal: Signal, view: Callable[[Past], Past], past: Past) -> np.ndarray:
+    return signal(view(past))
 
 
 def _in_batches(

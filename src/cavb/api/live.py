@@ -99,7 +99,8 @@ def fit(
     for option in _STUDY_ONLY:
         require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
     blends = list(read_blends(blend or {}))
-    given = {"models": model or blends or None, "blend": blend, "factor_file": factor_file}
+    given: dict[str, Any] = {"blend": blend, "factor_file": factor_file}
+    given["models"] = blends if blends and model is None else model
     given |= {"train_months": train_months, "val_months": val_months}
     settings |= {key: value for key, value in given.items() if value is not None}
     defaults = {"models": "cavb-alpha", "model": {"all": {"refit": True}}}

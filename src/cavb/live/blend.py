@@ -15,6 +15,7 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.panel import Panel, Window
 from cavb.panel.plain import WithoutHistory
 from cavb.storage.fits import fit_record, restore_from
+from cavb.storage.tables import Key
 from cavb.study.blends.entries import BlendEntry, Source
 from cavb.study.blends.forecaster import MarketMean, MemberSignal, UsersBlend
 from cavb.study.stages.combine import Combination
@@ -83,7 +84,7 @@ class FittedBlend(Fitted):
     def of(
         cls,
         entry: BlendEntry,
-        members: Mapping[Source, FittedMember],
+        members: Mapping[Key, FittedMember],
         record: BlendRecord,
         panel: Panel,
         tables: set[str],
@@ -92,7 +93,8 @@ class FittedBlend(Fitted):
         market = {"totals": panel.moments.zr[:, -1], "counts": panel.moments.count}
         parts, stored = {"record": vars(record), "market": market}, {}
         for place, source in enumerate(entry.sources):
-            if member := members.get(source):
+            if source.kind == "model":
+                member = members[source.key]
                 fits = member.fits
                 parts |= {f"{place}.{seed}": fit.arrays for seed, fit in enumerate(fits.members)}
                 parts[f"{place}.history"] = vars(member.history) if member.history else {}

@@ -12,7 +12,7 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.panel import Panel
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.blends.entries import BlendEntry, blend_entries
-from cavb.study.blends.walk import Validated, member_failure, replaying, validation_task
+from cavb.study.blends.walk import member_failure, replaying, validation_task
 from cavb.study.fit_store import FitStore
 from cavb.study.outside_rules import Replay
 from cavb.study.plan import Plan
@@ -58,13 +58,9 @@ def fit_blend(
 
     `extended` is the panel for the members that read the history.
     """
-    panel, sources = (
-        loaded.panel,
-        {each.key: each for each in entry.sources if each.kind == "model"},
-    )
+    panel, validation = loaded.panel, split.windows(loaded.panel)[1]
     fits: list[WindowFit] = []
-    validated: Validated = {}
-    members = {}
+    members, replays = {}, {}
     for group in plan.by_place():
         store = FitStore(extended if group.reads_history else panel, scratch)
         with walk_forward(group, [split], store, compute, scratch, on_fit) as race:
@@ -72,14 +68,12 @@ def fit_blend(
             found = race.apply(validation_task, own, _history_task)
             for fit in own:
                 (forecasts,), history = found.get(fit.key, ([None], None))
-                validated[fit.key] = history if isinstance(history, FitError) else forecasts
-                if fit.key not in found or isinstance(validated[fit.key], FitError):
-                    cause = member_failure(fit.key, validated, fits)
+                errors = [each for each in (forecasts, history) if isinstance(each, FitError)]
+                if errors or forecasts is None:
+                    cause = member_failure(fit.key, own, *errors[:1])
                     raise FitError(f"{entry.name} could not be fitted, because {cause}.")
-                combination = race.combination(fit)
-                members[sources[fit.key]] = FittedMember(fit.spec.base, combination, history)
-    validation = split.windows(panel)[1]
-    replays = {key: Replay.of(validation, forecasts) for key, forecasts in validated.items()}
+                replays[fit.key] = Replay.of(validation, forecasts)
+                members[fit.key] = FittedMember(fit.spec.base, race.combination(fit), history)
     blend = replaying(entry, replays, panel.first_month + validation.months.start)
     replay = Replay.of(validation, walk(validation, blend))
     blend.learn(validation)

@@ -93,7 +93,8 @@ class Entrants:
         for blend in self.blends:
             lacking = [s for s in blend.sources if s.kind != "column" and s.key not in members]
             if lacking:
-                entered.failed[blend.key] = member_failure(lacking[0].key, validated, fits)
+                key = lacking[0].key
+                entered.failed[blend.key] = member_failure(key, fits, validated.get(key))
                 entered.scores[blend.key] = Scorer(self.sample, self.plan.study).score(None)
             else:
                 first, log = self.first_recorded(blend), LearnerLog()

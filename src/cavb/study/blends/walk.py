@@ -52,11 +52,11 @@ def first_recorded(entry: BlendEntry, tables: Mapping[Key, Replay], validation: 
     return max(lacking, default=validation.start - 1) + 1
 
 
-def member_failure(key: Key, validated: Validated, fits: list[WindowFit]) -> str:
+def member_failure(key: Key, fits: list[WindowFit], in_validation: object = None) -> str:
     """Why a blend with this member failed. A traceback is shown only if the member's own is not."""
     unfitted = [fit for fit in fits if fit.key == key and not fit.fitted_seeds]
     if not unfitted:
-        return f"its member {key[0]} failed in the validation months: {validated[key]}"
+        return f"its member {key[0]} failed in the validation months: {in_validation}"
     failure = next(each.failure for each in unfitted[0].outcomes.values() if each.failure)
     return f"its member {key[0]} failed: " + failure.partition("\n")[0]
 

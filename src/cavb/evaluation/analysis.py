@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from cavb.data.companions.factors import RATE
+from cavb.evaluation.decay import mean_decay
 from cavb.evaluation.honesty import dishonest
 from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
 from cavb.evaluation.net_returns import charged, measured, portfolio_names
@@ -139,6 +140,12 @@ class Analysis(Results):
             rows.append(row | net | {f"{name}_gross": value for name, value in gross.items()})
         measures = floats("alpha_gross", "t_gross", "p_value_gross", "alpha", "t", "p_value", "r2")
         return from_rows(rows, labels | measures | {"months": pl.Int64})
+
+    @cached_property
+    def decay(self) -> pl.DataFrame:
+        """By horizon, the forecasts' rank correlation with returns, their decile spread and their
+        autocorrelation, each with its standard error."""
+        return mean_decay(self.monthly_decay)
 
     @cached_property
     def set_aside(self) -> dict[Key, str]:

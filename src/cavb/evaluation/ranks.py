@@ -1,18 +1,30 @@
 """How well a month's forecasts ranked its stocks."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Float64
 
 
 def rank_correlation(forecasts: Float[np.ndarray, " N"], returns: Float[np.ndarray, " N"]) -> float:
     """Spearman's, over the stocks that have both. NaN if either side does not vary."""
     observed = ~np.isnan(returns) & ~np.isnan(forecasts)
-    first, second = _centred_ranks(forecasts[observed]), _centred_ranks(returns[observed])
+    return correlation(centred_ranks(forecasts[observed]), centred_ranks(returns[observed]))
+
+
+def correlation(first: Float[np.ndarray, " N"], second: Float[np.ndarray, " N"]) -> float:
+    """Pearson's, over the stocks that have both. NaN if either side does not vary."""
+    both = ~np.isnan(first + second)
+    if not both.any():
+        return np.nan
+    first, second = first[both], second[both]
+    first, second = first - first.mean(), second - second.mean()
     scale = np.sqrt((first @ first) * (second @ second))
     return float(first @ second / scale) if scale else np.nan
 
 
-def _centred_ranks(values: np.ndarray) -> np.ndarray:
+def centred_ranks(values: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
+    """Ties share their mean rank, and NaN stays NaN."""
+    ranks, known = np.full(len(values), np.nan), ~np.isnan(values)
     # scipy.stats has this, but takes over a second to import, and every run would pay.
-    _, ties, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts + len(values)) / 2)[ties]
+    _, ties, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    ranks[known] = (counts.cumsum() - (counts + known.sum()) / 2)[ties]
+    return ranks

@@ -44,6 +44,7 @@ class Results:
     limits = _stored("limits.csv", "The limits that each named portfolio reached or broke.")
     losses = _stored("losses.parquet", "The monthly sums of squares behind each R².")
     rank_correlations = _stored("rank_correlations.csv", "Of forecasts with returns, by month.")
+    monthly_decay = _stored("decay.parquet", "What each month's ranking says of later months.")
     learners = _stored("learners.csv", "A blend's learners: monthly weights, skill and profit.")
     pricing_errors = _stored("pricing_errors.csv", "What is left of managed portfolios' means.")
     seeds = _stored("seeds.csv", "What each seed of an ensemble scores alone.")

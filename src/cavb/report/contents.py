@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, factor_counts, failed_diagnostics, failed_entries
-from cavb.report.figures import comparison, learned, trading, training
+from cavb.report.figures import comparison, decay, learned, learners, trading, training
 from cavb.report.figures.style import Figure
 from cavb.report.selection import LeftOut
 from cavb.report.summary.exclusions import set_aside_note
 from cavb.report.tables import economics, records, uncertainty
+from cavb.report.tables.decay import decay_table
+from cavb.report.tables.learners import learners_table
 from cavb.report.tables.table import Table
 from cavb.report.words import with_notes
 from cavb.storage.tables import NO_K
@@ -89,10 +91,16 @@ SECTIONS = {
         Exhibit("Costs", trading.costs),
         Exhibit("Deciles", trading.deciles),
         Exhibit("Rank correlations", trading.rank_correlations),
+        Exhibit("Decay", decay.decay),
+        Exhibit("Decay table", decay_table),
         Exhibit("Pricing errors", trading.pricing_errors),
         Exhibit("Alphas", economics.alphas),
     ],
     "learned": [
+        Exhibit("Learners", learners_table),
+        Exhibit("Learner profits", learners.profits),
+        Exhibit("Learner weights", learners.weights),
+        Exhibit("Blend scale", learners.scale),
         Exhibit("Importance", learned.importance, diagnostic=True),
         Exhibit("Forecast curves", learned.forecast_curves, diagnostic=True),
         Exhibit("Loadings", learned.loadings, size="wide", diagnostic=True),

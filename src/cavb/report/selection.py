@@ -51,6 +51,18 @@ def importance_shares(study: Analysis, key: Key) -> tuple[pl.DataFrame, dict[str
     return shares, headings
 
 
+def learner_months(study: Analysis, key: Key) -> pl.DataFrame:
+    """One entry's rows of learners.csv."""
+    return rows_of(study.learners, key, "this model is not a blend")
+
+
+def decay_rows(study: Analysis, key: Key) -> pl.DataFrame:
+    """One entry's horizons, of those at which its forecasts could rank the stocks."""
+    rows_of(study.rank_correlations, key)
+    rows_of(study.decay, key, "the study is older than this table, so run it again")
+    return rows_of(study.decay.drop_nulls("correlation"), key, "the forecasts rank no stocks")
+
+
 def at_k(table: pl.DataFrame, k: int) -> pl.DataFrame:
     """The rows of the entries at this K, which include those that have none."""
     return table.filter(pl.col("k").is_in([k, NO_K]) | (pl.col("model") == TRUTH))

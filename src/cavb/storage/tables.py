@@ -79,6 +79,9 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "deciles.parquet": schema(**VARIANT, decile=pl.Int64, month=pl.Date, gross=pl.Float64),
     "losses.parquet": schema(score=pl.String, month=pl.Date, **floats("errors", "squares")),
     "rank_correlations.csv": schema(month=pl.Date, correlation=pl.Float64),
+    "decay.parquet": schema(
+        horizon=pl.Int64, month=pl.Date, **floats("correlation", "spread", "autocorrelation")
+    ),
     "learners.csv": schema(
         month=pl.Date,
         learner=pl.String,

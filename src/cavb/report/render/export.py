@@ -21,7 +21,7 @@ from cavb.storage.spreadsheets import guarded
 FRAMES = (
     *("metrics", "intervals", "comparisons", "confidence_sets", "seeds", "economics", "portfolios"),
     *("deciles", "rank_correlations", "alphas", "pricing_errors", "importance", "attention"),
-    *("loadings", "factors", "calibration", "heads", "tuning", "failed"),
+    *("loadings", "factors", "calibration", "heads", "tuning", "failed", "decay", "learners"),
 )
 _PREAMBLE = "% Needs \\usepackage{booktabs,longtable}\n"
 _MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")

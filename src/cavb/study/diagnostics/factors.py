@@ -34,7 +34,11 @@ class FactorRecord:
         # The fit has found the factors of its own months already.
         own = np.hstack([member.arrays["factors"] for member in self.model.members])
         forecaster.history.fitted = dict(enumerate(own, panel.first_month + split.train.start))
-        walk(split.windows(panel)[2], forecaster, self._update)
+        walk(split.windows(panel)[2], self, self._update)
+
+    def predict(self, past: Past) -> Float[np.ndarray, " N"]:
+        """β'λ alone. A model's own forecasts may be slow, and the scores have made them already."""
+        return self.forecaster.forecast(past).returns
 
     def since_training(self, past: Past, stop: int) -> PastFactors:
         """The months from the first training month to `stop`, judged against those stocks."""
@@ -54,7 +58,10 @@ class FactorRecord:
         if (seeds := len(self.model.members)) > 1:
             factors = self.forecaster.history.of(month).factors
             terms = forecast.loadings * np.array([factors, forecast.premia])[:, None]
-            self.by_seed.append(seeds * np.sum(np.dsplit(terms, seeds), axis=-1, dtype=np.float32))
+            by_seed = seeds * np.sum(np.dsplit(terms, seeds), axis=-1, dtype=np.float32)
+            if self.forecaster.own:
+                by_seed[:, 1] = [each.predict(past) for each in self.forecaster.own]
+            self.by_seed.append(by_seed)
 
 
 def factor_diagnostics(
@@ -69,9 +76,10 @@ def factor_diagnostics(
     probes, parts = _aligned(panel, records)
     yield from parts
     shares = importance(probes, panel.names)
-    if shares["fitted"].any():  # Loadings that ignore the characteristics have nothing to show.
+    # A model that ignores the characteristics has nothing to show.
+    if shares["fitted"].any() or shares["forecast"].any():
         yield "importance.csv", shares
-        yield from loading_curves(probes, panel.names, shares["characteristic"])
+        yield from loading_curves(probes, panel.names, shares)
 
 
 def _aligned(panel: Panel, records: list[FactorRecord]) -> tuple[list[Probe], list[Part]]:
@@ -108,5 +116,7 @@ def _aligned(panel: Panel, records: list[FactorRecord]) -> tuple[list[Probe], li
         premia = each.model.identified_part(
             np.array(each.premia), np.array(each.targets), past.target
         )
-        probes.append(Probe(each.model, probed, columns_used, known, premia.mean(axis=0), basis))
+        probes.append(
+            Probe(each.forecaster, probed, columns_used, known, premia.mean(axis=0), basis)
+        )
     return probes, parts

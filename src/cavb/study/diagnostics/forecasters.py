@@ -1,21 +1,18 @@
 """What a forecaster's fits have learned: which characteristics move their forecasts."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float64
 
 from cavb.evaluation.sample import Sample
 from cavb.models import Average
 from cavb.panel import Past
 from cavb.settings.study import StudySettings
 from cavb.storage.tables import Part
-from cavb.study.diagnostics.probes import probed_stocks, ranked_shares
+from cavb.study.diagnostics.probes import forecast_changes, probed_stocks, ranked_shares
 from cavb.study.diagnostics.seeds import seed_scores
 from cavb.study.schedule import Split
 from cavb.study.stages.score import tangency_record
-from cavb.study.walk import forecast_month
 
 
 def forecaster_diagnostics(
@@ -31,7 +28,7 @@ def forecaster_diagnostics(
     changes, used = np.zeros(len(panel.names)), np.zeros(len(panel.names), bool)
     for (split, model), window in zip(windows, sample.windows, strict=True):
         probed = probed_stocks(panel, split, 1, len(windows))[1]
-        changes[window.columns] += _changes(model, probed, np.flatnonzero(window.columns))
+        changes[window.columns] += forecast_changes(model, probed, window.columns)
         used |= window.columns
     if changes.any():
         no_fitted = np.full(len(changes), np.nan)
@@ -41,14 +38,3 @@ def forecaster_diagnostics(
 def _by_seed(model: Average, past: Past) -> np.ndarray:
     no_fitted = np.full(len(past.ids), np.nan)
     return np.array([[no_fitted, member.predict(past)] for member in model.members], np.float32)
-
-
-def _changes(model: Average, past: Past, columns: np.ndarray) -> Float64[np.ndarray, " columns"]:
-    """The variance of the change in forecasts when each characteristic is set to its median."""
-    forecast, changes = forecast_month(model, past), []
-    for column in columns:
-        changed = past.characteristics.copy()
-        changed[:, column] = 0
-        moved = forecast_month(model, replace(past, characteristics=changed)) - forecast
-        changes.append(np.nan_to_num(moved).var())
-    return np.array(changes)

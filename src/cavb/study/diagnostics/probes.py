@@ -1,24 +1,28 @@
 """Ask fitted models what would happen if a characteristic were different."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from cavb.contracts import Forecaster
 from cavb.evaluation.factors import Basis
 from cavb.models import Ensemble
+from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.linear.identification import WEAKEST
 from cavb.panel import Panel, Past
 from cavb.panel.moments import has_enough_stocks
 from cavb.storage.tables import Part
+from cavb.study.diagnostics.effects import Change, forecast_moves, moves
 from cavb.study.schedule import Split
 
 LEADING, RANKS = 6, np.linspace(-1, 1, 9)
 # The stocks that are probed: about this many in all, and within these bounds in each window.
 PROBED, FEWEST_PROBED, MOST_PROBED = 1500, 100, 500
-_BATCH_ROWS = 4096
+# Means over stocks can bear a larger error in each than one stock's reasons can.
+TOLERANCE = 0.1
 
 
 def probed_stocks(panel: Panel, split: Split, k: int, windows: int) -> tuple[Past, Past]:
@@ -33,7 +37,7 @@ def probed_stocks(panel: Panel, split: Split, k: int, windows: int) -> tuple[Pas
 class Probe:
     """One window's fit, some of the stocks that it was tested on, and its factors until then."""
 
-    model: Ensemble
+    forecaster: FactorForecaster
     past: Past
     columns: Bool[np.ndarray, " P"]
     factors: Float[np.ndarray, "months M*K"]
@@ -41,23 +45,38 @@ class Probe:
     basis: Basis
 
     @property
+    def model(self) -> Ensemble:
+        return self.forecaster.model
+
+    @property
     def absent(self) -> Bool[np.ndarray, " P"]:
         """The characteristics in use that hardly vary. Ranks have a variance of a third."""
         return self.columns & (self.past.characteristics.var(axis=0) < WEAKEST / 3)
 
-    def loadings(self, changes: Sequence[tuple[int, float]]) -> Float[np.ndarray, "changes N M*K"]:
-        """With every stock given one rank in one column, for each such pair."""
-        stocks, found = self.past.characteristics, []
-        # A user's loadings may depend on who else is in the month, so changes go one at a time.
-        step = _BATCH_ROWS // len(stocks) if self.model.members[0].model.storable else 1
-        for start in range(0, len(changes), step):
-            columns, ranks = zip(*changes[start : start + step], strict=True)
-            changed = np.tile(stocks, (len(columns), 1, 1))
-            changed[np.arange(len(columns)), :, columns] = np.array(ranks)[:, None]
-            repeated = self.past.subset(np.tile(np.arange(len(stocks)), len(columns)))
-            rows = changed.reshape(-1, stocks.shape[1])
-            found.append(self.model.loadings(replace(repeated, characteristics=rows)))
-        return np.concatenate(found).reshape(len(changes), len(stocks), -1)
+    def loading_moves(self, changes: Sequence[Change]) -> Float[np.ndarray, "changes N M*K"]:
+        is_ours = self.model.members[0].model.storable
+        return np.nan_to_num(moves(self.model.loadings, self.past, changes, is_ours, TOLERANCE))
+
+    def curves(self, changes: Sequence[Change]) -> Float[np.ndarray, "changes 1+K"]:
+        """The stocks' mean forecast after each change, and their mean loadings."""
+        loadings = (self.model.loadings(self.past) + self.loading_moves(changes)).mean(axis=1)
+        forecast = loadings @ self.premia
+        if self.forecaster.own:
+            moved = forecast_moves(self.forecaster, self.past, changes, TOLERANCE)
+            forecasts = np.ma.masked_invalid(self.forecaster.predict(self.past) + moved)
+            forecast = forecasts.mean(axis=1).filled(np.nan)
+        return np.column_stack([forecast, loadings @ self.basis.of_loadings])
+
+
+def forecast_changes(
+    forecaster: Forecaster, past: Past, columns: Bool[np.ndarray, " P"]
+) -> Float[np.ndarray, " used"]:
+    """The variance of the change in forecasts when each characteristic is set to its median."""
+    return np.nan_to_num(forecast_moves(forecaster, past, _medians(columns), TOLERANCE)).var(axis=1)
+
+
+def _medians(columns: Bool[np.ndarray, " P"]) -> list[Change]:
+    return [Change([int(column)]) for column in np.flatnonzero(columns)]
 
 
 def importance(probes: Sequence[Probe], names: Sequence[str]) -> dict[str, Any]:
@@ -65,11 +84,13 @@ def importance(probes: Sequence[Probe], names: Sequence[str]) -> dict[str, Any]:
     to its median, as a share of that of all characteristics. The most important come first."""
     changes = np.zeros((2, len(names)))
     for probe in probes:
-        used = np.flatnonzero(probe.columns)
-        moved = probe.loadings([(int(i), 0) for i in used]) - probe.model.loadings(probe.past)
+        used, moved = probe.columns, probe.loading_moves(_medians(probe.columns))
         moments = probe.factors.T @ probe.factors / len(probe.factors)
         changes[0, used] += (moved @ moments * moved).sum(axis=-1).mean(axis=1)
-        changes[1, used] += (moved @ probe.premia).var(axis=1)
+        if probe.forecaster.own:
+            changes[1, used] += forecast_changes(probe.forecaster, probe.past, used)
+        else:
+            changes[1, used] += (moved @ probe.premia).var(axis=1)
     return ranked_shares(changes, np.any([probe.columns for probe in probes], axis=0), names)
 
 
@@ -85,20 +106,21 @@ def ranked_shares(
 
 
 def loading_curves(
-    probes: Sequence[Probe], names: Sequence[str], ranked: Sequence[str]
+    probes: Sequence[Probe], names: Sequence[str], shares: dict[str, Any]
 ) -> Iterator[Part]:
     """Partial dependence: the mean loadings and forecast if all stocks had one rank."""
+    ranked = shares["characteristic"]
+    if probes[0].forecaster.own:  # Other characteristics may then lead its forecasts.
+        larger = np.fmax(shares["fitted"], shares["forecast"])
+        ranked = [ranked[i] for i in np.argsort(-larger, kind="stable") if larger[i]]
     # A fit says nothing sound about ranks that its month's stocks do not have.
     present = ~np.array([probe.absent for probe in probes])
     leading = [name for name in ranked if present[:, names.index(name)].any()][:LEADING]
     if not leading:
         return
-    changes = [(names.index(name), rank) for name in leading for rank in RANKS]
-    curves = [
-        probe.loadings(changes).mean(axis=1) @ np.c_[probe.premia, probe.basis.of_loadings]
-        for probe in probes
-    ]
-    counted = present[:, [column for column, _ in changes], None]
+    changes = [Change([names.index(name)], rank) for name in leading for rank in RANKS]
+    curves = [probe.curves(changes) for probe in probes]
+    counted = present[:, [change.columns[0] for change in changes], None]
     forecast, *loadings = np.mean(curves, axis=0, where=counted).T
     shared = {
         "characteristic": [name for name in leading for _ in RANKS],

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from cavb.evaluation.decay import monthly_decay
 from cavb.evaluation.predictions import Predictions, past_market_mean
 from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors
 from cavb.evaluation.ranks import rank_correlation
@@ -54,6 +55,7 @@ class Scorer:
             ranks = sample.each_month(rank_correlation, found.forecast, sample.realized)
             metrics["rank_correlation"] = pl.Series(ranks).fill_nan(None).mean()
             yield "rank_correlations.csv", {"month": sample.dates, "correlation": ranks}
+            yield monthly_decay(sample, found.forecast)
             yield from self._records(found)
             yield from self._portfolios(found, scaled)
             if "total_r2_managed" in losses:

@@ -47,10 +47,12 @@ class Broken:
 
 
 class Unprobed(Linear):
-    """Its diagnostics fail, since they set a characteristic to zero for all stocks."""
+    """Its diagnostics fail, since they set a characteristic to zero for many stocks."""
 
     def predict(self, past):
-        return super().predict(past) + 0 * (1 / float(past.characteristics[:, -1].std()))
+        return super().predict(past) + 0 * (
+            1 / int(np.mean(past.characteristics[:, -1] == 0) < 0.3)
+        )
 
 
 def saved(run, folder, **settings):

@@ -10,8 +10,12 @@ from support import aligned_frame, panel_of, windows
 
 from cavb.evaluation.sample import Sample
 from cavb.models.blend import Blend, BlendRecord
+from cavb.portfolio.banded import Banded
+from cavb.portfolio.costs import TradingCosts
+from cavb.risk.characteristic.history import risk_history
 from cavb.storage.tables import OTHER, stack
-from cavb.study.diagnostics.learners import LearnerLog, PositionSplit
+from cavb.study.diagnostics.learners import LearnerLog
+from cavb.study.diagnostics.positions import PositionSplit, hedged
 from cavb.study.stages.predict import predict
 
 
@@ -44,6 +48,22 @@ def walked():
     return Sample([test]), log, predict(test, blend, log.observer(blend))
 
 
+def banded(sample, forecast, cost_bps):
+    rule, risk = Banded(TradingCosts(cost_bps), 1), risk_history(sample.panel)
+    held = [np.zeros(200)]
+    for month, own in zip(sample.whole, sample.by_month(forecast), strict=True):
+        held.append(rule.weights(month.past, own.astype(float), risk, held[-1]))
+    return np.concatenate(held[1:])
+
+
+def test_the_learners_aims_add_up_to_what_the_default_rule_holds_when_trading_is_free(walked):
+    sample, log, found = walked
+    (last,) = log.months[-1][1]
+    aim = hedged(last.contributions, risk_history(sample.panel).covariance(last.past)).sum(axis=1)
+    held = banded(sample, found.forecast, cost_bps=0)[-200:]
+    np.testing.assert_allclose(aim / np.abs(aim).sum(), held / np.abs(held).sum(), atol=1e-6)
+
+
 def table_of(sample, log, found):
     parts = ((("blend", 0), part) for part in log.parts(sample, found))
     return stack(parts, pl.String)["learners.csv"].collect()
@@ -54,7 +74,7 @@ def test_the_parts_add_up_and_the_planted_learner_has_the_profit(walked, has_rul
     sample, log, found = walked
     weights = sample.ends(found.forecast, np.ones(len(found.forecast)))[1]
     if has_rules:
-        weights = np.tanh(50 * found.forecast.astype(float)) / 100
+        weights = banded(sample, found.forecast, cost_bps=10)
         found = replace(found, weights={"chosen": weights})
     table, gross = table_of(sample, log, found), sample.backtest(weights).gross
     monthly = table.group_by("month").agg(pl.col("profit", "weight").sum()).sort("month")
@@ -62,7 +82,7 @@ def test_the_parts_add_up_and_the_planted_learner_has_the_profit(walked, has_rul
     np.testing.assert_allclose(monthly["weight"], 1)
     shares = dict(table.group_by("learner").agg(pl.col("profit").sum() / gross.sum()).rows())
     assert shares == pytest.approx(
-        {"real": 1, "noise": 0, OTHER: 0}, abs=0.08 if has_rules else 0.25
+        {"real": 1, "noise": 0, OTHER: 0}, abs=0.15 if has_rules else 0.25
     )
 
 

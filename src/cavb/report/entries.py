@@ -1,6 +1,7 @@
 """What kind of thing each entry of a study is. An entry is one model at one K, if it has a K."""
 
 import json
+from typing import Literal
 
 import polars as pl
 
@@ -49,6 +50,13 @@ def factor_models(study: Analysis) -> set[str]:
     return set(explaining["model"]) & set(study.manifest["models"])
 
 
+def premium_use(study: Analysis, model: str) -> Literal["whole", "part", "none"]:
+    """How much of a fitted model's forecast is its factors' premium, β'λ."""
+    if model not in factor_models(study) or study.manifest["models"][model].get("own_predict"):
+        return "none"
+    return "part" if model in study.learners["model"] else "whole"
+
+
 def is_random(study: Analysis, model: str) -> bool:
     """Whether it was fitted from a seed. A table of forecasts was not fitted at all."""
     return model in study.manifest["models"] and study.manifest["models"][model]["is_random"]
@@ -59,6 +67,8 @@ def tuned_settings(study: Analysis, model: str) -> list[str]:
     grid = study.manifest["settings"]["tune"].get(model, [])
     own = study.tuning.filter(model=model, part="fit").drop_nulls("score")["settings"]
     trials = [*grid, *map(json.loads, own.unique(maintain_order=True))]
+    if len(weights := study.learners.filter(model=model)["weight"].drop_nulls()):
+        trials.append(["scale", "weights"] if weights.n_unique() > 1 else ["scale"])
     return list(dict.fromkeys(name for trial in trials for name in trial))
 
 

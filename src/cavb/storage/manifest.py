@@ -21,6 +21,8 @@ class ModelNotes(TypedDict):
     caveat: str
     is_random: bool
     is_users: bool
+    # From format 3 on: whether it is a user's object that has a `predict`.
+    own_predict: bool
 
 
 class BlendNotes(TypedDict):

@@ -33,6 +33,9 @@ def manifest_of(
                 "caveat": spec.model.caveat,
                 "is_random": spec.model.is_random,
                 "is_users": not spec.model.storable,
+                "own_predict": callable(
+                    getattr(getattr(spec.model, "given", None), "predict", None)
+                ),
             }
             for spec in plan.specs.values()
         },

@@ -6,10 +6,10 @@ from typing import Any
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import (
     entries,
-    factor_models,
     failed_entries,
     has_banded_default,
     is_random,
+    premium_use,
     tuned_settings,
     windows_with_tuned_rules,
 )
@@ -23,11 +23,12 @@ def unlike_treatment(study: Analysis) -> list[str]:
     failed = failed_entries(study)
     scored = {name for name, k in entries(study) if (name, k) not in failed}
     models = [name for name in study.manifest["models"] if name in scored]
-    with_factors = factor_models(study)
     return [
         *_training(study, models),
         *_setting(study, "seeds", [name for name in models if is_random(study, name)]),
-        *_setting(study, "premium", [name for name in models if name in with_factors]),
+        *_setting(
+            study, "premium", [name for name in models if premium_use(study, name) == "whole"]
+        ),
         *_history(study, models),
         *_tuning(study, models),
     ]

@@ -21,7 +21,7 @@ def learners_table(study: Analysis, key: Key) -> Table:
 
     rows = []
     for (name,), own in months.group_by("learner", maintain_order=True):
-        weight = percent(mean_and_error(own["weight"])[0], 0)
+        weight = percent(mean_and_error(own["weight"])[0], 1)
         foresight = [weight, *(number(each, 3) for each in mean_and_error(own["correlation"]))]
         rows.append((name, *([BLANK] * 3 if name == OTHER else foresight), *earned(own["profit"])))
     return Table.of(
@@ -34,10 +34,10 @@ def learners_table(study: Analysis, key: Key) -> Table:
         ],
         [*rows, ("Total", *[BLANK] * 3, *earned(whole))],
         f"The profit is that of {split_portfolio(study, key)}, before costs. Each month's weights "
-        "are regressed on the forecast and on last month's weights. So a new position is shared "
-        "by the learners' parts of the forecast, and one that is held over stays with those that "
-        f"opened it. {OTHER} is the rest: hedges, limits and the sizing of positions. Errors are "
-        "standard errors." + ("" if total > 0 else " With no profit, there are no shares."),
+        "are regressed on those that the forecast calls for, which split exactly by learner, and "
+        "on last month's, which stay with the learners that opened them. "
+        f"{OTHER} is what that leaves, such as the effect of limits. Errors are standard errors."
+        + ("" if total > 0 else " With no profit, there are no shares."),
     )
 
 

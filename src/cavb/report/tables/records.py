@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.entries import factor_models, is_random, tuned_settings
+from cavb.report.entries import has_banded_default, is_random, premium_use, tuned_settings
 from cavb.report.selection import LeftOut, importance_shares, rows_of
 from cavb.report.tables.table import Table
 from cavb.report.words import BLANK, entry_name, number, percent
@@ -86,20 +86,21 @@ def windows(study: Analysis) -> Table:
 
 
 def models(study: Analysis) -> Table:
-    settings, with_factors, rows = study.manifest["settings"], factor_models(study), []
+    settings, rows = study.manifest["settings"], []
     for name, own in settings["model"].items():
         stages = study.fits.filter(model=name)
         # A user's model does not say how its training ended, and is not timed.
         if is_users := study.manifest["models"][name]["is_users"]:
             stages = stages.with_columns(pl.col("ending").replace("ran its steps", "finished"))
         endings = stages["ending"].value_counts(name="count").sort("ending").rows()
+        premia = {"whole": own["premium"], "part": f"{own['premium']}, in a blend", "none": BLANK}
         rows.append(
             (
                 name,
                 "training and validation"
                 if own["refit"] and settings["val_months"]
                 else "training",
-                own["premium"] if name in with_factors else BLANK,
+                premia[premium_use(study, name)],
                 ", ".join(tuned_settings(study, name)) or "nothing",
                 "; ".join(f"{ending}: {count:,}" for ending, count in endings),
                 str(stages["seed"].n_unique()) if is_random(study, name) else BLANK,
@@ -113,7 +114,11 @@ def models(study: Analysis) -> Table:
 def choices(study: Analysis, key: Key) -> Table:
     tuned = study.tuning.filter((pl.col("part") != "fit") | pl.col("score").is_not_null())
     trials = rows_of(tuned, key, "nothing was tuned for this model")
-    trials = trials.with_columns(tried=pl.len().over("window", "part")).filter("chosen")
+    # Each kind of trading rule has a choice of its own. Before format 3, one was chosen of all.
+    kind = pl.col("settings").str.json_path_match("$.rule")
+    among = pl.when(pl.col("part") == "portfolio", has_banded_default(study)).then(kind)
+    trials = trials.with_columns(tried=pl.len().over("window", "part", among)).filter("chosen")
+    banded = has_banded_default(study) and "portfolio" in trials["part"]
     rows = [
         (
             row["window"],
@@ -129,5 +134,6 @@ def choices(study: Analysis, key: Key) -> Table:
         ["Tested from", "Part", "Choice"],
         ["Score", "Tried"],
         rows,
-        "Each part has its own kind of score. tuning.csv has every setting that was tried.",
+        "Each part has its own kind of score. tuning.csv has every setting that was tried."
+        + (" The default, banded rule is never tuned." if banded else ""),
     )

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Float, Float64
-from scipy.optimize import nnls
+from jaxtyping import Float64
 
-from cavb.contracts import Forecaster
+from cavb.contracts import Forecaster, RiskModel
 from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.ranks import rank_correlation
 from cavb.evaluation.sample import Sample
 from cavb.models.blend import Blend, BlendedForecast
 from cavb.panel import CrossSection
+from cavb.risk.characteristic.history import risk_history
 from cavb.storage.tables import OTHER, Part
+from cavb.study.diagnostics.positions import PositionSplit, hedged
 from cavb.study.walk import Observer
 
 
@@ -43,21 +44,25 @@ class LearnerLog:
         """The profit is that of the default portfolio, or else of the equal-weighted deciles."""
         if not self.months:
             return []
-        weights = found.weights.get("chosen")
-        if weights is None:
-            weights = sample.ends(found.forecast, np.ones(len(found.forecast)))[1]
-        rows = list(self._rows(sample, weights))
+        if "chosen" in found.weights:
+            rows = self._rows(sample, found.weights["chosen"], risk_history(sample.panel))
+        else:
+            deciles = sample.ends(found.forecast, np.ones(len(found.forecast)))[1]
+            rows = self._rows(sample, deciles, None)
         names = "month", "learner", "weight", "scale", "skill", "correlation", "profit"
         return [("learners.csv", dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))]
 
-    def _rows(self, sample: Sample, weights: Float64[np.ndarray, " rows"]) -> Iterator[tuple]:
+    def _rows(
+        self, sample: Sample, weights: Float64[np.ndarray, " rows"], risk: RiskModel | None
+    ) -> Iterator[tuple]:
         # Tuning may give the windows different learners.
         learners = list(dict.fromkeys(name for names, _ in self.months for name in names))
         split = PositionSplit(len(sample.panel.ids), len(learners))
-        arrays = map(sample.by_month, (sample.stocks, weights, sample.realized))
-        for (names, seeds), date, stocks, held, returns in zip(
-            self.months, sample.dates.tolist(), *arrays, strict=True
+        arrays = map(sample.by_month, (sample.stocks, weights))
+        for (names, seeds), month, stocks, held in zip(
+            self.months, sample.whole, *arrays, strict=True
         ):
+            date, returns = month.past.date, month.returns
             places = [learners.index(name) for name in names]
             contributions, signals = np.zeros((2, len(stocks), len(learners)))
             contributions[:, places] = np.mean([each.contributions for each in seeds], axis=0)
@@ -65,39 +70,13 @@ class LearnerLog:
             shares = np.zeros(len(learners))
             shares[places] = np.mean([each.weights for each in seeds], axis=0)
             earned = np.nan_to_num(returns.astype(np.float64))
-            profits = earned @ split.update(stocks, held, contributions)
+            aims = contributions
+            if risk and held.any():
+                aims = hedged(contributions, risk.covariance(month.past))
+            profits = earned @ split.update(stocks, held, aims)
             scale = contributions.sum(axis=1).std() if len(stocks) else np.nan
             skill = np.mean([each.skill for each in seeds])
             for j, name in enumerate(learners):
                 correlation = rank_correlation(signals[:, j], returns)
                 yield date, name, shares[j], scale, skill, correlation, profits[j]
             yield date, OTHER, np.nan, scale, skill, np.nan, earned @ held - profits.sum()
-
-
-class PositionSplit:
-    """The part of each stock's weight that each learner accounts for.
-
-    Each month's weights are regressed on the forecast and on last month's weights. The slope on
-    the forecast is shared out by the learners' contributions to it, and the other slope carries
-    their parts of last month's weights forward. So a position that is held over stays with the
-    learners that opened it. Nothing is left over if the portfolio moves a set share of the way
-    towards a multiple of the forecast, as in Gârleanu and Pedersen (2013).
-    """
-
-    def __init__(self, stocks: int, learners: int) -> None:
-        self.weights, self.parts = np.zeros(stocks), np.zeros((stocks, learners))
-
-    def update(
-        self,
-        stocks: np.ndarray,
-        weights: Float[np.ndarray, " N"],
-        contributions: Float[np.ndarray, "N learners"],
-    ) -> Float64[np.ndarray, "N learners"]:
-        """The next month's parts. `stocks` are its stocks' places among all of the panel's."""
-        design = np.column_stack([contributions.sum(axis=1), self.weights[stocks]])
-        # A slope below zero could only offset the other, where the two are nearly the same.
-        new, kept = nnls(design, weights)[0] if len(stocks) else (0, 0)
-        parts = new * contributions + kept * self.parts[stocks]
-        self.weights[:], self.parts[:] = 0, 0
-        self.weights[stocks], self.parts[stocks] = weights, parts
-        return parts

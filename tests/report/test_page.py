@@ -36,6 +36,7 @@ def folder(run, factor_table, tmp_path_factory):
         model={"all": BRIEF, "cavb": {"seeds": 2}, "ipca": {"rules": True, "premium": "expanding"}},
         tune={"ipca": {"constant": [True, False]}},
         forecasts=own,
+        blend={"mix": {"members": ["ipca", "<b>&amp;"], "weights": "learned"}},
         factor_file=factor_table.rename({"noise": HTML + LATEX}),
     )
     return out
@@ -81,7 +82,7 @@ def shown(page):
 
 def test_every_exhibit_is_drawn_offline_and_users_text_stays_text(visit, folder):
     page, seen = visit[0](folder / "report.html"), set()
-    for model in ("cavb", "agdl", "script-img-src-x", "ipca"):
+    for model in ("cavb", "agdl", "script-img-src-x", "mix", "ipca"):
         page.select_option("#model", model)
         seen |= (cards := shown(page))
         assert ("attention" in cards, "heads" in cards) == (model == "agdl", model == "cavb")
@@ -177,7 +178,7 @@ def test_figures_for_a_notebook(study, folder):
     drawn = re.findall(
         r'data-name="(\w+)".*\n.*\n<div class="plot"', (folder / "report.html").read_text()
     )
-    assert len(set(drawn)) == 20
+    assert len(set(drawn)) == 24
     for name in set(drawn):
         assert study.figure(name, "agdl" if name == "attention" else "cavb").data
     for name, words in {

@@ -335,7 +335,7 @@ def test_a_failure_is_that_models_alone_and_is_explained(model, told):
 def test_a_failed_diagnostic_keeps_the_scores(tmp_path):
     class Fussy(Value):
         def predict(self, past):
-            assert past.characteristics.any(axis=0).all(), "a constant column"
+            assert (past.characteristics[:, -1] == 0).mean() < 0.3, "many medians"
             return super().predict(past)
 
     study = run(("value", Value()), ("fussy", Fussy()), out=tmp_path)
@@ -343,7 +343,7 @@ def test_a_failed_diagnostic_keeps_the_scores(tmp_path):
     assert study.failed.is_empty() and set(study.importance["model"]) == {"value"}
     assert study.importance.row(0, named=True)["characteristic"] == "value"
     (failure,) = cavb.load(tmp_path).manifest["failed_diagnostics"]
-    assert failure["model"] == "fussy" and "a constant column" in failure["failure"]
+    assert failure["model"] == "fussy" and "many medians" in failure["failure"]
     assert not list((tmp_path / "fits").iterdir())
 
 

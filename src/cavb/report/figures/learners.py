@@ -46,8 +46,8 @@ def weights(study: Analysis, key: Key) -> Figure:
 
 def scale(study: Analysis, key: Key) -> Figure:
     rows = learner_months(study, key).filter(learner=OTHER)
-    layout = over_time("Standard deviation of forecasts") | {"showlegend": False}
-    layout["yaxis"]["rangemode"] = "tozero"
+    layout = over_time("Standard deviation of forecasts")
+    layout["showlegend"], layout["yaxis"]["rangemode"] = False, "tozero"
     note = (
         "How far apart the blend puts the stocks' monthly returns. It is the skill shown in "
         "earlier months times the recent dispersion of returns. As it falls towards the cost of "

@@ -58,7 +58,7 @@ class FactorRecord:
         if (seeds := len(self.model.members)) > 1:
             factors = self.forecaster.history.of(month).factors
             terms = forecast.loadings * np.array([factors, forecast.premia])[:, None]
-            by_seed = seeds * np.sum(np.dsplit(terms, seeds), axis=-1, dtype=np.float32)
+            by_seed = seeds * np.array(np.dsplit(terms, seeds), np.float32).sum(axis=-1)
             if self.forecaster.own:
                 by_seed[:, 1] = [each.predict(past) for each in self.forecaster.own]
             self.by_seed.append(by_seed)

@@ -53,6 +53,9 @@ class Covariance:
     def standardised_exposures(self) -> Float64[np.ndarray, "N K"]:
         """The exposures to factors that are uncorrelated and have a variance of one."""
         values, vectors = np.linalg.eigh(self.factors)
+        if self.names:  # Many mixes of the full model's factors have no risk, and slow the solver.
+            risky = values > 1e-13 * values[-1]
+            values, vectors = values[risky], vectors[:, risky]
         return self.exposures @ (vectors * np.sqrt(values.clip(0)))
 
     @property

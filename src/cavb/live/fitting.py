@@ -26,6 +26,7 @@ from cavb.months import month_label
 from cavb.panel import CrossSection, Panel
 from cavb.risk.calibrator import WARM_UP, QuantileCalibrator
 from cavb.risk.characteristic.history import risk_history, with_history
+from cavb.risk.full import full_risk
 from cavb.risk.specific import ResidualSpread
 from cavb.settings.data import SERIES
 from cavb.settings.study import PipelineSettings, StudySettings
@@ -119,7 +120,7 @@ def fit_live(
     )
     baseline, risk_state = (
         Baseline.of(panel, len(panel)),
-        risk_history(panel).model.saved(panel.ids),
+        risk_history(panel).model.saved(panel.ids) | full_risk(panel).record.saved(),
     )
     return LiveModel(record, members, *made.review, baseline, risk_state)
 

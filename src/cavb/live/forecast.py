@@ -29,6 +29,7 @@ from cavb.risk.calibrator import QuantileCalibrator
 from cavb.risk.characteristic.history import RiskHistory, walk_risk, with_history
 from cavb.risk.characteristic.model import CharacteristicModel
 from cavb.risk.full import FullRisk
+from cavb.risk.full.record import Record
 from cavb.study.walk import forecast_month, walk
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -50,6 +51,7 @@ class NextMonth:
     forecast: Float64[np.ndarray, " N"]
     risk: FactorRisk
     shared_risk: RiskHistory
+    full_risk: FullRisk
     calibrator: QuantileCalibrator
     notes: list[str]
 
@@ -86,7 +88,7 @@ class NextMonth:
         baseline = model.baseline or baseline_from_panel(model, source, data)
         refuse_broken_months(model, baseline, loaded, accepted)
 
-        panel, shared_risk = _carried_forward(model, loaded.panel)
+        panel, shared_risk, full = _carried_forward(model, loaded.panel)
         past, notes = panel.sections[-1].past, []
         if panel.moments.count[-1]:
             notes.append(
@@ -106,7 +108,8 @@ class NextMonth:
             cause = str(error).replace(". ", ".\n", 1)
             raise FitError(f"The model cannot be used, because {cause}.") from None
         notes = [*loaded.notes, *notes]
-        return cls(model, loaded, past, forecaster, forecast, risk, shared_risk, calibrator, notes)
+        risks = risk, shared_risk, full, calibrator
+        return cls(model, loaded, past, forecaster, forecast, *risks, notes)
 
     @property
     def month(self) -> int:
@@ -148,7 +151,7 @@ class NextMonth:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
         risk, costs = self.risk.distribution(self.past), TradingCosts(cost_bps)
         # A model from before format 3 has too few months behind the full risk model.
-        full = FullRisk(self.shared_risk) if self.model.risk_state else self.risk
+        full = self.full_risk if self.model.risk_state else self.risk
         rule_risk = self.shared_risk if rule.kind == "banded" else full
         tradable = np.where(allowed, self.forecast, np.nan)
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
@@ -203,15 +206,16 @@ class NextMonth:
         return labels.hstack(pl.DataFrame(covariance, self.factor_names, orient="row"))
 
 
-def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory]:
-    """The panel as the model is given it, and the characteristic risk model since the fit."""
+def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory, FullRisk]:
+    """The panel as the model is given it, and the two shared risk models since the fit."""
     saved = model.risk_state
     # A model that reads all the earlier months needs their history features too.
     if model.months_read == len(model.history.counts) and model.model.reads_history:
         saved = None
     state = CharacteristicModel.restored(saved, panel.ids) if saved else None
-    return (
+    panel, history = (
         with_history(panel, state)
         if model.model.reads_history
         else (panel, walk_risk(panel, state))
     )
+    return panel, history, FullRisk.walk(panel, history, Record.restored(saved) if saved else None)

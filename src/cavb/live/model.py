@@ -61,7 +61,7 @@ class LiveModel:
     """`members` has each seed's fit. A model with no factors borrows those of `risk_model`.
 
     `history` and `spread` belong to the factors. A model that cavb 0.1.0 saved has no `baseline`.
-    `risk_state` is the characteristic risk model's at the end of the fit, from format 3 on.
+    `risk_state` is the characteristic and full risk models' at the fit's end, from format 3 on.
     """
 
     record: Record

@@ -1,4 +1,9 @@
-"""The full risk model, a layer on the characteristic model's walk through time."""
+"""The full risk model, a layer on the characteristic model's walk through time.
+
+`design` lays out a month's exposures, `record` keeps what each month's returns showed, `factors`
+turns that record into a covariance, and `model` joins them. `forecast` adds a forecast's own
+direction, `holdings` splits any portfolio's risk, and `realised` a month's returns.
+"""
 
 from cavb.risk.full.forecast import with_forecast
 from cavb.risk.full.holdings import HoldingsRisk, holdings_risk

@@ -12,11 +12,15 @@ from cavb.portfolio.backtest import Holdings, Quotes, backtest, sharpe_ratio
 from cavb.portfolio.costs import Rates, TradingCosts
 from cavb.portfolio.limits import investable
 from cavb.portfolio.named import NamedPortfolio
+from cavb.portfolio.optimiser import SolverError
 from cavb.portfolio.policies import Rule
 from cavb.portfolio.schedule import Periodic, is_due
 from cavb.risk.characteristic.history import risk_history
 from cavb.risk.full import full_risk
 from cavb.settings.study import StudySettings
+
+# In limits.csv, a month in which the optimiser did not converge, and so nothing was traded.
+UNSOLVED = "unsolved"
 
 
 @dataclass(eq=False)
@@ -87,7 +91,11 @@ class NamedBook(Book):
     def trade(
         self, risk: RiskModel, month: CrossSection, forecast: Float[np.ndarray, " N"]
     ) -> None:
-        found = self.policy.decide(month.past, forecast, risk, *self.held(month.past))
+        held, departed = self.held(month.past)
+        try:
+            found = self.policy.decide(month.past, forecast, risk, held, departed)
+        except SolverError:  # One such month is no reason to lose a whole study.
+            found = replace(self.policy.idle(month.past, held, departed), relaxed={UNSOLVED: 1.0})
         self.hold(month, found.weights)
         if len(self.months) == 1:
             self.opening = replace(self.months[0], weights=found.start)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Bool, Float, Float64
 
-from cavb.contracts import Policy, RiskModel
+from cavb.contracts import Covariance, Policy, RiskModel
 from cavb.panel import Past
 from cavb.portfolio.backtest import FEWEST_HELD
 from cavb.portfolio.benchmark import benchmark_weights, default_benchmark
@@ -22,10 +22,13 @@ from cavb.settings.study import StudySettings
 Stocks = Float[np.ndarray, " N"]
 
 # The months of the forecast's return that a trade is expected to earn before it is undone.
-HOLDING_MONTHS = 2.0
+HOLDING_MONTHS = 1.5
 # Risk is taken up to the target only while it is expected to earn this much a year for each unit.
-# So weak forecasts take less risk, and do not pay for trades that only fill the target.
+# So with no view the portfolio goes back to its benchmark, and the best weights are unique.
 LEAST_RATIO = 0.2
+# A manager who names a target means to use it. Forecasts that lie closer together than this share
+# of the stocks' specific volatility are then stretched to it, or costs would stop every trade.
+LEAST_SKILL = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,12 @@ class NamedPortfolio(Policy):
         kind = self.settings.benchmark or default_benchmark(past)
         return benchmark_weights(kind, past, self.microcap_share)
 
+    def idle(self, past: Past, held: Stocks, departed: float) -> Decision:
+        """The decision not to trade."""
+        benchmark = self.benchmark(past)
+        start = held.astype(np.float64) if held.any() or departed else benchmark
+        return Decision(start, start, benchmark)
+
     def decide(
         self,
         past: Past,
@@ -97,9 +106,7 @@ class NamedPortfolio(Policy):
             They are sold, which counts as turnover.
         allowed : The stocks that may be held; by default all.
         """
-        benchmark = self.benchmark(past)
-        start = held.astype(np.float64) if held.any() or departed else benchmark
-        idle = Decision(start, start, benchmark)
+        idle = self.idle(past, held, departed)
         if not len(held) or not is_due(past.month, self.rebalance_months, held):
             return idle
         allowed = investable(past, self.microcap_share) & (True if allowed is None else allowed)
@@ -107,7 +114,8 @@ class NamedPortfolio(Policy):
         solution = solve(problem, RELAX_ORDER)
         # The budget is always at its limit, which tells nothing.
         binding = {name: count for name, count in solution.binding.items() if name != "budget"}
-        return Decision(solution.weights, start, benchmark, binding, dict(solution.relaxed), True)
+        relaxed = dict(solution.relaxed)
+        return Decision(solution.weights, idle.start, idle.benchmark, binding, relaxed, True)
 
     def problem(
         self,
@@ -118,15 +126,15 @@ class NamedPortfolio(Policy):
         departed: float,
         allowed: Bool[np.ndarray, " N"],
     ) -> Problem:
-        """What the optimiser is asked. `idle` is the decision not to trade."""
+        """What the optimiser is asked."""
         known = allowed & ~np.isnan(forecast)
         known &= known.sum() >= FEWEST_HELD
-        forecast = np.where(known, forecast, np.nan).astype(np.float64)
+        # In the precision in which a study stores them, so that a later forecast agrees with it.
+        forecast = np.where(known, forecast.astype(np.float32), np.nan).astype(np.float64)
         covariance, target = covariance_given(risk, past, forecast), risk_target(self.settings)
         stocks = idle.benchmark, idle.start, departed, allowed, known
         problem = Problem(
-            # The sum of the weights is fixed, so only the differences between forecasts count.
-            np.where(known, forecast - (np.nanmean(forecast) if known.any() else 0), 0),
+            self._views(forecast, covariance),
             covariance.standardised_exposures,
             covariance.specific_variance,
             risk_aversion=float(LEAST_RATIO / np.sqrt(12) / target.upper),
@@ -135,6 +143,17 @@ class NamedPortfolio(Policy):
             limits=list(MonthLimits(self.settings, self.costs.aum, past, covariance, *stocks)),
         )
         return problem if self.settings.ignore_costs else replace(problem, **self._costs(past))
+
+    def _views(self, forecast: Stocks, covariance: Covariance) -> Float64[np.ndarray, " N"]:
+        """The forecasts less their mean, since the sum of the weights is fixed."""
+        views, known = np.zeros(len(forecast)), ~np.isnan(forecast)
+        if not known.any() or np.ptp(forecast[known]) == 0:
+            return views
+        views[known] = forecast[known] - forecast[known].mean()
+        if self.settings.volatility or self.settings.tracking_error:
+            least = LEAST_SKILL * np.sqrt(covariance.specific_variance[known]).mean()
+            views *= max(least / views[known].std(), 1)
+        return views
 
     def _costs(self, past: Past) -> dict[str, Any]:
         """A trade is paid for once and earns for months, so one month bears only its share."""

@@ -114,7 +114,10 @@ def by_cvxpy(problem: Problem, solver: str) -> tuple[np.ndarray | None, float]:
     factors = sparse.csr_array(problem.exposures.T) @ active
     specific = cp.multiply(np.sqrt(problem.specific_variance), active)
     loss = problem.linear_cost @ trades - problem.forecast @ scaled
-    if problem.risk_aversion:
+    risk, has_ceiling = cp.Variable(), any(isinstance(x, RiskCeiling) for x in problem.limits)
+    if problem.risk_aversion and has_ceiling:  # One cone then serves both.
+        loss += problem.risk_aversion / n / 2 * cp.square(risk)
+    elif problem.risk_aversion:
         loss += problem.risk_aversion / n / 2 * (cp.sum_squares(factors) + cp.sum_squares(specific))
     if problem.impact.any():
         loss += problem.impact / np.sqrt(n) @ cp.power(trades, 1.5)
@@ -134,7 +137,7 @@ def by_cvxpy(problem: Problem, solver: str) -> tuple[np.ndarray | None, float]:
         elif isinstance(limit, Turnover):
             constraints.append(cp.sum(trades) <= upper - n * limit.forced)
         else:
-            constraints.append(cp.norm2(cp.hstack([factors, specific])) <= upper)
+            constraints += [cp.norm2(cp.hstack([factors, specific])) <= risk, risk <= upper]
     program = cp.Problem(cp.Minimize(100 * loss), [scaled >= floor, scaled <= cap, *constraints])
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -9,7 +9,8 @@ from scipy.stats import spearmanr
 from support import aligned_frame, panel_of, windows
 
 from cavb.evaluation.sample import Sample
-from cavb.models.blend import Blend, BlendRecord
+from cavb.models.blend import Blend
+from cavb.models.blend_record import BlendRecord
 from cavb.portfolio.banded import Banded
 from cavb.portfolio.costs import TradingCosts
 from cavb.risk.characteristic.history import risk_history

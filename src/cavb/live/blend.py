@@ -10,7 +10,8 @@ import numpy as np
 from cavb.contracts import Forecaster
 from cavb.live.history import History
 from cavb.models import Fitted, Model, default_model
-from cavb.models.blend import BlendRecord, Weighting
+from cavb.models.blend import Weighting
+from cavb.models.blend_record import BlendRecord
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.panel import Panel, Window
 from cavb.panel.plain import WithoutHistory

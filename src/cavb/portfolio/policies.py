@@ -47,7 +47,7 @@ class Rule:
         return BufferedDeciles(self.strength)
 
 
-DECILES, BANDED = Rule("deciles", 0.1), Rule("banded", 1.0)
+DECILES, BANDED = Rule("deciles", 0.1), Rule("banded", 0.8)
 # Those among which the validation months choose, for each kind, from the simplest.
 CANDIDATES = (
     *(Rule("buffered", buffer) for buffer in (0.2, 0.3, 0.5)),

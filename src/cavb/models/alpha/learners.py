@@ -13,17 +13,25 @@ from cavb.models.forecast.ridge_random import RidgeRandom
 from cavb.models.forecast.sdf_net import SDFNet
 from cavb.models.forecast.sdf_random import SDFRandom
 from cavb.panel import Past, Window
+from cavb.panel.history_names import CHANGE
 
 # The learner that is CAVB's own loadings times its factors' premia.
 PREMIUM = "premium"
+STREAMS = 8
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A forecaster of returns or, `on_residuals`, of the risk model's hedged residuals."""
+    """A forecaster of returns or, `on_residuals`, of the risk model's hedged residuals.
+
+    Learners of one `stream` draw the same random numbers, and so can share their random features.
+    Without `changes`, it is not given the changes in the characteristics.
+    """
 
     model: ForecastModel
+    stream: int
     on_residuals: bool = False
+    changes: bool = True
 
     def adjusted(self, update: bool, max_steps: int) -> Self:
         own = self.model.settings
@@ -39,19 +47,28 @@ class Learner:
         if self.on_residuals:
             panel = train.panel.of_residuals()
             train, later = replace(train, panel=panel), replace(later, panel=panel)
-        return self.model.fit_untuned(train, seed).shown(later)
+        train = train if self.changes else without_changes(train)
+        return self.model.fit_untuned(train, seed * STREAMS + self.stream).shown(later)
 
 
+def without_changes(window: Window) -> Window:
+    steady = [not name.startswith(CHANGE) for name in window.names]
+    return replace(window, columns=window.columns & steady)
+
+
+_BRIEFLY: dict[str, Any] = {"hidden": (48,), "learning_rate": 2e-3, "max_steps": 600}
 LEARNERS = {
-    "gbm": Learner(GBM()),
-    "gbm-residual": Learner(GBM(), on_residuals=True),
-    "mlp-residual": Learner(
-        MLP(hidden=(48,), learning_rate=2e-3, l1=1e-4, max_steps=600), on_residuals=True
+    "gbm": Learner(GBM(), 0, changes=False),
+    "gbm-residual": Learner(GBM(), 1, on_residuals=True),
+    "mlp-residual": Learner(MLP(l1=2.5e-4, **_BRIEFLY), 2, on_residuals=True),
+    "ridge-random": Learner(RidgeRandom(prior_r2=0.012, factor_risk=0.0), 3),
+    "ridge-random-residual": Learner(RidgeRandom(), 4, on_residuals=True),
+    # Stocks that are alike go on doing alike for a month or two.
+    "ridge-random-recent": Learner(
+        RidgeRandom(half_life=2.0, factor_risk=0.0), 4, on_residuals=True
     ),
-    "ridge-random": Learner(RidgeRandom(prior_r2=0.012, factor_risk=0.0)),
-    "ridge-random-residual": Learner(RidgeRandom(), on_residuals=True),
-    "sdf-random": Learner(SDFRandom(offset_scale=0.2, penalties=(0.3,))),
-    "sdf-net": Learner(SDFNet(penalties=(0.1,), learning_rate=2e-3, max_steps=600)),
+    "sdf-random": Learner(SDFRandom(offset_scale=0.2, penalties=(0.3,)), 5),
+    "sdf-net": Learner(SDFNet(penalties=(0.1,), **_BRIEFLY), 6),
 }
 
 

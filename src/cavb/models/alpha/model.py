@@ -8,16 +8,16 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from cavb.errors import require
-from cavb.models.alpha.learners import LEARNERS, PREMIUM, Learner, ResidualSignal
+from cavb.models.alpha.learners import LEARNERS, PREMIUM, Learner, ResidualSignal, without_changes
 from cavb.models.base import Fitted
-from cavb.models.blend import Blend, BlendRecord, Signal, Weighting
+from cavb.models.blend import Blend, Signal, Weighting
+from cavb.models.blend_record import BlendRecord
 from cavb.models.factor.ensemble import Ensemble
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.history import FactorHistory
 from cavb.models.factor.plus import CAVBPlus, FittedPlus
 from cavb.models.forecast.base import FittedForecaster
 from cavb.panel import Past, Window
-from cavb.panel.history_names import CHANGE
 
 _RECORD = "record"
 
@@ -30,7 +30,8 @@ class FittedAlpha(FittedPlus):
     def own_forecaster(self, premium: Signal) -> Blend:
         signals = {name: self._signals.get(name, premium) for name in self.model.learners}
         record = BlendRecord(**self._arrays_of(_RECORD))
-        return Blend(signals, premium, self.model.weights, record, self.info["unrecorded"])
+        weights, unrecorded = self.model.weights, self.info["unrecorded"]
+        return Blend(signals, premium, weights, record, unrecorded, self.loadings)
 
     @cached_property
     def _signals(self) -> dict[str, Signal]:
@@ -103,15 +104,10 @@ class CAVBAlpha(CAVBPlus):
         if not self.history:
             train, validation = train.plain, validation.plain
         # Changes in characteristics say little about which stocks move together.
-        steady = train.columns & [not name.startswith(CHANGE) for name in train.names]
-        cavb = super()._fit_once(
-            replace(train, columns=steady), replace(validation, columns=steady), seed, first
-        )
+        cavb = super()._fit_once(without_changes(train), without_changes(validation), seed, first)
         arrays, stages, learners = dict(cavb.arrays), list(cavb.stages), {}
         for name, learner in self._learners():
-            # Each has its own random features, whichever others there are.
-            own_seed = seed * len(LEARNERS) + list(LEARNERS).index(name)
-            fitted = learner.fit(train, validation, own_seed)
+            fitted = learner.fit(train, validation, seed)
             arrays |= _named(name, fitted.arrays)
             stages += [replace(stage, name=f"{name} {stage.name}") for stage in fitted.stages]
             learners[name] = {"settings": fitted.model.settings, "info": fitted.info}

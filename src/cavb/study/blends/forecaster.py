@@ -9,7 +9,8 @@ from jaxtyping import Float, Float64
 
 from cavb.contracts import Forecaster
 from cavb.evaluation.predictions import market_mean
-from cavb.models.blend import Blend, BlendRecord, Signal, Weighting
+from cavb.models.blend import Blend, Signal, Weighting
+from cavb.models.blend_record import BlendRecord
 from cavb.panel import Past
 from cavb.study.blends.entries import Source
 from cavb.study.walk import forecast_month

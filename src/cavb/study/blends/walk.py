@@ -10,7 +10,7 @@ from cavb.errors import FitError
 from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.sample import Sample
 from cavb.execution.inside import attempt
-from cavb.models.blend import BlendRecord
+from cavb.models.blend_record import BlendRecord
 from cavb.panel import Panel
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.storage.tables import Key

@@ -141,6 +141,7 @@ def test_a_new_blend_refits_nothing_and_leaves_the_models_as_they_were(tmp_path)
     assert_frame_equal(after.metrics.filter(pl.col("model") != "mix"), before.metrics)
 
 
+@pytest.mark.slow
 def test_later_months_change_nothing_earlier():
     blend = {"mix": {"members": ["ols", "ipca", "mine", "-c1"], "weights": "learned"}}
     whole = forecasts(run(blend), "mix")
@@ -174,6 +175,7 @@ def test_the_record_has_no_month_that_a_member_trained_on():
     np.testing.assert_allclose(forecasts(study, "mix"), forecasts(study, "same"), atol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_record_begins_where_every_member_has_forecasts():
     blend = {"mix": {"members": ["mine", "c2"], "weights": "learned"}}
     whole, early, late = (
@@ -187,6 +189,7 @@ def test_the_record_begins_where_every_member_has_forecasts():
         assert ("learns its scale and weights only from 2003-01" in str(study)) != has_learned
 
 
+@pytest.mark.slow
 def test_a_members_units_do_not_matter_and_a_wild_value_does_not_flatten_it():
     scores = MINE.with_columns(forecast=1e4 * pl.col("forecast") + 500)
     wild = scores.with_columns(
@@ -267,6 +270,7 @@ def test_the_factor_file_is_read_once(monkeypatch):
     assert len(run({}, models="observed", factor_file=market).alphas) and len(calls) == 1
 
 
+@pytest.mark.slow
 def test_the_command_and_the_file_say_the_same(tmp_path):
     PANEL.write_parquet(tmp_path / "panel.parquet")
     MINE.write_parquet(tmp_path / "mine.parquet")
@@ -302,6 +306,8 @@ def test_the_command_and_the_file_say_the_same(tmp_path):
     ("blend", "words"),
     [
         ({"mix": "ols+mien"}, "Did you mean 'mine'"),
+        ({"mix": "c0+rigde"}, "Did you mean 'ridge'"),
+        ({"mix": "column:ols"}, "no model, table of forecasts or characteristic"),
         ({"mix": "ols+"}, "one with no name"),
         ({"mix": {}}, "has no members"),
         ({"mix": "c0+-C0"}, "has c0 twice"),

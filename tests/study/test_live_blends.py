@@ -85,6 +85,7 @@ def test_a_members_reasons_are_the_blends_in_proportion():
     np.testing.assert_allclose(blended["effect_1"], slope * alone["effect_1"], rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_members_settings_and_refit_reach_it():
     def forecast(**settings):
         return fit(blend="mix=ipca+value", **settings).predict(FRAME).stocks["forecast"]

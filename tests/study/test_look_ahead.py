@@ -58,13 +58,15 @@ def study(frame, path, jobs=1):
     market = frame.sort("date", "id").group_by("date").agg(market=pl.col("ret").median())
     options = {"factors": 2, "model": model, "factor_file": market, "quiet": True, "jobs": jobs}
     options |= SIDES | {"exclude": "spread,volume"}
+    blend = {"members": ["gbm", "ipca", "sides", "-late"], "weights": "learned", "rules": False}
+    options["blend"] = {"mix": blend}
     return cavb.run(path, models=[*RACED, ("sides", SideReader())], **options, **WINDOW)
 
 
 @pytest.fixture(scope="module")
 def untouched(tmp_path_factory):
     result = study(raw(), tmp_path_factory.mktemp("raw") / "panel.csv", jobs=2)
-    assert result.metrics["model"].to_list() == [*RACED, "sides"]
+    assert result.metrics["model"].to_list() == [*RACED, "sides", "mix", "mix-equal"]
     assert result.metrics["predictive_r2"].is_finite().all() and result.failed.is_empty()
     assert not result.manifest["failed_diagnostics"]
     return result
@@ -72,7 +74,7 @@ def untouched(tmp_path_factory):
 
 def assert_same(first, second, table, rows, *without):
     first, second = (getattr(each, table).filter(rows).drop(without) for each in (first, second))
-    assert first["model"].n_unique() == len(RACED) + 1
+    assert first["model"].n_unique() == len(RACED) + 3
     assert_frame_equal(first, second, check_exact=True)
 
 

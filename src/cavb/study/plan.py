@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from cavb.settings.data import SERIES
 from cavb.settings.options import apply_options, reject_unknown
 from cavb.settings.portfolio_tables import named_portfolios
 from cavb.settings.study import SHARED_NAMES, PipelineSettings, StudySettings
-from cavb.study.specs import ModelSpec, choose_specs, merge_tables, require_plain_name
+from cavb.study.blends.members import member_models
+from cavb.study.specs import ModelSpec, choose_specs, merge_tables
 
 
 @dataclass(frozen=True)
@@ -113,37 +114,14 @@ def make_plan(
     rules = {"rules": tables["all"].get("rules", True)}
     ruled = apply_options(PipelineSettings(), rules, "the forecasts").rules
     chosen = [name.lower() for name in study.models]
-    blends = {
-        name: each
-        if each.rules is not None and "rules" not in overruled
-        else replace(each, rules=ruled)
-        for name, each in blends.items()
-        if every_blend or name in chosen
-    }
+    blends = {name: each for name, each in blends.items() if every_blend or name in chosen}
+    for name, each in blends.items():
+        if each.rules is None or "rules" in overruled:
+            blends[name] = replace(each, rules=ruled)
     models = [name for name in chosen if name not in blends]
-    models += _members(blends, {*MODELS, *users, *tables} - {"all"})
+    models += member_models(blends, {*MODELS, *users, *tables} - {"all"})
     specs = choose_specs(models, study, users, tables, grids)
     return Plan(data, study, specs, given, ruled, blends)
-
-
-def _members(blends: Mapping[str, BlendSettings], models: Collection[str]) -> list[str]:
-    """Those of the `models` that are in a blend. Other members are known only with the data."""
-    members = []
-    for name, settings in blends.items():
-        require_plain_name(name, "blend")
-        require(
-            name not in models,
-            f"A blend and a model are both called {name}.\nGive the blend another name, and put "
-            f"its settings in [blend.NAME].",
-        )
-        for member in (each.name.lower() for each in settings.parsed if each.kind != "column"):
-            require(
-                member not in blends,
-                f"The blend {name} has {member}, which is a blend, as a member.\nList that one's "
-                f"members in its place. For a characteristic, write column:{member}.",
-            )
-            members += [member] if member in models else []
-    return members
 
 
 def _take_users_models(options: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cavb.errors import require
+from cavb.models import MODELS
 from cavb.models.blend import Weighting
 from cavb.settings.blend import BlendSettings, Member
 from cavb.settings.options import reject_unknown
@@ -109,7 +110,8 @@ def _source(
         return Source(str(member), "model" if name in models else "table", name, member.sign)
     if not matches:
         what = f"member for the blend {blend}: no model, table of forecasts or characteristic"
-        reject_unknown([member.name], [*entries, *columns], f"{what} has that name")
+        known = dict.fromkeys([*entries, *(MODELS if member.kind != "column" else ()), *columns])
+        reject_unknown([member.name], known, f"{what} has that name")
     column = member.name if member.name in matches else matches[0]
     return Source(str(member), "column", column, member.sign)
 

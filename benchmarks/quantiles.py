@@ -1,6 +1,6 @@
-"""How well cavb-plus forecasts next month's quantiles on a real panel, beside two simple rivals.
+"""How well a model forecasts next month's quantiles on a real panel, beside two simple rivals.
 
-    python benchmarks/quantiles.py PANEL --start 2005-03 --fitted 2013-02 [--end YYYY-MM]
+    python benchmarks/quantiles.py PANEL --start 2005-03 --fitted 2013-02 [--model NAME]
 
 One model is fitted on the returns up to --fitted, and forecasts each later month.
 """
@@ -13,9 +13,12 @@ from common import mean_and_error, print_table
 
 import cavb
 from cavb.data import DataSettings, load_panel
+from cavb.live.risk import StockRisk
 from cavb.months import parse_month
 from cavb.panel import Panel, Window
 from cavb.risk.calibrator import QuantileCalibrator
+from cavb.risk.characteristic.history import with_history
+from cavb.risk.full import full_risk
 
 LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 TRAILING, FEWEST = 60, 24
@@ -39,24 +42,27 @@ def main() -> None:
     parser.add_argument("panel")
     for option in ("--start", "--fitted", "--end"):
         parser.add_argument(option, required=option == "--fitted")
+    parser.add_argument("--model", default="cavb-plus")
     parser.add_argument("--val-months", type=int, default=24)
     parser.add_argument("--jobs", type=int)
     asked = parser.parse_args()
     options = {"start": asked.start, "val_months": asked.val_months, "jobs": asked.jobs}
-    model = cavb.fit(asked.panel, end=asked.fitted, quiet=True, **options)
+    model = cavb.fit(asked.panel, model=asked.model, end=asked.fitted, quiet=True, **options)
     panel = load_panel(asked.panel, DataSettings(start=asked.start, end=asked.end)).panel
+    panel = with_history(panel)[0] if model.model.reads_history else panel
     months = range(parse_month(asked.fitted) + 1 - panel.first_month, len(panel))
     test = Window(panel, months, np.ones(len(panel.names), bool))
-    forecaster, risk_model = model.forecaster_and_risk()
+    forecaster, factors = model.forecaster_and_risk()
 
     widths = QuantileCalibrator(model.history.widths)
+    risk_model = StockRisk(full_risk(panel), factors, widths)
     below, losses = defaultdict(list), defaultdict(list)
     for t, month in zip(months, test, strict=True):
         risk, forecast = risk_model.distribution(month.past), forecaster.predict(month.past)
         seen, volatility = ~np.isnan(month.returns), risk.covariance.volatility
         rivals = widths.quantiles(risk, forecast, tuple(LEVELS)), *trailing_quantiles(panel, t)
         widths.update(risk, forecast, month.returns)
-        for name, quantiles in zip(("cavb-plus", "pooled", "own trailing"), rivals, strict=True):
+        for name, quantiles in zip((asked.model, "pooled", "own trailing"), rivals, strict=True):
             errors = (month.returns[:, None] - quantiles)[seen]
             losses[name].append((errors * (LEVELS - (errors < 0))).mean())
         under = (month.returns[:, None] < rivals[0])[seen]
@@ -78,12 +84,12 @@ def main() -> None:
     print(f"{within.sum()} of {within.size} are within 1.5 points or two standard errors.")
     print_table(
         "Check loss, × 100",
-        ["Forecast", "Loss", "Above cavb-plus"],
+        ["Forecast", "Loss", f"Above {asked.model}"],
         [
             [
                 name,
                 f"{100 * np.mean(each):.3f}",
-                mean_and_error(np.subtract(each, losses["cavb-plus"]), 100),
+                mean_and_error(np.subtract(each, losses[asked.model]), 100),
             ]
             for name, each in losses.items()
         ],

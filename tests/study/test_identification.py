@@ -91,8 +91,9 @@ def test_the_premium_and_the_risk_rest_on_the_months_that_have_the_characteristi
     forecaster, past = forecaster_of(model, "expanding"), next(iter(test)).past
     factors = np.array([model.factors(month) for month in train])
     np.testing.assert_allclose(forecaster.forecast(past).premia, factors[36:].mean(axis=0))
-    volatility = FactorRisk.learn(forecaster, train).covariance(past).volatility
-    assert volatility.mean() == pytest.approx(np.std(test.panel.returns[test.rows]), rel=0.15)
+    loadings, covariance = model.loadings(past), FactorRisk(forecaster).factor_covariance(past)
+    common = np.sqrt((loadings @ covariance * loadings).sum(axis=1).mean())
+    assert common == pytest.approx(np.std(loadings @ factors[36:].T), rel=0.15)
 
 
 def test_absurd_forecasts_are_a_failure_and_not_a_score(late):

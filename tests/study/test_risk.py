@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support import WINDOW, aligned_frame, forecaster_of, panel_of, small_simulation, windows
+from support import WINDOW, aligned_frame, panel_of, small_simulation
 
 import cavb
-from cavb.models.factor.ipca import IPCA
-from cavb.models.factor.risk import FactorRisk
 from cavb.risk.calibrator import QuantileCalibrator
+from cavb.risk.full import full_risk
+from cavb.risk.full.quantiles import return_distribution
 from cavb.risk.specific import quantile_curve
 
 
@@ -30,22 +30,24 @@ def test_the_curve_passes_through_the_heads_and_has_student_tails():
 def risks(turbulent):
     """A market with a volatility of 0.1, and own risk from 0.03 to 0.08 by the first column."""
     rng = np.random.default_rng(0)
-    z = rng.uniform(-1, 1, (500, 150, 2))
-    level = np.where(np.arange(500) // 50 % 2 & turbulent, 2.5, 1)[:, None]
-    own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (500, 150)) / np.sqrt(2)
-    returns = level * (rng.normal(0, 0.1, (500, 1)) + own)
-    train, test = windows(panel_of(aligned_frame(z, returns), timing="aligned"), 0, 300, 500)
-    risk = FactorRisk.learn(forecaster_of(IPCA(k=1).fit(train, train, 0), "expanding"), train)
-    return [(m, risk.distribution(m.past), risk.forecaster.predict(m.past)) for m in test]
+    z = rng.uniform(-1, 1, (400, 150, 2))
+    level = np.where(np.arange(400) // 50 % 2 & turbulent, 2.5, 1)[:, None]
+    own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (400, 150)) / np.sqrt(2)
+    returns = level * (rng.normal(0, 0.1, (400, 1)) + own)
+    panel = panel_of(aligned_frame(z, returns), timing="aligned")
+    risk = full_risk(panel)
+    months = panel.sections[300:400]
+    return [(m, return_distribution(risk, m.past, None), np.zeros(150)) for m in months]
 
 
 def test_volatility_adds_factor_risk_to_each_stocks_own():
-    month, risk, _ = risks(False)[0]
-    own = 0.05 * np.exp(month.past.characteristics[:, 0] / 2)
-    np.testing.assert_allclose(np.sqrt(risk.covariance.specific_variance), own, rtol=0.2)
-    np.testing.assert_allclose(risk.covariance.volatility, np.hypot(own, 0.1), rtol=0.12)
-    loadings, unit = risk.covariance.exposures, risk.covariance.standardised_exposures
-    np.testing.assert_allclose(unit @ unit.T, loadings @ risk.covariance.factors @ loadings.T)
+    found = [(m.past.characteristics[:, 0], risk.covariance) for m, risk, _ in risks(False)]
+    ratios = [
+        (np.sqrt(each.specific_variance) / own, each.volatility / np.hypot(own, 0.1))
+        for own, each in ((0.05 * np.exp(z / 2), each) for z, each in found)
+    ]
+    np.testing.assert_allclose(np.mean(ratios, axis=0), 1, atol=0.2)
+    np.testing.assert_allclose(np.mean(ratios, axis=(0, 2)), 1, atol=0.07)
 
 
 def test_quantiles_are_those_of_the_true_mixture():
@@ -58,7 +60,8 @@ def test_quantiles_are_those_of_the_true_mixture():
 
 
 def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
-    calm, wild = (np.median(risks(True)[t][1].covariance.volatility) for t in (40, 90))
+    medians = [np.median(risk.covariance.volatility) for _, risk, _ in risks(True)]
+    calm, wild = np.mean(medians[20:50]), np.mean(medians[70:])
     assert calm == pytest.approx(np.hypot(0.1, 0.05), rel=0.2)
     assert wild / calm == pytest.approx(2.5, rel=0.2)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,18 @@ from cavb.data import Source
 from cavb.data.companions.holdings import read_holdings, read_tradable
 from cavb.data.io.writing import is_csv, table_output, write_table
 from cavb.datasets.simulate import Simulation
+from cavb.errors import require
 from cavb.evaluation.results import source_name
 from cavb.execution.inside import as_a_worker
 from cavb.files import check_outputs
 from cavb.live.forecast import NextMonth
+from cavb.live.holdings_risk import BENCHMARKS, holdings_report
 from cavb.live.model import LiveModel
 from cavb.live.reasons import explanation
 from cavb.live.saved import read_model
 from cavb.months import month_label, parse_month
 from cavb.portfolio.sorts import FEWEST_RANKED
+from cavb.risk.full.tables import RiskReport
 from cavb.settings.data import SERIES, DataSettings
 from cavb.settings.declaring import settings_of
 from cavb.settings.options import apply_options, reject_unknown
@@ -36,12 +39,34 @@ Place = str | os.PathLike[str]
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
     """`stocks` has a row for each stock, `factors` one for each past month, and `covariance` one
-    for each factor, with its premium. Returns are monthly, in excess of the risk-free rate."""
+    for each factor, with its premium; those two are empty if the model has no factors.
+    Returns are monthly, in excess of the risk-free rate."""
 
     stocks: pl.DataFrame
     factors: pl.DataFrame
     covariance: pl.DataFrame
     notes: tuple[str, ...]
+    _month: NextMonth = field(kw_only=True)
+
+    def risk(self, holdings: Source | None = None, benchmark: Source | None = None) -> RiskReport:
+        """Next month's volatility, tracking error, beta, exposures and contributions to risk.
+
+        Parameters
+        ----------
+        holdings : A table of `id` and `weight`. By default, this forecast's own weights.
+        benchmark : "equal", "cap", "column" for the panel's benchmark column, or such a table.
+        """
+
+        def read(table: Source) -> pl.DataFrame:
+            return unguarded(read_holdings(table, self._month.model.record.data))
+
+        own = self.stocks.select(pl.col("id").cast(pl.String), held="weight").filter(
+            pl.col("held") != 0
+        )
+        held = own if holdings is None else read(holdings)
+        if benchmark is None or (isinstance(benchmark, str) and benchmark in BENCHMARKS):
+            return holdings_report(self._month, held, benchmark)
+        return holdings_report(self._month, held, read(benchmark))
 
     def __repr__(self) -> str:
         best = self.stocks.sort("forecast", descending=True, nulls_last=True).head(5)
@@ -105,6 +130,10 @@ def predict(
         )
         if path is not None
     }
+    require(
+        outputs.keys() <= {"stocks"} or model.history.factors.size,
+        f"{record.name} has no factors to write.\nLeave out --factors-out and --covariance-out.",
+    )
     check_outputs(outputs.values())
     held = None if holdings is None else unguarded(read_holdings(holdings, data))
     listed_ids = None if tradable is None else unguarded(read_tradable(tradable, data))["id"]
@@ -127,7 +156,9 @@ def predict(
             stocks, record.rules[rule].kind, int(allowed.sum()), traded=held is not None
         ),
     ]
-    forecast = Forecast(stocks, month.factor_returns(), month.factor_risk(), tuple(notes))
+    factors = month.risk.factor_returns(month.past)
+    covariance = month.risk.factor_risk(month.past, borrowed=bool(model.risk_model))
+    forecast = Forecast(stocks, factors, covariance, tuple(notes), _month=month)
     for name, output in outputs.items():
         table = getattr(forecast, name)
         write_table(guarded(table) if is_csv(output) else table, output)

@@ -44,8 +44,8 @@ class Model(LiveModel):
         lines = [
             f"{record.name}{what}, on {counted(used, 'characteristic')} and returns "
             f"from {record.first_month} to {record.last_month}.",
-            f"Timing: {record.data.timing}. "
-            + (f"Premium: {record.pipeline.premium}." if k else "Its risk model is IPCA."),
+            f"Timing: {record.data.timing}."
+            + (f" Premium: {record.pipeline.premium}." if k else ""),
             f"To predict, it needs the panel's rows from "
             f"{month_label(self.first_needed - record.data.lag)} on: the last "
             f"{record.first_unseen - self.first_needed} months of returns that it was fitted on, "

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -20,14 +19,15 @@ from cavb.live.blend import BLEND
 from cavb.live.blend_fitting import fit_blend, the_blend
 from cavb.live.history import History
 from cavb.live.model import LiveModel, Record
+from cavb.live.risk import StockRisk
 from cavb.models import Fitted
+from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label
-from cavb.panel import CrossSection, Panel
+from cavb.panel import Panel
 from cavb.risk.calibrator import WARM_UP, QuantileCalibrator
 from cavb.risk.characteristic.history import risk_history, with_history
 from cavb.risk.full import full_risk
-from cavb.risk.specific import ResidualSpread
 from cavb.settings.data import SERIES
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.fit_store import FitStore
@@ -35,19 +35,14 @@ from cavb.study.outside_rules import selected_rules
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 from cavb.study.stages.allocate import PolicySelection
-from cavb.study.stages.combine import Refits, risk_model
+from cavb.study.stages.combine import Refits
 from cavb.study.stages.fit import walk_forward
-from cavb.study.walk import walk
 from cavb.study.window_fit import Outcome, WindowFit
 
 # The settings that need not hold for the next file. An encoding that did not would garble it.
 _OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"} | dict.fromkeys(
     SERIES
 )
-
-
-# The fit of any borrowed risk model, and the history and spread of the risk model's factors.
-Review = tuple[Fitted | None, History, ResidualSpread | None]
 
 
 class Made(NamedTuple):
@@ -58,7 +53,7 @@ class Made(NamedTuple):
     pipeline: PipelineSettings
     members: tuple[Fitted, ...]
     fits: list[WindowFit]
-    review: Review
+    history: History
     selection: PolicySelection
 
 
@@ -122,7 +117,7 @@ def fit_live(
         Baseline.of(panel, len(panel)),
         risk_history(panel).model.saved(panel.ids) | full_risk(panel).record.saved(),
     )
-    return LiveModel(record, members, *made.review, baseline, risk_state)
+    return LiveModel(record, members, None, made.history, None, baseline, risk_state)
 
 
 def _model(
@@ -157,32 +152,26 @@ def _blend(
     given = with_history(loaded.panel)[0] if plan.reads_history else loaded.panel
     fitted, fits, replay = fit_blend(entry, loaded, given, plan, split, compute, scratch, on_fit)
     with threadpool_limits(1):
-        review = _review(given, split, replay)
+        history = _review(given, replay)
         selection = selected_rules(replay, split, loaded.panel, plan.study)
     pipeline = PipelineSettings(rules=entry.rules)
-    return Made(entry.name, BLEND, pipeline, (fitted,), fits, review, selection)
+    return Made(entry.name, BLEND, pipeline, (fitted,), fits, history, selection)
 
 
 def _review_task(
     panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
-) -> tuple[Review, PolicySelection]:
+) -> tuple[History, PolicySelection]:
     ((split, fits),) = refits
     train, validation, _ = split.windows(panel)
-    review = _review(panel, split, fits.forecaster())
-    return review, PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+    history = _review(panel, fits.forecaster())
+    return history, PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
 
 
-def _review(panel: Panel, split: Split, forecaster: Forecaster) -> Review:
-    train, validation, _ = split.windows(panel)
-    risk, calibrator = risk_model(forecaster, train.through(validation)), QuantileCalibrator()
-    # A forecaster's own fit of past months can be far too good, so the factors' stands in for it.
-    factors, recent = risk.forecaster, panel.sections[max(len(panel) - WARM_UP, len(panel) // 2) :]
-    walk(recent, factors, partial(calibrate, calibrator, risk))
-    history = replace(History.of(factors.history, panel), widths=calibrator.sums)
-    return None if factors is forecaster else factors.model.members[0], history, risk.spread
-
-
-def calibrate(
-    calibrator: QuantileCalibrator, risk: FactorRisk, month: CrossSection, forecast: np.ndarray
-) -> None:
-    calibrator.update(risk.distribution(month.past), forecast, month.returns)
+def _review(panel: Panel, forecaster: Forecaster) -> History:
+    factors = FactorRisk(forecaster) if isinstance(forecaster, FactorForecaster) else None
+    risk = StockRisk(full_risk(panel), factors, QuantileCalibrator())
+    for month in panel.sections[max(len(panel) - WARM_UP, len(panel) // 2) :]:
+        # A model's own fit of past months can be far too good, so no forecast is used.
+        risk.learn(month, np.zeros(len(month.ids)))
+    history = History.of(factors.forecaster.history if factors else None, panel)
+    return replace(history, widths=risk.calibrator.sums)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,14 +13,12 @@ from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
 from cavb.errors import DataError, FitError
 from cavb.live.checks import refuse_misleading, seen_error
-from cavb.live.fitting import calibrate
 from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.positions import refuse_misspelt
-from cavb.models.factor.risk import FactorRisk
+from cavb.live.risk import StockRisk
 from cavb.months import month_label, parse_month
 from cavb.panel import Panel, Past, month_end
-from cavb.panel.moments import has_enough_stocks
 from cavb.portfolio.costs import TradingCosts
 from cavb.portfolio.limits import beyond_microcaps
 from cavb.portfolio.policies import Rule
@@ -32,7 +29,6 @@ from cavb.risk.full import FullRisk
 from cavb.risk.full.record import Record
 from cavb.study.walk import forecast_month, walk
 
-LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 _TABLES = {
     "macro": ("table of macro", "--macro"),
     "portfolios": ("table of portfolios", "--portfolios"),
@@ -49,10 +45,9 @@ class NextMonth:
     past: Past
     forecaster: Forecaster
     forecast: Float64[np.ndarray, " N"]
-    risk: FactorRisk
+    risk: StockRisk
     shared_risk: RiskHistory
     full_risk: FullRisk
-    calibrator: QuantileCalibrator
     notes: list[str]
 
     @classmethod
@@ -97,29 +92,23 @@ class NextMonth:
         if np.isnan(past.dispersion):
             past = replace(past, dispersion=model.history.dispersions[-1])
             notes.append("The panel has no recent returns, so risk is as it was at the fit.")
-        forecaster, risk = model.forecaster_and_risk()
+        forecaster, factors = model.forecaster_and_risk()
         calibrator = QuantileCalibrator(model.history.widths)
+        risk = StockRisk(full if model.risk_state else None, factors, calibrator)
         since_fit = panel.sections[unseen - panel.first_month : -1]
         try:
-            walk(since_fit, forecaster, partial(calibrate, calibrator, risk))
+            walk(since_fit, forecaster, risk.learn)
             forecast = forecast_month(forecaster, past)
             risk.distribution(past)
         except FitError as error:
             cause = str(error).replace(". ", ".\n", 1)
             raise FitError(f"The model cannot be used, because {cause}.") from None
         notes = [*loaded.notes, *notes]
-        risks = risk, shared_risk, full, calibrator
-        return cls(model, loaded, past, forecaster, forecast, *risks, notes)
+        return cls(model, loaded, past, forecaster, forecast, risk, shared_risk, full, notes)
 
     @property
     def month(self) -> int:
         return self.loaded.panel.first_month + len(self.loaded.panel) - 1
-
-    @property
-    def factor_names(self) -> list[str]:
-        return [
-            f"factor_{number + 1}" for number in range(len(self.risk.covariance(self.past).factors))
-        ]
 
     def allowed(self, tradable: pl.Series | None) -> Bool[np.ndarray, " N"]:
         """The stocks that may be held. All were ranked, and microcaps are found among all."""
@@ -149,61 +138,41 @@ class NextMonth:
         cost_bps: float,
     ) -> pl.DataFrame:
         """A holding that can no longer be bought gets a row too, in which it is sold."""
-        risk, costs = self.risk.distribution(self.past), TradingCosts(cost_bps)
+        costs = TradingCosts(cost_bps)
         # A model from before format 3 has too few months behind the full risk model.
-        full = self.full_risk if self.model.risk_state else self.risk
+        full = self.risk.full or self.risk.factors or self.full_risk
         rule_risk = self.shared_risk if rule.kind == "banded" else full
         tradable = np.where(allowed, self.forecast, np.nan)
         rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
         held = np.zeros(len(rows))
         if holdings is not None:
-            cash = pl.col("id").str.to_lowercase() == "cash"
-            holdings = holdings.filter(~cash | pl.col("id").is_in(rows["id"].implode()))
+            holdings = self.without_cash(holdings, "the holdings")
             matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
-            self._refuse_misspelt(holdings["id"], "the holdings")
             held = matched.fill_null(0).to_numpy()
-        quantiles = zip(
-            LEVELS, self.calibrator.quantiles(risk, self.forecast, LEVELS).T, strict=True
-        )
         rows = rows.with_columns(
             forecast=self.forecast,
             weight=rule.policy(costs).weights(self.past, tradable, rule_risk, held),
-            volatility=risk.covariance.volatility,
-            own_volatility=np.sqrt(risk.covariance.specific_variance),
-            width=self.calibrator.multiples(risk),
-            **{f"q{round(100 * level):02d}": values for level, values in quantiles},
-            **{f"loading_{j + 1}": values for j, values in enumerate(risk.loadings.T)},
+            **self.risk.columns(self.past, self.forecast),
         ).fill_nan(None)
         if holdings is not None:
             rows = rows.join(holdings, "id", how="full", coalesce=True, maintain_order="left_right")
             rows = rows.with_columns(pl.col("weight", "held").fill_null(0))
             trade = pl.col("weight") - pl.col("held")
             rows = rows.with_columns(trade=trade, cost=costs.of_turnover(trade.abs()))
-        ids = rows["id"].cast(self.loaded.id_type, strict=False)
-        ids = ids if ids.cast(pl.String).equals(rows["id"]) else rows["id"]
         month = pl.lit(month_end(self.month).item())
-        return rows.select(ids, month.alias("month"), pl.exclude("id"))
+        return rows.select(self.typed(rows["id"]), month.alias("month"), pl.exclude("id"))
 
-    def factor_returns(self) -> pl.DataFrame:
-        """Every past month that had returns; blank if it cannot identify the factors."""
-        history = self.risk.forecaster.history
-        past, months = history.judged(self.past), history.before(self.past)
-        factors, counts = np.array([month.factors for month in months]), past.counts
-        factors[~(past.identified & has_enough_stocks(counts, past.k))] = np.nan
-        table = pl.DataFrame(factors, self.factor_names, orient="row", nan_to_null=True)
-        dates = pl.Series("month", month_end(np.arange(self.month - len(counts), self.month)))
-        return table.insert_column(0, dates).filter(counts > 0)
+    def typed(self, ids: pl.Series) -> pl.Series:
+        """Ids that are text, in the type of the panel's if they all fit it."""
+        cast = ids.cast(self.loaded.id_type, strict=False)
+        return cast if cast.cast(pl.String).equals(ids) else ids
 
-    def factor_risk(self) -> pl.DataFrame:
-        """Each factor's covariance with each in the month to come, and its premium.
-
-        The premia are blank if the forecasts are not made from them.
-        """
-        premia = self.risk.forecaster.forecast(self.past).premia
-        premia = premia * np.nan if self.model.risk_model or self.risk.forecaster.own else premia
-        labels = pl.DataFrame({"factor": self.factor_names, "premium": premia}, nan_to_null=True)
-        covariance = self.risk.covariance(self.past).factors
-        return labels.hstack(pl.DataFrame(covariance, self.factor_names, orient="row"))
+    def without_cash(self, holdings: pl.DataFrame, what: str) -> pl.DataFrame:
+        """Refuses ids that look like the panel's, written another way."""
+        cash = pl.col("id").str.to_lowercase() == "cash"
+        holdings = holdings.filter(~cash | pl.col("id").is_in(self.past.ids.tolist()))
+        self._refuse_misspelt(holdings["id"], what)
+        return holdings
 
 
 def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory, FullRisk]:

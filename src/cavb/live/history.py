@@ -25,8 +25,12 @@ class History:
     grams: Float64[np.ndarray, "months M K K"] = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, factors: FactorHistory, panel: Panel) -> Self:
-        """With no calibrator's sums."""
+    def of(cls, factors: FactorHistory | None, panel: Panel) -> Self:
+        """With no calibrator's sums. A model that has no `factors` keeps only the months' sizes."""
+        if factors is None:
+            dispersions = np.array([month.past.dispersion for month in panel.sections])
+            counts = np.array(panel.moments.count, int)
+            return cls(np.zeros((len(panel), 0)), counts, dispersions, np.zeros((2, 0)))
         months = zip(*map(factors.of, panel.sections), strict=True)
         returns, counts, dispersions, grams = map(np.array, months)
         return cls(returns, counts, dispersions, np.zeros((2, 0)), grams)

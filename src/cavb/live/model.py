@@ -19,7 +19,7 @@ from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.portfolio.policies import Rule
 from cavb.risk.specific import ResidualSpread
 from cavb.settings.study import PipelineSettings
-from cavb.study.stages.combine import Combination, borrowed_factors
+from cavb.study.stages.combine import Combination
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class Record:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LiveModel:
-    """`members` has each seed's fit. A model with no factors borrows those of `risk_model`.
+    """`members` has each seed's fit. A model that cavb 0.1.0 saved has no `baseline`.
 
-    `history` and `spread` belong to the factors. A model that cavb 0.1.0 saved has no `baseline`.
+    Only formats 1 and 2 have a `spread`, or a `risk_model` that lent its factors to a forecaster.
     `risk_state` is the characteristic and full risk models' at the fit's end, from format 3 on.
     """
 
@@ -102,14 +102,15 @@ class LiveModel:
         """The first month whose returns a forecast needs. It has kept the rest of the history."""
         return self.record.first_unseen - max(self.months_read, DISPERSION_MONTHS)
 
-    def forecaster_and_risk(self) -> tuple[Forecaster, FactorRisk]:
-        """As they stood at the end of the fit's last month."""
+    def forecaster_and_risk(self) -> tuple[Forecaster, FactorRisk | None]:
+        """As they stood at the end of the fit's last month. The second is of any factors."""
         record = self.record
         # A user's model may keep notes as it goes, so each forecast is made by a copy.
         members = self.members if self.model.storable else deepcopy(self.members)
         fits = Combination(members, record.pipeline.premium, record.premium_months)
         forecaster = (members[0] if isinstance(members[0], FittedBlend) else fits).forecaster()
-        factors = borrowed_factors(self.risk_model) if self.risk_model else forecaster
-        assert isinstance(factors, FactorForecaster)
+        lent = self.risk_model and Combination((self.risk_model,), "shrunk", 0).forecaster()
+        if not isinstance(factors := lent or forecaster, FactorForecaster):
+            return forecaster, None
         factors.history.known = self.history.known(factors.model, record.first_unseen)
         return forecaster, FactorRisk(factors, self.spread)

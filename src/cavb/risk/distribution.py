@@ -23,11 +23,10 @@ class ReturnDistribution:
 
     @cached_property
     def covariance(self) -> Covariance:
-        factors = self.shocks.T @ self.shocks / max(len(self.shocks) - 1, 1)
         curve = quantile_curve(self.levels)
         curve = curve - curve.mean(axis=1, keepdims=True)
         variance = ((self.specific @ (curve @ curve.T / SCENARIOS)) * self.specific).sum(axis=1)
-        return Covariance(self.loadings, factors, variance + 1e-8)
+        return Covariance(self.loadings, shock_covariance(self.shocks), variance + 1e-8)
 
     def quantiles(
         self, forecast: Float[np.ndarray, " N"], levels: Sequence[float]
@@ -41,3 +40,7 @@ class ReturnDistribution:
         surprises = (self.loadings[rows] @ shocks + self.specific[rows] @ curve for rows in chunks)
         found = np.concatenate([np.sort(each, axis=1)[:, places] for each in surprises])
         return forecast[:, None] + found
+
+
+def shock_covariance(shocks: Float64[np.ndarray, "months K"]) -> Float64[np.ndarray, "K K"]:
+    return shocks.T @ shocks / max(len(shocks) - 1, 1)

@@ -2,28 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import compress
 
 import numpy as np
 from jaxtyping import Float64
 from scipy.special import stdtrit
 
-from cavb.contracts import FactorModel
-from cavb.panel import Past, Window
-from cavb.panel.moments import has_enough_stocks, with_constant
+from cavb.panel import Past
+from cavb.panel.moments import with_constant
 
 # Beyond the outer heads, a stock's own return falls off as a Student-t of this many degrees does.
 TAIL_DEGREES = 4
-RESIDUAL_MONTHS = 36
 RESIDUAL_LEVELS = tuple((j + 0.5) / 9 for j in range(9))
-# With a smaller sum of squares, a mix of characteristics has a slope of error 0.5 or more: none.
-FEWEST_SQUARES = 4.0
 SCENARIOS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class ResidualSpread:
-    """The quantiles of stocks' specific returns, for a model that has none of its own.
+    """The quantiles of stocks' specific returns, as formats 1 and 2 saved them without heads.
 
     The log size of a residual, against the recent dispersion, is linear in the characteristics.
     `shape` has the quantiles of the residuals once they are scaled by that.
@@ -31,26 +26,6 @@ class ResidualSpread:
 
     slopes: Float64[np.ndarray, " P+1"]
     shape: Float64[np.ndarray, " J"]
-
-    @classmethod
-    def learn(cls, model: FactorModel, k: int, window: Window) -> "ResidualSpread":
-        """From the residuals of a model of `k` factors, in the last months of `window`."""
-        # The factors fit a few stocks exactly, which would pass for no risk of their own.
-        thick = has_enough_stocks(window.moments.count, k)
-        months = list(compress(window, thick))[-RESIDUAL_MONTHS:]
-        used = np.append(window.columns, True)
-        gram, products, rows = np.zeros((len(used),) * 2), np.zeros(len(used)), []
-        for month in months:
-            seen, known = ~np.isnan(month.returns), month.past
-            errors = month.returns - model.loadings(known) @ model.factors(month)
-            z, errors = known.characteristics[seen], errors[seen] / _dispersion(known)
-            products += np.log(np.abs(errors) + 1e-3) @ with_constant(z)
-            gram += month.moments.zz
-            rows.append((z, errors))
-        squares, mixes = np.linalg.eigh(gram * np.outer(used, used))
-        slopes = mixes @ (products @ mixes / np.where(squares > FEWEST_SQUARES, squares, np.inf))
-        scaled = np.concatenate([errors / np.exp(with_constant(z) @ slopes) for z, errors in rows])
-        return cls(slopes, np.quantile(scaled, RESIDUAL_LEVELS))
 
     def __call__(self, past: Past) -> Float64[np.ndarray, "N J"]:
         scales = np.exp(with_constant(past.characteristics) @ self.slopes)

@@ -1,28 +1,39 @@
-"""A factor model as a risk model."""
+"""A factor model's own account of risk."""
 
 from dataclasses import dataclass, field
-from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Float64
 
 from cavb.contracts import Covariance, RiskModel
 from cavb.models.factor.forecaster import FactorForecaster
-from cavb.panel import Past, Window
-from cavb.risk.distribution import ReturnDistribution
+from cavb.panel import Past
+from cavb.risk.distribution import ReturnDistribution, shock_covariance
 from cavb.risk.shocks import rescaled_shocks
 from cavb.risk.specific import RESIDUAL_LEVELS, ResidualSpread
 
 
 @dataclass(eq=False)
 class FactorRisk(RiskModel):
-    """Specific risk comes from the model's own quantiles or, if it has none, from `spread`."""
+    """Its factors' covariance and its quantile heads.
+
+    A model that was saved in format 1 or 2 has no full risk model, and takes its whole
+    `distribution` from here. If it has no heads, it was saved with a `spread` in their place.
+    """
 
     forecaster: FactorForecaster
-    spread: ResidualSpread | None
+    spread: ResidualSpread | None = None
     _latest: tuple[Past, ReturnDistribution] | None = field(default=None, init=False)
 
-    @classmethod
-    def learn(cls, forecaster: FactorForecaster, seen: Window) -> Self:
-        model = forecaster.model
-        return cls(forecaster, None if model.levels else ResidualSpread.learn(model, model.k, seen))
+    def factor_covariance(self, past: Past) -> Float64[np.ndarray, "K K"]:
+        return shock_covariance(self._shocks(past))
+
+    def heads(self, past: Past) -> tuple[Float[np.ndarray, "N J"], tuple[float, ...]] | None:
+        """The quantiles of each stock's specific return and their levels, if the model has any."""
+        model, forecast = self.forecaster.model, self.forecaster.forecast(past)
+        if not model.levels:
+            return None
+        return model.quantiles(past, forecast.premia) - forecast.returns[:, None], model.levels
 
     def covariance(self, past: Past) -> Covariance:
         return self.distribution(past).covariance
@@ -30,16 +41,14 @@ class FactorRisk(RiskModel):
     def distribution(self, past: Past) -> ReturnDistribution:
         """Worked out once a month, however many portfolios ask."""
         if self._latest is None or self._latest[0] is not past:
-            self._latest = past, self._estimate(past)
+            specific = (self.spread(past), RESIDUAL_LEVELS) if self.spread else self.heads(past)
+            assert specific
+            loadings = self.forecaster.forecast(past).loadings
+            self._latest = past, ReturnDistribution(loadings, self._shocks(past), *specific)
         return self._latest[1]
 
-    def _estimate(self, past: Past) -> ReturnDistribution:
-        model, forecast = self.forecaster.model, self.forecaster.forecast(past)
-        earlier, loadings = self.forecaster.history.judged(past), forecast.loadings
-        months = earlier.usable()
+    def _shocks(self, past: Past) -> Float64[np.ndarray, "months K"]:
+        earlier = self.forecaster.history.judged(past)
+        loadings, months = self.forecaster.forecast(past).loadings, earlier.usable()
         factors = earlier.factors.reshape(-1, loadings.shape[1])[months]
-        shocks = rescaled_shocks(factors, earlier.dispersions[months], loadings, past.dispersion)
-        if self.spread:
-            return ReturnDistribution(loadings, shocks, self.spread(past), RESIDUAL_LEVELS)
-        specific = model.quantiles(past, forecast.premia) - forecast.returns[:, None]
-        return ReturnDistribution(loadings, shocks, specific, model.levels)
+        return rescaled_shocks(factors, earlier.dispersions[months], loadings, past.dispersion)

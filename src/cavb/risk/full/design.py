@@ -28,12 +28,14 @@ class Opening:
     turn : The rotation that makes the latent exposures most like last month's.
     components : The characteristics' principal components, likewise rotated.
     corrections : Of specific variance, for each fifth of the stocks from the calmest.
+    shapes : The quantiles of their standardised residuals.
     """
 
     known: MonthRisk
     turn: Float64[np.ndarray, "latent latent"]
     components: Float64[np.ndarray, "P amplified"]
     corrections: Float64[np.ndarray, " fifths"]
+    shapes: Float64[np.ndarray, "fifths levels"]
 
     def names(self, past: Past) -> dict[str, list[str]]:
         """The factors of each group, in the order of the exposures. A new sector comes last."""

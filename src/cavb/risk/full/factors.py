@@ -9,7 +9,7 @@ from jaxtyping import Float64
 from scipy.optimize import isotonic_regression
 
 from cavb.risk.full.design import Basis
-from cavb.risk.full.record import MONTHS_USED, FactorMonth, stacked
+from cavb.risk.full.record import MONTHS_USED, MonthRecord, stacked
 
 HALF_LIFE, REGIME_HALF_LIFE = 36, 3
 # The power to which the last months' turbulence, against the usual, carries on.
@@ -25,7 +25,7 @@ MARGIN = 1.12
 
 
 def covariance_root(
-    months: list[FactorMonth], basis: Basis, stocks: int, styles: slice
+    months: list[MonthRecord], basis: Basis, stocks: int, styles: slice
 ) -> Float64[np.ndarray, "K rank"]:
     """An R whose RR' is the covariance. `styles` are the factors that may be near copies."""
     size = len(basis.presence)

@@ -65,6 +65,24 @@ def test_the_mean_that_a_model_takes_off_is_no_part_of_a_reason(monkeypatch):
         np.testing.assert_allclose(found[column, :8], expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_following_each_path_through_the_trees_gives_what_lightgbm_does(seed):
+    rng = np.random.default_rng(seed)
+    # With a leaf share of a half, there is no split to make.
+    settings = {"rounds": (15,), "leaves": 2 + 9 * seed, "leaf_share": 0.002 if seed else 0.5}
+    model = default_model("gbm").changed(settings)
+    fitted = model.fit(*windows(PANEL, 0, 48, 60, columns=np.arange(8) != seed), seed=seed)
+    groups = np.array_split(rng.permutation(8)[:7], 4)
+    changes = [
+        Change(each.tolist(), rank) for each, rank in zip(groups, (0, 0, 0.5, -1), strict=True)
+    ]
+    expected = effects.moves(fitted.predict, PAST, changes, is_ours=True)
+    assert expected.any() == bool(seed)
+    np.testing.assert_allclose(
+        effects._of_trees(fitted.predict, PAST, changes), expected, atol=1e-14
+    )
+
+
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     """Returns rise with the size of one characteristic, whose name looks like a formula."""

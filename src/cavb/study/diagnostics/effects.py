@@ -1,8 +1,7 @@
 """How far a stock's forecast moves when its characteristics change, and no other stock's do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,10 +10,13 @@ from jaxtyping import Float64
 
 from cavb.contracts import Forecaster
 from cavb.models import Average
+from cavb.models.alpha.learners import ResidualSignal
 from cavb.models.blend import Blend, Signal, standardised
 from cavb.models.factor.forecaster import FactorForecaster
+from cavb.models.forecast.gbm import FittedGBM
 from cavb.panel import Past
 from cavb.study.blends.forecaster import UsersBlend
+from cavb.study.diagnostics.trees import tree_moves
 
 # The rank of the median stock.
 MEDIAN = 0.0
@@ -41,7 +43,10 @@ def forecast_moves(
     """
     moved = np.zeros((len(changes), len(past.ids)))
     for slope, signal, is_ours in _terms(forecaster, past):
-        moved += slope * moves(signal, past, changes, is_ours, tolerance)
+        quick = _of_trees(signal, past, changes)
+        moved += slope * (
+            moves(signal, past, changes, is_ours, tolerance) if quick is None else quick
+        )
     return moved
 
 
@@ -66,9 +71,12 @@ def _terms(forecaster: Forecaster, past: Past) -> Iterator[tuple[float, Signal, 
     if isinstance(forecaster, UsersBlend):
         yield from _members_terms(forecaster, past)
         return
+    if isinstance(forecaster, Average):
+        for fitted in forecaster.members:
+            yield 1 / len(forecaster.members), fitted.predict, fitted.model.storable
+        return
     if not isinstance(forecaster, FactorForecaster):
-        is_ours = isinstance(forecaster, Average) and forecaster.members[0].model.storable
-        yield 1, forecaster.predict, is_ours
+        yield 1, forecaster.predict, False
         return
     model, premia = forecaster.model, forecaster.forecast(past).premia
     is_ours = model.members[0].model.storable
@@ -100,11 +108,33 @@ def _members_terms(blend: UsersBlend, past: Past) -> Iterator[tuple[float, Signa
             yield slope, itemgetter(member.source.name), True
             continue
         for own, signal, is_ours in _terms(member.forecaster, member.view(past)):
-            yield slope * own, partial(_viewed, signal, member.view), is_ours
+            yield slope * own, _Viewed(signal, member.view), is_ours
 
 
-def _viewed(signal: Signal, view: Callable[[Past], Past], past: Past) -> np.ndarray:
-    return signal(view(past))
+@dataclass(frozen=True)
+class _Viewed:
+    """A signal that reads only the first columns of the past, which its `view` gives it."""
+
+    signal: Signal
+    view: Callable[[Past], Past]
+
+    def __call__(self, past: Past) -> np.ndarray:
+        return self.signal(self.view(past))
+
+
+def _of_trees(signal: Signal, past: Past, changes: Sequence[Change]) -> np.ndarray | None:
+    """The same as `moves`, sooner, if the signal is of trees and no column is in two changes."""
+    signal = signal.signal if isinstance(signal, _Viewed) else signal
+    on_residuals = isinstance(signal, ResidualSignal)
+    fitted = getattr(signal, "fitted" if on_residuals else "__self__", None)
+    columns = [column for change in changes for column in change.columns]
+    if not isinstance(fitted, FittedGBM) or len(set(columns)) < len(columns):
+        return None
+    change_of = np.full(len(past.names), -1)
+    change_of[columns] = np.repeat(range(len(changes)), [len(each.columns) for each in changes])
+    ranks = np.array([change.rank for change in changes])
+    moved = tree_moves(fitted, past.characteristics, change_of, ranks)
+    return moved * past.specific_volatility if on_residuals else moved
 
 
 def _in_batches(

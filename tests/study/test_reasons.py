@@ -200,16 +200,13 @@ def test_a_blends_reasons_hold_each_learners_standardisation_and_its_parts_add_u
     model = cavb.fit(FRAME, end="2021-04", factors=2, options=BRIEF, refit=False, **QUICK)
     month = NextMonth.of(model, FRAME, replace(model.record.data, end="2021-04"), {}, ())
     past, (blend,) = month.past, month.forecaster.own
-    made, premia = blend.forecast(past), month.forecaster.forecast(past).premia
-    signals = blend.signals | {"premium": lambda p: month.forecaster.model.loadings(p) @ premia}
-    columns = characteristic_groups(past.names)[past.names[0]]
-    expected = sum(
-        made.scale * weight / signal(past).std() * one_at_a_time(signal, past, columns, range(4))
-        for weight, signal in zip(made.weights, signals.values(), strict=True)
-    )
-    # One stock of 120 moves the mean that some learners take off by 1/120 of its own move.
-    found = forecast_moves(month.forecaster, past, [Change(columns)])[0, :4]
-    np.testing.assert_allclose(found, expected, atol=0.02 * np.abs(expected).max())
+    made, groups = blend.forecast(past), characteristic_groups(past.names)
+    # Among ten copies of each stock, one stock hardly moves what the model takes from the month.
+    crowd = past.subset(np.tile(np.arange(len(past.ids)), 10))
+    for columns in (groups["size"], groups["beta"]):
+        expected = one_at_a_time(month.forecaster.predict, crowd, columns, range(4))
+        found = forecast_moves(month.forecaster, past, [Change(columns)])[0, :4]
+        np.testing.assert_allclose(found, expected, atol=0.02 * np.abs(expected).max())
     stocks = model.predict(FRAME, end="2021-04").stocks
     parts = stocks.select("^from_.*$")
     assert parts.width == len(blend.signals)

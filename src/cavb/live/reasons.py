@@ -83,5 +83,5 @@ def _contributions(forecaster: Forecaster, past: Past) -> dict[str, pl.Series]:
     if not (blends := blends_of(forecaster)):
         return {}
     parts = np.mean([each.forecast(past).contributions for each in blends], axis=0)
-    names = (f"from_{name.replace('-', '_')}" for name in blends[0].signals)
+    names = (f"from_{name}" for name in blends[0].signals)
     return dict(zip(names, map(pl.Series, parts.T), strict=True))

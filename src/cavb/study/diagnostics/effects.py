@@ -1,21 +1,18 @@
 """How far a stock's forecast moves when its characteristics change, and no other stock's do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float64
 
 from cavb.contracts import Forecaster
-from cavb.models import Average
 from cavb.models.alpha.learners import ResidualSignal
-from cavb.models.blend import Blend, Signal, standardised
-from cavb.models.factor.forecaster import FactorForecaster
+from cavb.models.blend import Signal
 from cavb.models.forecast.gbm import FittedGBM
 from cavb.panel import Past
-from cavb.study.blends.forecaster import UsersBlend
+from cavb.study.diagnostics.terms import Viewed, terms
 from cavb.study.diagnostics.trees import tree_moves
 
 # The rank of the median stock.
@@ -42,7 +39,7 @@ def forecast_moves(
     mean and standard deviation by which a blend standardises each learner.
     """
     moved = np.zeros((len(changes), len(past.ids)))
-    for slope, signal, is_ours in _terms(forecaster, past):
+    for slope, signal, is_ours in terms(forecaster, past):
         quick = _of_trees(signal, past, changes)
         moved += slope * (
             moves(signal, past, changes, is_ours, tolerance) if quick is None else quick
@@ -66,65 +63,9 @@ def moves(
     return _in_groups(output, past, changes, tolerance)
 
 
-def _terms(forecaster: Forecaster, past: Past) -> Iterator[tuple[float, Signal, bool]]:
-    """The forecast as a sum of signals: each one's slope, itself, and whether it is our code."""
-    if isinstance(forecaster, UsersBlend):
-        yield from _members_terms(forecaster, past)
-        return
-    if isinstance(forecaster, Average):
-        for fitted in forecaster.members:
-            yield 1 / len(forecaster.members), fitted.predict, fitted.model.storable
-        return
-    if not isinstance(forecaster, FactorForecaster):
-        yield 1, forecaster.predict, False
-        return
-    model, premia = forecaster.model, forecaster.forecast(past).premia
-    is_ours = model.members[0].model.storable
-
-    def premium(changed: Past) -> np.ndarray:
-        return model.loadings(changed) @ premia
-
-    if not forecaster.own:
-        yield 1, premium, is_ours
-    share = 1 / len(model.members)
-    for member, own in zip(model.members, forecaster.own, strict=False):
-        held_still = member.own_forecaster(premium)
-        if not (isinstance(own, Blend) and isinstance(held_still, Blend)):
-            yield share, own.predict, False
-            continue
-        made = own.forecast(past)
-        for weight, signal in zip(made.weights, held_still.signals.values(), strict=True):
-            if weight and standardised(values := signal(past)).any():
-                yield share * made.scale * weight / np.nanstd(values), signal, is_ours
-
-
-def _members_terms(blend: UsersBlend, past: Past) -> Iterator[tuple[float, Signal, bool]]:
-    made = blend.forecast(past)
-    for weight, member in zip(made.weights, blend.signals.values(), strict=True):
-        if not (weight and standardised(values := member(past)).any()):
-            continue
-        slope = member.source.sign * made.scale * weight / np.nanstd(values)
-        if member.forecaster is None:
-            yield slope, itemgetter(member.source.name), True
-            continue
-        for own, signal, is_ours in _terms(member.forecaster, member.view(past)):
-            yield slope * own, _Viewed(signal, member.view), is_ours
-
-
-@dataclass(frozen=True)
-class _Viewed:
-    """A signal that reads only the first columns of the past, which its `view` gives it."""
-
-    signal: Signal
-    view: Callable[[Past], Past]
-
-    def __call__(self, past: Past) -> np.ndarray:
-        return self.signal(self.view(past))
-
-
 def _of_trees(signal: Signal, past: Past, changes: Sequence[Change]) -> np.ndarray | None:
     """The same as `moves`, sooner, if the signal is of trees and no column is in two changes."""
-    signal = signal.signal if isinstance(signal, _Viewed) else signal
+    signal = signal.signal if isinstance(signal, Viewed) else signal
     on_residuals = isinstance(signal, ResidualSignal)
     fitted = getattr(signal, "fitted" if on_residuals else "__self__", None)
     columns = [column for change in changes for column in change.columns]

@@ -60,10 +60,15 @@ def test_quantiles_are_those_of_the_true_mixture():
 
 
 def test_factor_risk_follows_the_turbulence_of_the_months_just_before():
-    medians = [np.median(risk.covariance.volatility) for _, risk, _ in risks(True)]
-    calm, wild = np.mean(medians[20:50]), np.mean(medians[70:])
-    assert calm == pytest.approx(np.hypot(0.1, 0.05), rel=0.2)
-    assert wild / calm == pytest.approx(2.5, rel=0.2)
+    """The two panels have the same shocks, and in one they are 2.5 times as large for 50 months."""
+    steady, changing = (
+        [np.median(risk.covariance.volatility) for _, risk, _ in risks(each)]
+        for each in (False, True)
+    )
+    ratios = np.divide(changing, steady)
+    np.testing.assert_allclose(ratios[25:50], 1, rtol=0.2)
+    np.testing.assert_allclose(ratios[75:], 2.5, rtol=0.2)
+    assert ratios[53] > 1.8
 
 
 def test_widths_learn_which_stocks_quantiles_are_too_narrow():

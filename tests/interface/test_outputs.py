@@ -32,7 +32,7 @@ COMMANDS = {
     "report": "../study --out out/page.html --tables out",
     "fit": "../panel.parquet --out out --model ipca --factors 2 --jobs 1",
     "predict": "../model ../panel.parquet --out out/next.csv --factors-out out/f.parquet "
-    "--covariance-out out/c.csv",
+    "--covariance-out out/c.csv --trades-out out/t.csv",
     "prepare": "data-ml ../data_ml.parquet --out out/panel.csv",
     "simulate": "--out out/p.csv --design gkx-linear --stocks 20 --months 6 --characteristics 3",
 }

@@ -301,7 +301,7 @@ def test_the_command_reads_another_encoding_than_the_fits(model, tmp_path):
     (path := tmp_path / "held.csv").write_bytes(held.write_csv().encode("gbk"))
     model.save(tmp_path / "m")
     options = "--holdings", path, "--tradable", path, "--encoding", "gbk", "--out", "next.parquet"
-    result = cavb_command("predict", "m", panel, *options, cwd=tmp_path)
+    result = cavb_command("predict", "m", panel, *options, "--rule", "deciles", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert pl.read_parquet(tmp_path / "next.parquet")["id"].to_list() == held["id"].to_list()
 

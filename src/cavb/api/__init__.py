@@ -2,11 +2,11 @@
 
 from cavb.api.check import check as check
 from cavb.api.forecast import Forecast as Forecast
-from cavb.api.forecast import predict as predict
 from cavb.api.ipca import ipca_tests as ipca_tests
 from cavb.api.live import Model as Model
 from cavb.api.live import fit as fit
 from cavb.api.live import load_model as load_model
+from cavb.api.predict import predict as predict
 from cavb.api.prepare import prepare as prepare
 from cavb.api.simulated import demo as demo
 from cavb.api.simulated import simulate as simulate

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cavb.api.forecast import Forecast, Place, predict
+from cavb.api.forecast import Forecast, Place
 from cavb.api.inputs import request_inputs
+from cavb.api.predict import predict
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
@@ -51,6 +52,7 @@ class Model(LiveModel):
             f"{record.first_unseen - self.first_needed} months of returns that it was fitted on, "
             "and every month since.",
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
+            *([f"Its portfolios: {listed([*record.portfolio])}."] if record.portfolio else []),
             *self.age_notes,
             *record.notes,
         ]
@@ -92,6 +94,7 @@ def fit(
     and your own is given as ("name", model).
     `train_months` limits how far back it reaches.
     `options` are the model's own settings, and the other arguments are those of `run`.
+    The named portfolios and the costs are saved with the model, for `predict`.
 
     The `model` may be a `blend` of the package's models and the panel's characteristics, given
     here or in the `config` file. Its `options` are a table of settings for each member.

@@ -45,9 +45,32 @@ def fit(
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that fit wrote.")],
     panel: options.PanelFile,
-    out: Annotated[Path, option("The table to write, ending in .csv or .parquet.", "FILE")],
+    out: Annotated[
+        Path | None, option("Write the forecasts here, ending in .csv or .parquet.", "FILE")
+    ] = None,
+    trades_out: Annotated[Path | None, option("Write the trade list here.", "FILE")] = None,
+    portfolio: Annotated[
+        str | None, option("A [portfolio.NAME] of the model, or of --config.", "NAME")
+    ] = None,
+    config: Annotated[
+        Path | None, option("A TOML file whose portfolios and costs replace the model's.", "FILE")
+    ] = None,
     holdings: Annotated[
-        Path | None, option("A table of id and weight to trade from.", "FILE")
+        Path | None,
+        option("What to trade from: id and weight, id and value, or an earlier output.", "FILE"),
+    ] = None,
+    drift: Annotated[
+        bool | None,
+        flag("--drift/--no-drift", "Move an output by the returns since.  [default: drift]"),
+    ] = None,
+    no_short: Annotated[
+        Path | None, option("A table of the ids that may not be shorted.", "FILE")
+    ] = None,
+    no_trade: Annotated[
+        Path | None, option("A table of the ids that may not be traded.", "FILE")
+    ] = None,
+    relax: Annotated[
+        bool | None, flag("--relax", "Let limits that conflict give way, as a backtest does.")
     ] = None,
     tradable: Annotated[
         Path | None, option("A table of the ids that may be held. All are still ranked.", "FILE")
@@ -70,6 +93,8 @@ def predict(
     end: Annotated[str | None, option("Forecast the month after this one.", "YYYY-MM")] = None,
     **settings: object,
 ) -> None:
-    """Give next month's forecasts, risks and weights. The panel is read as the model's was."""
+    """Give next month's forecasts, weights and trades. The panel is read as the model's was."""
     print(cavb.predict(**given(**locals())))
-    print(f"The forecasts are in {out}")
+    for what, path in (("forecasts are", out), ("trade list is", trades_out)):
+        if path:
+            print(f"The {what} in {path}")

@@ -18,6 +18,7 @@ from cavb.live.baseline import Baseline
 from cavb.live.blend import BLEND
 from cavb.live.blend_fitting import fit_blend, the_blend
 from cavb.live.history import History
+from cavb.live.mandate import TRADING
 from cavb.live.model import LiveModel, Record
 from cavb.live.risk import StockRisk
 from cavb.models import Fitted
@@ -25,6 +26,7 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.risk import FactorRisk
 from cavb.months import month_label
 from cavb.panel import Panel
+from cavb.portfolio.checks import checked
 from cavb.risk.calibrator import WARM_UP, QuantileCalibrator
 from cavb.risk.characteristic.history import risk_history, with_history
 from cavb.risk.full import full_risk
@@ -76,6 +78,7 @@ def fit_live(
         )
     has_caps = (panel.caps[panel.rows(len(panel) - 1, len(panel))] > 0).any()
     require_caps(replace(plan.study, weighting="equal"), bool(has_caps))
+    trading = checked(plan.study, panel, range(len(panel) - 1, len(panel)))
     for spec in plan.specs.values():
         spec.check(*split.windows(panel)[:2])
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -99,7 +102,6 @@ def fit_live(
         base=made.base,
         pipeline=made.pipeline,
         premium_months=plan.study.premium_months,
-        cost_bps=plan.study.cost_bps,
         data=replace(plan.data, **_OF_ONE_FILE),
         characteristics=panel.names,
         dropped=split.dropped,
@@ -111,7 +113,9 @@ def fit_live(
         rules=selection.best,
         tuning=trials + selection.rows(month_label(panel.first_month + len(panel))),
         notes=(*loaded.notes, *notes),
-        microcap_share=None if plan.study.microcaps else plan.study.microcap_share,
+        microcap_share=plan.study.screened_share,
+        portfolio=trading.portfolio,
+        **{name: getattr(trading, name) for name in TRADING},
     )
     baseline, risk_state = (
         Baseline.of(panel, len(panel)),

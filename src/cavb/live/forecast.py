@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float64
+from jaxtyping import Float64
 
-from cavb.contracts import Forecaster
+from cavb.contracts import Forecaster, RiskModel
 from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
@@ -15,13 +15,9 @@ from cavb.errors import DataError, FitError
 from cavb.live.checks import refuse_misleading, seen_error
 from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
-from cavb.live.positions import refuse_misspelt
 from cavb.live.risk import StockRisk
 from cavb.months import month_label, parse_month
 from cavb.panel import Panel, Past, month_end
-from cavb.portfolio.costs import TradingCosts
-from cavb.portfolio.limits import beyond_microcaps
-from cavb.portfolio.policies import Rule
 from cavb.risk.calibrator import QuantileCalibrator
 from cavb.risk.characteristic.history import RiskHistory, walk_risk, with_history
 from cavb.risk.characteristic.model import CharacteristicModel
@@ -110,55 +106,19 @@ class NextMonth:
     def month(self) -> int:
         return self.loaded.panel.first_month + len(self.loaded.panel) - 1
 
-    def allowed(self, tradable: pl.Series | None) -> Bool[np.ndarray, " N"]:
-        """The stocks that may be held. All were ranked, and microcaps are found among all."""
-        panel, share = self.loaded.panel, self.model.record.microcap_share
-        ids, caps = panel.sections[-1].ids, panel.caps[panel.rows(len(panel) - 1, len(panel))]
-        allowed = np.ones(len(ids), bool) if share is None else beyond_microcaps(caps, share)
-        if tradable is not None:
-            self._refuse_misspelt(tradable, "the tradable stocks")
-            allowed &= np.isin(ids, tradable.to_list())
-        if not allowed.any():
-            raise DataError(
-                f"No stock of {self.loaded.name} may be held in {month_label(self.month)}.\nGive "
-                "market caps if the model leaves out microcaps, and more stocks in any --tradable."
-            )
-        return allowed
+    @property
+    def portfolio_risk(self) -> RiskModel:
+        """A model from before format 3 has too few months behind the full risk model."""
+        return self.risk.full or self.risk.factors or self.full_risk
 
-    def _refuse_misspelt(self, ids: pl.Series, what: str) -> None:
-        panel = self.loaded.panel
-        latest, known = (set(each.tolist()) for each in (panel.sections[-1].ids, panel.ids))
-        refuse_misspelt(ids.to_list(), latest, known, what, self.loaded.name)
+    def stocks(self, weights: Float64[np.ndarray, " N"]) -> pl.DataFrame:
+        """Each stock's forecast, weight and risk."""
+        risks = self.risk.columns(self.past, self.forecast)
+        rows = pl.DataFrame({"id": self.past.ids}, {"id": pl.String})
+        return rows.with_columns(forecast=self.forecast, weight=weights, **risks).fill_nan(None)
 
-    def stocks(
-        self,
-        rule: Rule,
-        holdings: pl.DataFrame | None,
-        allowed: Bool[np.ndarray, " N"],
-        cost_bps: float,
-    ) -> pl.DataFrame:
-        """A holding that can no longer be bought gets a row too, in which it is sold."""
-        costs = TradingCosts(cost_bps)
-        # A model from before format 3 has too few months behind the full risk model.
-        full = self.risk.full or self.risk.factors or self.full_risk
-        rule_risk = self.shared_risk if rule.kind == "banded" else full
-        tradable = np.where(allowed, self.forecast, np.nan)
-        rows = pl.DataFrame({"id": self.loaded.panel.sections[-1].ids}, {"id": pl.String})
-        held = np.zeros(len(rows))
-        if holdings is not None:
-            holdings = self.without_cash(holdings, "the holdings")
-            matched = rows.join(holdings, "id", how="left", maintain_order="left")["held"]
-            held = matched.fill_null(0).to_numpy()
-        rows = rows.with_columns(
-            forecast=self.forecast,
-            weight=rule.policy(costs).weights(self.past, tradable, rule_risk, held),
-            **self.risk.columns(self.past, self.forecast),
-        ).fill_nan(None)
-        if holdings is not None:
-            rows = rows.join(holdings, "id", how="full", coalesce=True, maintain_order="left_right")
-            rows = rows.with_columns(pl.col("weight", "held").fill_null(0))
-            trade = pl.col("weight") - pl.col("held")
-            rows = rows.with_columns(trade=trade, cost=costs.of_turnover(trade.abs()))
+    def labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With the month, and with the ids `typed`."""
         month = pl.lit(month_end(self.month).item())
         return rows.select(self.typed(rows["id"]), month.alias("month"), pl.exclude("id"))
 
@@ -166,13 +126,6 @@ class NextMonth:
         """Ids that are text, in the type of the panel's if they all fit it."""
         cast = ids.cast(self.loaded.id_type, strict=False)
         return cast if cast.cast(pl.String).equals(ids) else ids
-
-    def without_cash(self, holdings: pl.DataFrame, what: str) -> pl.DataFrame:
-        """Refuses ids that look like the panel's, written another way."""
-        cash = pl.col("id").str.to_lowercase() == "cash"
-        holdings = holdings.filter(~cash | pl.col("id").is_in(self.past.ids.tolist()))
-        self._refuse_misspelt(holdings["id"], what)
-        return holdings
 
 
 def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory, FullRisk]:

@@ -9,6 +9,7 @@ import polars as pl
 from cavb.contracts import Covariance
 from cavb.errors import require
 from cavb.live.forecast import NextMonth
+from cavb.live.held import Held
 from cavb.portfolio.benchmark import benchmark_weights
 from cavb.risk.full import with_forecast
 from cavb.risk.full.tables import RiskReport
@@ -19,16 +20,14 @@ BENCHMARKS = {"equal": "", "cap": "caps", "column": "benchmark"}
 STRANGER_QUANTILE = 0.95
 
 
-def holdings_report(
-    month: NextMonth, holdings: pl.DataFrame, benchmark: pl.DataFrame | str | None
-) -> RiskReport:
-    """Each table has `id` and `held`. A `benchmark` may also be one of `BENCHMARKS`."""
+def holdings_report(month: NextMonth, holdings: Held, benchmark: Held | str | None) -> RiskReport:
+    """A `benchmark` may also be one of `BENCHMARKS`."""
     require(
         month.model.risk_state,
         "An earlier version of cavb saved this model, without the risk model of holdings.\n"
         "Fit it again.",
     )
-    past, tables = month.past, {"the holdings": holdings}
+    past = month.past
     if isinstance(benchmark, str):
         require(
             not BENCHMARKS[benchmark] or past.has(BENCHMARKS[benchmark]),
@@ -36,11 +35,9 @@ def holdings_report(
             "Give it market caps or a benchmark column, or pass a table of id and weight.",
         )
         weights = benchmark_weights(cast(Any, benchmark), past, month.model.record.microcap_share)
-        benchmark = pl.DataFrame({"id": past.ids, "held": weights})
-    if benchmark is not None:
-        tables["the benchmark"] = benchmark
+        benchmark = Held(weights, {}, None)
     known = past.ids.tolist()
-    by_id = [dict(month.without_cash(table, what).rows()) for what, table in tables.items()]
+    by_id = [each.by_id(past.ids) for each in (holdings, benchmark) if each is not None]
     strangers = sorted(set().union(*by_id).difference(known))
     ids = pl.Series([*known, *strangers], dtype=pl.String)
     weights, *relative_to = (np.array([each.get(name, 0.0) for name in ids]) for each in by_id)
@@ -51,7 +48,7 @@ def holdings_report(
         f"Not in the panel's latest month, and so taken to move with the market and to have high "
         f"specific risk: {listed(strangers or [''])}."
     )
-    return replace(report, notes=(note,) if strangers else ())
+    return replace(report, notes=(*holdings.notes, *([note] if strangers else [])))
 
 
 def _with_strangers(covariance: Covariance, count: int) -> Covariance:

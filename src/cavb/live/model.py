@@ -1,7 +1,7 @@
 """Everything that a forecast needs besides the latest rows."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from cavb.months import parse_month
 from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.portfolio.policies import Rule
 from cavb.risk.specific import ResidualSpread
+from cavb.settings.portfolio import PortfolioSettings
 from cavb.settings.study import PipelineSettings
 from cavb.study.stages.combine import Combination
 
@@ -30,6 +31,7 @@ class Record:
     names the columns of the macro and portfolio tables, and `rules` has the tuned portfolio rules.
     `coverage` is each characteristic's in the last month, and `columns` lists the optional ones.
     With a `microcap_share`, the smallest stocks that make up that share of the cap are not held.
+    That and the fields after it are the `StudySettings` of the same names.
     """
 
     name: str
@@ -49,6 +51,16 @@ class Record:
     tuning: list[dict[str, Any]]
     notes: tuple[str, ...]
     microcap_share: float | None = None
+    aum: float | None = None
+    impact_coefficient: float = 1.0
+    borrow_fee: float = 0.0
+    rebalance_months: int = 1
+    portfolio: dict[str, PortfolioSettings] = field(default_factory=dict)
+
+    @property
+    def default_rule(self) -> str:
+        """The key in `rules` of what is traded unless something else is named."""
+        return "chosen" if self.pipeline.rules else "deciles"
 
     @property
     def first_unseen(self) -> int:

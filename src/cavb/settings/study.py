@@ -15,7 +15,7 @@ Premium = Literal["rolling", "expanding", "shrunk"]
 _run = partial(setting, commands="run")
 _run_fit = partial(setting, commands="run fit")
 _fitting = partial(setting, commands="run fit ipca_tests")
-_costing = partial(setting, commands="run fit report")
+_costing = partial(setting, commands="run fit predict report")
 _ITS_OWN = "each model's own"
 
 
@@ -47,7 +47,9 @@ class StudySettings:
         1.0, "The days' volatility that it costs to trade one day's volume.", "X"
     )
     borrow_fee: float = _costing(0.0, "The yearly fee on each dollar sold short.", "RATE")
-    rebalance_months: int = _run_fit(1, "Months between the portfolios' trades.", "N")
+    rebalance_months: int = setting(
+        1, "Months between the portfolios' trades.", "N", commands="run fit predict"
+    )
     # The named portfolios are tables, and so no option of the command.
     portfolio: dict[str, PortfolioSettings] = field(default_factory=dict, metadata={"commands": []})
     weighting: Literal["equal", "value"] = setting(

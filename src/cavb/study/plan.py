@@ -19,6 +19,14 @@ from cavb.settings.study import SHARED_NAMES, PipelineSettings, StudySettings
 from cavb.study.blends.members import member_models
 from cavb.study.specs import ModelSpec, choose_specs, merge_tables
 
+# The keys of a TOML file.
+SETTING_NAMES = [
+    *(each.name for each in fields(StudySettings)),
+    *SHARED_NAMES,
+    *(each.name for each in fields(DataSettings)),
+    *("blend", "model", "tune"),
+]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -88,7 +96,7 @@ def make_plan(
 
     Without `every_blend`, a blend is in the plan only if it is named among the `models`.
     """
-    options, stored = dict(options), _read_config(Path(config)) if config else {}
+    options, stored = dict(options), read_config(Path(config)) if config else {}
     defaults, overruled = dict(defaults), options.keys() & SHARED_NAMES
     users = _take_users_models(options)
     tables = merge_tables("model", *_as_tables(defaults), *_as_tables(stored))
@@ -102,8 +110,7 @@ def make_plan(
     given = frozenset(stored | options)
     options = defaults | stored | options
     data_names = [each.name for each in fields(DataSettings)]
-    study_names = [each.name for each in fields(StudySettings)]
-    reject_unknown(options, [*study_names, *SHARED_NAMES, *data_names, "blend"], "setting")
+    reject_unknown(options, SETTING_NAMES, "setting")
     if isinstance(options.get("factors"), str):
         options["factors"] = _parse_factors(options["factors"])
     for_data = {name: options.pop(name) for name in data_names if name in options}
@@ -164,7 +171,8 @@ def _as_tables(options: dict[str, Any]) -> tuple[Any, Any]:
     return {"all": shared}, options.pop("model", {})
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
+    """A TOML file's settings, with the files that it names found from its own folder."""
     try:
         options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -1,92 +1,115 @@
-"""What a user holds now, a table of `id` and `weight`, and which stocks they may hold."""
+"""What a user holds: a table of weights or of money values, or an earlier output of `predict`."""
 
-import re
+from dataclasses import dataclass
 
 import polars as pl
 
 from cavb.data.io.stocks import id_text
-from cavb.data.io.tables import Source, open_table
+from cavb.data.io.tables import Source, Table, open_table
+from cavb.data.io.tables.dates import month_of, to_dates
 from cavb.data.io.tables.numbers import to_numbers, to_text
 from cavb.data.io.tables.table import slot
-from cavb.data.reading import NO, YES
 from cavb.errors import DataError
 from cavb.settings.data import DataSettings
 
 # No single position is this many times the capital, so such a weight is in percent or in dollars.
 _LARGEST = 1.5
 _MOST_GROSS = 20
-# The names of a column that is true for the stocks that may be held.
-_FLAGS = r"(?i)(is[_ ]?)?(trade?able|eligible|investable|allowed)"
+_VALUES = ("market_value", "market value", "value")
+_OF_AN_OUTPUT = ("month", "portfolio", "forecast", "held", "trade")
+# A spreadsheet may round what it saves. A weight that is further from held plus trade was edited.
+_ROUNDING = 2e-6
+_REMEDY = (
+    "Holdings need the columns id and weight, a fraction of capital such as 0.01, or id and value, "
+    "in money."
+)
 
 
-def read_holdings(source: Source, settings: DataSettings) -> pl.DataFrame:
-    """`id` as text and `held` as a fraction of capital, negative for a short position."""
-    remedy = "Holdings need the columns id and weight, a fraction of capital such as 0.01."
+@dataclass(frozen=True, eq=False)
+class HoldingsTable:
+    """`rows` has `id` as text, and `held`: negative for a short position, and never zero.
+
+    Attributes
+    ----------
+    in_money : Whether `held` is a value, and not a fraction of capital.
+    month : For an output of `predict`, the month at whose start its weights were to be held.
+    portfolio : The portfolio or rule that the output was made for, if it says.
+    edited : Whether the output's weights are no longer those that `predict` wrote.
+    """
+
+    name: str
+    rows: pl.DataFrame
+    in_money: bool = False
+    month: int | None = None
+    portfolio: str | None = None
+    edited: bool = False
+
+
+def read_holdings(source: Source, settings: DataSettings) -> HoldingsTable:
+    """A table that has both weights and values is read by its weights."""
     id_column, name = settings.id_column, "the table of holdings"
-    with open_table(source, ["weight", "id", id_column], name, settings.encoding) as table:
-        places = [
-            table.require(id_column, "id", remedy=remedy),
-            table.require("weight", remedy=remedy),
-        ]
+    keys = ["weight", *_VALUES, "id", id_column]
+    with open_table(source, keys, name, settings.encoding) as table:
+        in_money = table.find("weight") is None and table.find(*_VALUES) is not None
+        places = {
+            "id": table.require(id_column, "id", remedy=_REMEDY),
+            "cell": table.require(*(_VALUES if in_money else ["weight"]), remedy=_REMEDY),
+        }
+        others = {each: at for each in _OF_AN_OUTPUT if (at := table.find(each)) is not None}
+        is_output = not in_money and "month" in others and bool({"forecast", "trade"} & {*others})
+        places |= others if is_output else {}
         batches = [
-            batch.select(id=to_text(batch[slot(places[0])]), cell=to_text(batch[slot(places[1])]))
-            for batch in table.batches(sorted(places), {})
+            batch.select(**{column: to_text(batch[slot(at)]) for column, at in places.items()})
+            for batch in table.batches(sorted({*places.values()}), {})
         ]
-    rows = pl.concat([pl.DataFrame(schema={"id": pl.String, "cell": pl.String}), *batches])
-    rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
-    weights = to_numbers(rows["cell"], table.decimal_comma)[0].cast(pl.Float64)
-    rows = rows.with_columns(id=id_text(rows["id"]), held=weights)
+    cells = pl.concat([pl.DataFrame(schema=dict.fromkeys(places, pl.String)), *batches])
+    cells = cells.filter(pl.any_horizontal(pl.col("id", "cell").is_not_null()))
+    rows = cells.select("cell", id=id_text(cells["id"]), held=_numbers(cells["cell"], table))
+    _refuse_faults(rows, table.name, "value" if in_money else "weight", is_output)
+    held = rows.select("id", "held").filter(pl.col("held") != 0)
+    if not is_output or cells.is_empty():
+        return HoldingsTable(table.name, held, in_money)
+    return HoldingsTable(table.name, held, False, *_origin(cells, rows["held"], table))
+
+
+def _numbers(cells: pl.Series, table: Table) -> pl.Series:
+    return to_numbers(cells, table.decimal_comma)[0].cast(pl.Float64)
+
+
+def _refuse_faults(rows: pl.DataFrame, name: str, unit: str, is_output: bool) -> None:
+    held = pl.col("held")
     faults = {
-        "a weight with no id": pl.col("id").is_null(),
-        "a weight that is not a number": ~pl.col("held").is_finite().fill_null(False),
+        f"a {unit} with no id": pl.col("id").is_null(),
+        f"a {unit} that is not a number": ~held.is_finite().fill_null(False),
         "a row of totals": pl.col("id").str.contains(r"(?i)total|^sum$|^net$")
-        & ((2 * pl.col("held") - pl.col("held").sum()).abs() < pl.col("held").abs() / 100),
+        & ((2 * held - held.sum()).abs() < held.abs() / 100),
         "an id twice": pl.col("id").is_duplicated(),
-        "weights too large to be fractions of capital": (pl.col("held").abs() > _LARGEST)
-        | (pl.col("held").abs().sum() > _MOST_GROSS),
     }
+    how = "in money"
+    if unit == "weight":
+        how = "as a decimal such as 0.01. For amounts of money, name the column value"
+        large = (held.abs() > _LARGEST) | (held.abs().sum() > _MOST_GROSS)
+        faults["weights too large to be fractions of capital"] = large & (not is_output)
     for fault, wrong in faults.items():
         for stock, cell in rows.filter(wrong).select("id", "cell").head(1).iter_rows():
             raise DataError(
-                f"{table.name} has {fault} (first: id {stock}, weight {cell}).\n"
-                "Give one row for each stock, with its weight as a decimal such as 0.01."
+                f"{name} has {fault} (first: id {stock}, {unit} {cell}).\n"
+                f"Give one row for each stock, with its {unit} {how}."
             )
-    return rows.select("id", "held").filter(pl.col("held") != 0)
 
 
-def read_tradable(source: Source, settings: DataSettings) -> pl.DataFrame:
-    """`id` as text, once for each stock that is listed and that no flag rules out."""
-    names, name = (settings.id_column, "id"), "the table of tradable stocks"
-    with open_table(source, names, name, settings.encoding) as table:
-        place = table.require(*names, remedy="List the stocks that may be held in a column id.")
-        places = range(len(table.columns))
-        batches = [batch.select(map(to_text, batch)) for batch in table.batches(places, {})]
-    rows = pl.concat(batches) if batches else pl.DataFrame(schema={slot(place): pl.String})
-    rows = rows.with_columns(id=id_text(rows[slot(place)])).drop_nulls("id")
-    allowed = pl.repeat(True, len(rows), eager=True)
-    flags = [column for column in table.columns if re.fullmatch(_FLAGS, column)]
-    dates, repeats = (settings.date_column.casefold(), "month"), rows["id"].is_duplicated().any()
-    for other in (other for other in places if other != place and len(rows)):
-        column, cells = table.columns[other], rows[slot(other)]
-        words = cells.str.to_lowercase()
-        yes, no = words.str.contains(YES), words.str.contains(NO)
-        if column in flags:
-            if len(odd := cells.filter(~(yes | no))):
-                raise DataError(
-                    f"{table.name} says {odd[0]!r} in its column {column}.\n"
-                    "Write true or false, or 1 or 0."
-                )
-            allowed &= yes.fill_null(False)
-        elif (yes | no).all() and words.n_unique() > 1 and not flags:
-            raise DataError(
-                f"{table.name} has the column {column}, which may say which stocks to hold.\n"
-                "If true means that a stock may be held, name the column tradable. Otherwise give "
-                "only the ids of the stocks that may be held."
-            )
-        elif column.casefold() in dates and cells.n_unique() > 1 and repeats:
-            raise DataError(
-                f"{table.name} lists stocks for several dates, in its column {column}.\n"
-                "Keep only the rows that hold for the coming month."
-            )
-    barred = rows["id"].filter(~allowed).implode()
-    return rows.filter(~pl.col("id").is_in(barred)).select("id").unique(maintain_order=True)
+def _origin(cells: pl.DataFrame, weights: pl.Series, table: Table) -> tuple[int, str | None, bool]:
+    """An output's month and portfolio, and whether its weights were edited."""
+    dates = to_dates(cells["month"], table.name, monthly=True)
+    months = pl.select(month_of(pl.lit(dates))).to_series().drop_nulls().unique()
+    if len(months) != 1:
+        raise DataError(
+            f"{table.name} looks like an output of predict, but its column month does not hold "
+            "one month.\nGive one month's output as it was written, or only id and weight, at "
+            "today's prices."
+        )
+    edited = False
+    if {"held", "trade"} <= {*cells.columns}:
+        written = _numbers(cells["held"], table) + _numbers(cells["trade"], table)
+        edited = bool(((written - weights).abs() > _ROUNDING).fill_null(True).any())
+    return months[0], cells["portfolio"][0] if "portfolio" in cells else None, edited

@@ -27,7 +27,9 @@ def decay(study: Analysis, key: Key) -> Figure:
     for end, (column, name) in zip(("", "2", "3"), _PLOTS.items(), strict=True):
         layout[f"xaxis{end}"] = axis("Months ahead" if end == "3" else "", dtick=1, showgrid=False)
         layout[f"yaxis{end}"] = axis(name, percent=column == "spread", rangemode="tozero")
-    note = f"{half_life_words(horizons)} The bars reach two standard errors each way."
+    note = half_life_words(horizons)
+    if horizons["correlation_error"].count():
+        note += " The bars reach two standard errors each way."
     return Figure(f"How fast the forecasts of {entry_name(key)} decay", note, data, layout)
 
 

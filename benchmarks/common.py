@@ -23,6 +23,18 @@ FIRST_SEED = 1000
 # One window over the equity simulator's 420 months, with a long test to keep noise down.
 EQUITY_WINDOW = {"train_months": 180, "val_months": 60, "test_months": 180}
 GKX_WINDOW = {"train_months": 60, "val_months": 60, "test_months": 60}
+# Each real panel's file and windows. Defaults were chosen on months before 2013-03 in the US, and
+# before 2013-11 in Taiwan.
+SPLITS = {
+    "Taiwan": (
+        "taiwan_stocks.parquet",
+        {"expanding": True, "train_months": 48, "val_months": 24, "test_months": 43},
+    ),
+    "US": (
+        "us_stocks.parquet",
+        {"start": "2005-03", "train_months": 72, "val_months": 24, "test_months": 56},
+    ),
+}
 
 
 def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespace:

@@ -12,6 +12,8 @@ from common import SPLITS, arguments, print_table
 
 from cavb.contracts import Covariance
 from cavb.evaluation.r2 import pooled_r2
+from cavb.evaluation.sample import Sample
+from cavb.models.alpha.learners import ON_FACTORS
 from cavb.models.blend import Blend
 from cavb.models.blend_record import BlendRecord
 from cavb.panel import Past
@@ -58,7 +60,9 @@ class Signals:
 
             signals, record = {n: recalled(n) for n in learners}, BlendRecord.empty(len(learners))
             loadings = recalled("loadings") if split else None
-            blend = Blend(signals, recalled("premium"), weights, record, min(known), loadings)
+            blend = Blend(
+                signals, recalled("premium"), weights, record, min(known), loadings, ON_FACTORS
+            )
             forecasts.append(walk(test, blend))
         return np.concatenate(forecasts)
 
@@ -108,7 +112,7 @@ def ablation(panel: str, folder: Path) -> None:
     if "spread" in sample.panel.names:
         quoted = Trial.of(path, folder, models="ols", spread_column="spread", **split).study.sample
 
-    def sharpe(forecast: np.ndarray, rule: str, sample=sample) -> str:
+    def sharpe(forecast: np.ndarray, rule: str, sample: Sample = sample) -> str:
         risk = Unhedged(trial) if rule == "unhedged" else None
         weights = (
             deciles(sample, forecast)

@@ -1,6 +1,6 @@
 """Several signals as one forecast, whose weights and scale come from their own earlier months."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -32,30 +32,32 @@ def standardised(signal: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
 class BlendedForecast:
     """A month's forecast: the `level`, plus each signal's `contributions`.
 
-    The weighted mean of the `standardised` signals has two parts: that along any `loadings`, and
-    the rest. Each has its own of the `skills`.
+    It has two parts, each with its own of the `skills`. One is what lies along any `loadings` of
+    the `standardised` signals' mean under the `factor_weights`. The other is what lies across them
+    of the mean under the `weights`.
     """
 
     past: Past
     level: float
     signals: Float64[np.ndarray, "N M"]
     weights: Float64[np.ndarray, " M"]
+    factor_weights: Float64[np.ndarray, " M"]
     loadings: Float[np.ndarray, "N K"]
     skills: Float64[np.ndarray, " 2"]
 
     @cached_property
     def _split(self) -> Float64[np.ndarray, "N M 2"]:
-        """Each signal's share of the standardised blend, in its two parts."""
+        """Each signal's share of the two parts."""
         if not len(self.signals):
             return np.zeros((*self.signals.shape, 2))
-        shares = self.signals * self.weights * self._unit
         centred = self.loadings - self.loadings.mean(axis=0)
-        along = centred @ np.linalg.lstsq(centred, shares, rcond=1e-6)[0]
-        return np.stack([along, shares - along], axis=-1)
+        along = centred @ np.linalg.lstsq(centred, self.signals, rcond=1e-6)[0]
+        first, second = (each * self._unit(each) for each in (self.factor_weights, self.weights))
+        return np.stack([along * first, (self.signals - along) * second], axis=-1)
 
-    @cached_property
-    def _unit(self) -> float:
-        spread = (self.signals @ self.weights).std() if len(self.signals) else 0
+    def _unit(self, weights: Float64[np.ndarray, " M"]) -> float:
+        """What gives the signals' weighted mean a variance of one."""
+        spread = (self.signals @ weights).std() if len(self.signals) else 0
         return 1 / spread if spread > 1e-9 else 0.0
 
     @property
@@ -65,12 +67,12 @@ class BlendedForecast:
     @property
     def skill(self) -> float:
         """Of the blend as a whole: the forecasts' standard deviation over the dispersion."""
-        return float((self.parts @ self.skills).std() if self._unit else self.skills[1])
+        return float((self.parts @ self.skills).std() if self.scale else self.skills[1])
 
     @property
     def scale(self) -> float:
         """What one stock's forecast gains if its weighted mean of the signals rises by one."""
-        return float(self.skills[1] * dispersion(self.past) * self._unit)
+        return float(self.skills[1] * dispersion(self.past) * self._unit(self.weights))
 
     @property
     def contributions(self) -> Float64[np.ndarray, "N M"]:
@@ -89,7 +91,8 @@ class Blend(Forecaster):
     The forecasts' mean is that of the forecasts of `level`. The `weighting` may be fixed numbers.
 
     A few factors' luck swamps the record of a whole blend. So with a factor model's `loadings`,
-    the part of the blend that lies along them gets a scale of its own.
+    the part of the blend that lies along them gets a scale of its own. That part comes from the
+    signals that are `on_factors`, if any of those has a weight.
     """
 
     signals: Mapping[str, Signal]
@@ -98,6 +101,7 @@ class Blend(Forecaster):
     record: BlendRecord
     unrecorded: int
     loadings: Callable[[Past], Float[np.ndarray, "N K"]] | None = None
+    on_factors: Collection[str] = ()
     _latest: BlendedForecast | None = field(default=None, init=False)
 
     def predict(self, past: Past) -> Float64[np.ndarray, " N"]:
@@ -120,11 +124,14 @@ class Blend(Forecaster):
             record = self.record.before(past.month)
             signals = np.column_stack([standardised(each(past)) for each in self.signals.values()])
             known = (levels := self.level(past))[~np.isnan(levels)]
+            weights = self._weights(record)
+            for_factors = weights * [name in self.on_factors for name in self.signals]
             self._latest = BlendedForecast(
                 past,
                 level=float(known.mean()) if len(known) else 0.0,
                 signals=signals,
-                weights=self._weights(record),
+                weights=weights,
+                factor_weights=for_factors if for_factors.any() else weights,
                 loadings=self.loadings(past) if self.loadings else signals[:, :0],
                 skills=record.skills(
                     np.array(SPLIT_PRIORS if self.loadings else [PRIOR_SKILL] * 2)

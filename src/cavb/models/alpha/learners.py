@@ -70,6 +70,9 @@ LEARNERS = {
     "sdf-random": Learner(SDFRandom(offset_scale=0.2, penalties=(0.3,)), 5),
     "sdf-net": Learner(SDFNet(penalties=(0.1,), **_BRIEFLY), 6),
 }
+# Those that have a say in what CAVB's factors will earn. A maximum-Sharpe learner's output is a
+# weight and not a return, and the other learners of residuals are not shown the large factors.
+ON_FACTORS = PREMIUM, "gbm", "ridge-random", "ridge-random-recent"
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,14 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from cavb.errors import require
-from cavb.models.alpha.learners import LEARNERS, PREMIUM, Learner, ResidualSignal, without_changes
+from cavb.models.alpha.learners import (
+    LEARNERS,
+    ON_FACTORS,
+    PREMIUM,
+    Learner,
+    ResidualSignal,
+    without_changes,
+)
 from cavb.models.base import Fitted
 from cavb.models.blend import Blend, Signal, Weighting
 from cavb.models.blend_record import BlendRecord
@@ -31,7 +38,7 @@ class FittedAlpha(FittedPlus):
         signals = {name: self._signals.get(name, premium) for name in self.model.learners}
         record = BlendRecord(**self._arrays_of(_RECORD))
         weights, unrecorded = self.model.weights, self.info["unrecorded"]
-        return Blend(signals, premium, weights, record, unrecorded, self.loadings)
+        return Blend(signals, premium, weights, record, unrecorded, self.loadings, ON_FACTORS)
 
     @cached_property
     def _signals(self) -> dict[str, Signal]:

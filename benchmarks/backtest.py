@@ -4,7 +4,7 @@
 
 Ours walks every month as a study does: it builds the month's covariance, costs and limits, solves,
 drifts, and keeps the accounts. The others get the same problems in evenly spaced months, and are
-timed on solving alone. `--peers` is a Python that has cvxportfolio and skfolio.
+timed on solving alone. `--peers` is a Python that has cvxportfolio, skfolio and ecos.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from unittest.mock import patch
 import cvxpy as cp
 import numpy as np
 from common import FIRST_SEED, print_table
-from optimiser import CONIC, by_cvxpy
+from optimiser import by_cvxpy
 
 import cavb
 from cavb.data import DataSettings, load_panel
@@ -84,7 +84,7 @@ def by_peer(python: str, task: str, arrays: dict) -> dict:
 
 def rivals(problem: Problem, python: str | None) -> Iterator[tuple[str, float, Any]]:
     """Each rival's name, CPU seconds and weights."""
-    for solver in [name for name in CONIC if name in cp.installed_solvers()]:
+    for solver in [name for name in ("ECOS", "CLARABEL") if name in cp.installed_solvers()]:
         began = time.process_time()
         weights = by_cvxpy(problem, solver)[0]
         yield f"cvxpy, {solver}", time.process_time() - began, weights

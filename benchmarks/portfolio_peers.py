@@ -1,6 +1,7 @@
 """cvxportfolio's and skfolio's side of backtest.py. It runs in their environment, without cavb.
 
-Both get the risk in its factor form, and both solve with their default, Clarabel.
+Both get the risk in its factor form. skfolio solves with its default, Clarabel. cvxportfolio needs
+ECOS installed, as Clarabel fails on some of its problems.
 """
 
 import json
@@ -50,7 +51,7 @@ def by_cvxportfolio(month: SimpleNamespace) -> np.ndarray:
     ]
     benchmark = with_cash(month.benchmark)
     policy = cvx.SinglePeriodOptimization(
-        objective, limits, False, benchmark=benchmark, solver="CLARABEL", ignore_dpp=True
+        objective, limits, False, None, benchmark, solver="ECOS", ignore_dpp=True
     )
     trades = policy.execute(with_cash(month.held), None, pd.Timestamp("2000-01-31"))[0]
     return month.held + trades[ids].to_numpy()

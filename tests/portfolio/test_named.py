@@ -115,13 +115,15 @@ def test_max_weight_holds_against_a_giant_and_the_active_limit_gives_way_only_th
     assert np.abs(found.weights - found.benchmark)[1:].max() <= 0.01 + 1e-9
 
 
-def test_turnover_gives_way_before_tracking_error_and_volume_never_does():
-    held, limits = np.r_[np.zeros(N - 4), [0.25] * 4], CORE | {"max_active_weight": 1.0}
-    found = decide(held=held, **limits, max_turnover=0.1)
-    assert found.relaxed["max_turnover"] == pytest.approx(np.abs(found.weights - held).sum() - 0.1)
-    assert "tracking_error" not in found.relaxed and yearly_risk(found.weights - INDEX) < 0.040001
-    stuck = decide(held=held, **limits, aum=1e9, max_volume_share=0.1)
-    assert "tracking_error" in stuck.relaxed
+def test_risk_gives_way_before_turnover_then_turnover_before_weights_and_volume_never():
+    held = np.r_[np.zeros(N - 4), [0.25] * 4]
+    found = decide(held=held, **CORE, max_weight=0.3, max_turnover=0.1)
+    excess = (yearly_risk(found.weights - INDEX) - 0.04) / np.sqrt(12)
+    assert found.relaxed == {"tracking_error": pytest.approx(excess)}
+    found = decide(held=held, **CORE, max_weight=0.2, max_turnover=0.1)
+    assert found.relaxed["max_turnover"] == pytest.approx(4 * 0.05 * 2 - 0.1, abs=1e-5)
+    stuck = decide(held=held, **CORE, max_weight=0.2, aum=1e9, max_volume_share=0.1)
+    assert "max_weight" in stuck.relaxed
     assert (np.abs(stuck.weights - held) * 1e9 <= 0.1 * PAST.volumes + 1e-3).all()
 
 

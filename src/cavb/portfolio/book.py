@@ -12,7 +12,7 @@ from cavb.portfolio.backtest import Holdings, Quotes, backtest, sharpe_ratio
 from cavb.portfolio.costs import Rates, TradingCosts
 from cavb.portfolio.limits import investable
 from cavb.portfolio.named import NamedPortfolio
-from cavb.portfolio.optimiser import SolverError
+from cavb.portfolio.optimiser import InfeasibleError, SolverError
 from cavb.portfolio.policies import Rule
 from cavb.portfolio.schedule import Periodic, is_due
 from cavb.risk.characteristic.history import risk_history
@@ -94,7 +94,7 @@ class NamedBook(Book):
         held, departed = self.held(month.past)
         try:
             found = self.policy.decide(month.past, forecast, risk, held, departed)
-        except SolverError:  # One such month is no reason to lose a whole study.
+        except (SolverError, InfeasibleError):  # One month is no reason to lose a whole study.
             found = replace(self.policy.idle(month.past, held, departed), relaxed={UNSOLVED: 1.0})
         self.hold(month, found.weights)
         if len(self.months) == 1:

@@ -14,17 +14,17 @@ from cavb.settings.portfolio import PortfolioSettings
 
 # The targets for a year where none is given, and the leverage of 130% long and 30% short.
 VOLATILITY, TRACKING_ERROR, EXTENDED_LEVERAGE = 0.1, 0.04, 1.6
-# When a month's limits conflict, they give way in this order. Those left out, max_volume_share and
-# no_trade, are met by not trading, so some portfolio is always found.
+# When a month's limits conflict, they give way in this order. Risk is first, as only an estimate.
+# max_volume_share and no_trade never do. Not trading meets both, so some portfolio is always found.
 RELAX_ORDER = (
+    "tracking_error",
+    "volatility",
     "no_forecast",
     "max_days_volume",
     "max_turnover",
     "max_exposure",
     "max_beta",
     "max_sector_active",
-    "tracking_error",
-    "volatility",
     "max_active_weight",
     "max_leverage",
     "max_weight",

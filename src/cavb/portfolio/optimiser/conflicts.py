@@ -12,9 +12,6 @@ from cavb.portfolio.optimiser.newton import Refuted
 from cavb.portfolio.optimiser.problem import InfeasibleError, Problem
 from cavb.portfolio.optimiser.proximal import optimum
 
-# A relaxed limit gets this much more room than it needs. With none, its price can be infinite.
-MARGIN = 1e-6
-
 
 def crossed(problem: Problem) -> list[str]:
     """Two bounds that leave some stock no weight, beyond rounding, or none if there are none."""
@@ -47,7 +44,7 @@ def conflict(problem: Problem) -> list[str]:
     return names
 
 
-def loosened(problem: Problem, order: Sequence[str]) -> tuple[Problem, int]:
+def loosened(problem: Problem, order: Sequence[str], margin: float) -> tuple[Problem, int]:
     """An infeasible problem with one limit widened just enough, and that limit's place in `order`.
 
     Limits are dropped in that order until the rest can be met. The last one dropped is widened, so
@@ -57,16 +54,16 @@ def loosened(problem: Problem, order: Sequence[str]) -> tuple[Problem, int]:
     for place, name in enumerate(order):
         with_it, rest = rest, rest.keeping(set(rest.names) - {name})
         if name in names and not (names := suspects(rest)):
-            limits = [_widened(with_it, x) if x.name == name else x for x in problem.limits]
+            limits = [_widened(with_it, x, margin) if x.name == name else x for x in problem.limits]
             return replace(problem, limits=limits), place
     raise InfeasibleError(conflict(rest))
 
 
-def _widened(problem: Problem, limit: Limit) -> Limit:
+def _widened(problem: Problem, limit: Limit, margin: float) -> Limit:
     """The limit, moved out by the least total that lets the problem's others be met."""
     weights = optimum(Dual(_only_limits(problem), elastic=limit.name)).weights
     excess = limit.excess(problem, weights)
-    room = np.abs(excess) + MARGIN * (limit.unit() + np.abs(excess))
+    room = np.abs(excess) + margin * (limit.unit() + np.abs(excess))
     if isinstance(limit, Bounds):
         room[np.abs(excess) < 1e-12] = 0
     lower, upper = limit.lower - room * (excess < 0), limit.upper + room * (excess > 0)

@@ -1,6 +1,7 @@
 """Solves a problem, checks the weights against every limit, and says what each limit does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,9 @@ from cavb.portfolio.optimiser.proximal import Optimum, optimum
 
 # A level this near an end of its range is at it. One further outside breaks the limit.
 NEAR = 1e-8
+# A relaxed limit gets this much more room than it needs. With none, its price can be infinite.
+# Several limits relaxed in turn can leave less room than rounding takes, and then get the wider.
+MARGIN, WIDER_MARGIN = 1e-6, 1e-4
 
 
 def solve(problem: Problem, relax: Sequence[str] = ()) -> Solution:
@@ -39,11 +43,19 @@ def solve(problem: Problem, relax: Sequence[str] = ()) -> Solution:
     for limit in problem.limits:
         if np.any(limit.lower > limit.upper + 1e-12):
             raise InfeasibleError([limit.name])
-    wider, order = problem, [name for name in dict.fromkeys(relax) if name in problem.names]
+    order = [name for name in dict.fromkeys(relax) if name in problem.names]
+    if order:
+        with suppress(InfeasibleError, SolverError):
+            return _relaxing(problem, order, MARGIN)
+    return _relaxing(problem, order, WIDER_MARGIN)
+
+
+def _relaxing(problem: Problem, order: list[str], margin: float) -> Solution:
+    wider = problem
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             while not (solution := _attempt(wider)):
-                wider, place = loosened(wider, order)
+                wider, place = loosened(wider, order, margin)
                 order = order[:place]
     except (FloatingPointError, np.linalg.LinAlgError) as error:
         raise SolverError(NOT_CONVERGED) from error

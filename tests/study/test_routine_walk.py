@@ -69,6 +69,7 @@ def test_the_months_between_rebalancings_may_be_skipped():
     assert "3 MONTHS OLD" in str(october) and "returns of 2022-07 to 2022-09" in str(october)
 
 
+@pytest.mark.slow
 def test_a_refit_on_the_way_keeps_the_strategy():
     """The study refits after four months too, and its rules trade every other month."""
     changes = {"rebalance_months": 2}

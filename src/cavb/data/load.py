@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from cavb.data.companions.series import macro_rows, portfolio_rows, read_series
 from cavb.data.io.ledger import Ledger
-from cavb.data.io.tables import Source, Table, open_table
+from cavb.data.io.tables import Source, Table
+from cavb.data.io.tables.folders import open_stacked
 from cavb.data.preprocessing.align import build_panel, pair_rows
 from cavb.data.quality.account import account
 from cavb.data.quality.audit import audit_columns, audit_rows
@@ -68,7 +69,7 @@ def load_panel(source: Source, settings: DataSettings, **series: Source) -> Load
 def open_panel(source: Source, settings: DataSettings) -> Iterator[tuple[Table, DataSettings]]:
     """The table, and the settings with what a file that cavb wrote says of its own returns."""
     keys = [settings.date_column, settings.id_column]
-    with open_table(source, keys, encoding=settings.encoding) as table:
+    with open_stacked(source, keys, settings.encoding) as table:
         if SIMULATED in table.metadata:
             settings = replace(settings, check_returns=False)
         if settings.excess_returns is None and EXCESS in table.metadata.get(PREPARED, ""):

@@ -59,8 +59,11 @@ class Record:
 
     @property
     def default_rule(self) -> str:
-        """The key in `rules` of what is traded unless something else is named."""
-        return "chosen" if self.pipeline.rules else "deciles"
+        """The key in `rules` of what is traded unless something else is named.
+
+        Deciles ignore liquidity, so they are no default for a user who gave daily volumes.
+        """
+        return "chosen" if self.pipeline.rules or "volumes" in self.columns else "deciles"
 
     @property
     def first_unseen(self) -> int:

@@ -37,7 +37,8 @@ def _portfolio(rebalance: Rebalance) -> Iterator[str]:
     elif long < 0.01 and is_sort:
         yield "It is empty, as every stock has the same forecast."
     elif long < 0.01:
-        yield "The rule has too few stocks, or too little to gain after costs. Try --rule deciles."
+        other = " Try --rule deciles." if mandate.rule else ""
+        yield f"It has too few stocks, or too little to gain after costs.{other}"
     caps = np.minimum(MAX_WEIGHT, liquid_weights(rebalance.month.past, mandate.aum))
     if is_sort and (large := int((np.abs(weights) > caps + 1e-9).sum())):
         yield (

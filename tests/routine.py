@@ -9,7 +9,7 @@ import cavb
 
 SIDES = {"sector_column": "sector", "spread_column": "spread", "volume_column": "dolvol"}
 COSTS = {"aum": 2e7, "cost_bps": 5, "borrow_fee": 0.01}
-QUICK = {"history": True, "rules": True, "train_months": 30, "val_months": 4, "quiet": True}
+QUICK = {"history": True, "train_months": 30, "val_months": 4, "quiet": True}
 RIDGE = {"penalties": [0.3]}
 
 
@@ -78,3 +78,24 @@ def largest_gap(found, expected):
     """Between two tables' weights. A stock that one lacks has none there."""
     both = found["id", "weight"].join(expected["id", "weight"], "id", how="full").fill_null(0)
     return np.abs(both["weight"] - both["weight_right"]).max()
+
+
+def rows(place):
+    """Those of one month."""
+    return market().filter(pl.col("date").dt.strftime("%Y-%m") == month_label(place))
+
+
+def index(place=-9):
+    """The market by cap, as holdings."""
+    caps = rows(place).drop_nulls("mktcap").cast({"mktcap": float})
+    return caps.select("id", weight=pl.col("mktcap") / pl.sum("mktcap"))
+
+
+@cache
+def core():
+    return predict(portfolio="core", holdings=index())
+
+
+@cache
+def neutral():
+    return predict(portfolio="neutral")

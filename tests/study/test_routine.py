@@ -1,40 +1,32 @@
 """What `predict` takes from a manager, and the trade list that it gives back."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from routine import fitted, largest_gap, lasting_ids, market, month_label, predict
+from routine import (
+    RIDGE,
+    core,
+    fitted,
+    index,
+    lasting_ids,
+    market,
+    month_label,
+    neutral,
+    predict,
+    rows,
+    settings,
+)
 from typer.testing import CliRunner
 
 import cavb
 from cavb.cli.app import app
-from cavb.errors import CavbError, DataError, SettingsError
+from cavb.errors import CavbError, SettingsError
 
 STORED = Path(__file__).parents[1] / "stored"
 trade, weight = pl.col("trade"), pl.col("weight")
-
-
-def rows(place):
-    return market().filter(pl.col("date").dt.strftime("%Y-%m") == month_label(place))
-
-
-def index(place=-9):
-    caps = rows(place).drop_nulls("mktcap").cast({"mktcap": float})
-    return caps.select("id", weight=pl.col("mktcap") / pl.sum("mktcap"))
-
-
-@cache
-def core():
-    return predict(portfolio="core", holdings=index())
-
-
-@cache
-def neutral():
-    return predict(portfolio="neutral")
 
 
 def test_the_trade_list_has_the_longhand_money_and_costs():
@@ -76,6 +68,16 @@ def test_a_rule_pays_spreads_and_impact_too():
     larger = dict(predict(rule="deciles", aum=8e7).costs["kind", "cost"].rows())
     assert larger["impact"] == pytest.approx(2 * costs["impact"])
     assert larger["spread"] == costs["spread"] > 0.001
+
+
+def test_with_volumes_the_default_puts_next_to_nothing_in_a_stock_that_hardly_trades():
+    best = neutral().stocks.sort("forecast")["id"][-1]
+    frame = market().with_columns(volume=pl.when(id=best).then(6000).otherwise("dolvol"))
+    own = {"exclude": "volume", "volume_column": "volume", "portfolio": {}}
+    model = cavb.fit(frame, model="ridge", options=RIDGE, end=month_label(-9), **settings() | own)
+    found, sort = (model.predict(frame, end=month_label(-9), rule=r) for r in (None, "deciles"))
+    assert 0 < found.trades.filter(id=best)["weight"].item() <= 5 * 6000 / 2e7 + 1e-12
+    assert sort.trades.filter(id=best)["weight"].item() > 0.1 and "Deciles ignore" in str(sort)
 
 
 def test_a_file_replaces_the_saved_portfolio_and_options_win_over_both(tmp_path):
@@ -132,64 +134,6 @@ def test_limits_that_conflict_are_named_unless_they_may_give_way():
     error = found.before_after.filter(measure="tracking_error")["after"].item()
     broken = found.limits.filter(pl.col("broken_after") > 0)["limit", "broken_after"]
     assert broken.rows() == [("tracking_error", pytest.approx(error - 0.001))]
-
-
-def test_holdings_a_little_beyond_the_limits_get_trades_and_those_far_beyond_do_not():
-    stale = predict(portfolio="tight", holdings=index(-10))
-    assert "LIMITS BROKEN: max_turnover" in str(stale)
-    with pytest.raises(SettingsError, match=r"together: .*max_active_weight.*max_turnover"):
-        predict(portfolio="tight", holdings=index().with_columns(weight=1 / pl.len()))
-
-
-def test_an_output_is_drifted_once_by_the_longhand_formula():
-    start = neutral().trades
-    grown = start.join(rows(-8)["id", "ret"], "id").select(
-        "id", weight=weight * (1 + pl.col("ret")) / (1 + (weight * pl.col("ret")).sum())
-    )
-    june = predict(-8, portfolio="neutral", holdings=start)
-    assert largest_gap(june.trades.with_columns(weight="held"), grown) < 1e-8
-    assert "drifted by the returns of 2022-05" in str(june) and "no trades" in str(june)
-    for same in (june.stocks, grown):
-        again = predict(-8, portfolio="neutral", holdings=same)
-        assert largest_gap(again.stocks, grown) < 1e-8
-        assert ("were not drifted" in str(again)) == (same is june.stocks)
-    now = predict(-8, portfolio="neutral", holdings=start, rebalance_months=1)
-    assert now.trades["trade"].abs().sum() > 0.01
-
-
-def test_an_output_that_is_edited_or_of_a_later_month_is_refused():
-    edited = neutral().trades.with_columns(weight / 2)
-    with pytest.raises(DataError, match=r"weights were changed.*\n.*--no-drift"):
-        predict(-8, portfolio="neutral", holdings=edited)
-    as_is, moved = (
-        predict(-8, portfolio="neutral", holdings=edited, drift=d) for d in (False, True)
-    )
-    assert largest_gap(as_is.stocks, edited) == 0 < largest_gap(moved.stocks, edited)
-    for offset, words in (("1mo", "later than 2022-05"), ("-1y", "reads returns only from")):
-        other = neutral().trades.with_columns(pl.col("month").dt.offset_by(offset))
-        with pytest.raises(DataError, match=words):
-            predict(portfolio="neutral", holdings=other)
-
-
-def test_the_strategy_never_changes_without_a_word():
-    with pytest.raises(DataError, match=r"100% net long.*market-neutral.\n.*--rule banded"):
-        predict(holdings=index())
-    with pytest.raises(DataError, match=r"made for neutral.*\nPass --portfolio neutral"):
-        predict(-8, holdings=neutral().stocks)
-    assert "CHANGE OF STRATEGY" in str(predict(holdings=index(), rule="banded"))
-    assert "CHANGE OF STRATEGY" not in str(core())
-
-
-def test_holdings_in_money_are_shares_of_the_capital():
-    values = index().select(pl.col("id").cast(str), value=2e7 * weight)
-    found = predict(portfolio="core", holdings=values)
-    assert largest_gap(found.stocks, core().stocks) < 1e-9
-    with_cash = pl.concat([values, pl.DataFrame({"id": "Cash", "value": 1e6})])
-    trades = predict(portfolio="core", holdings=with_cash).trades
-    assert trades["held_value"].sum() == pytest.approx(2e7)
-    assert trades["trade_value"].sum() == pytest.approx(1e6)
-    with pytest.raises(DataError, match="more than the AUM of 10,000,000"):
-        predict(portfolio="core", holdings=values, aum=1e7)
 
 
 @pytest.mark.parametrize("folder", ["format-1/ipca", "format-2/ridge"])

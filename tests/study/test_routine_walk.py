@@ -15,7 +15,7 @@ MONTHS = range(-9, -1)
 
 @cache
 def study(**changes):
-    own = {"models": "ridge", "model": {"ridge": RIDGE}, "test_months": 8}
+    own = {"models": "ridge", "model": {"ridge": RIDGE}, "rules": True, "test_months": 8}
     return cavb.run(market(), **settings() | own | changes)
 
 
@@ -77,7 +77,7 @@ def test_a_refit_on_the_way_keeps_the_strategy():
     held = dict.fromkeys([None, "core"])
     for place in MONTHS[:6]:
         if place in (-9, -5):
-            own = {"model": "ridge", "options": RIDGE, "end": month_label(place)}
+            own = {"model": "ridge", "options": RIDGE, "rules": True, "end": month_label(place)}
             model = cavb.fit(market(), **settings() | own | changes)
         for name in held:
             found = predict(place, model, portfolio=name, holdings=held[name])

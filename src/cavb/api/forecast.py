@@ -122,13 +122,13 @@ class Forecast:
             return "\n".join([*self.notes, "The highest forecasts:", as_text(shown)])
         title = f"Portfolio {mandate.name} for {month_label(month.month)}"
         # A note that begins in capitals is a warning.
-        warnings = [note for note in self.notes if note[:3].isupper()]
+        first = [*(note for note in self.notes if note[:3].isupper()), *self._rebalance.held.notes]
         return "\n".join(
             [
                 headline(title, self.trades, self.costs),
-                *warnings,
+                *dict.fromkeys(first),
                 *details(self.trades, self.limits, self.before_after, self.exposures),
-                *(note for note in self.notes if note not in warnings),
+                *(note for note in self.notes if note not in first),
             ]
         )
 

@@ -31,12 +31,11 @@ def refuse_conflict(problem: Problem, decision: Decision, mandate: Mandate, held
     unstated = {"no_forecast", *([] if mandate.portfolio.max_days_volume else ["max_days_volume"])}
     if decision.relaxed.keys() <= unstated:
         return
-    stated = problem.keeping(set(problem.names) - unstated)
-    lasting = stated.keeping(set(stated.names) - _ON_TRADING)
+    lasting = problem.keeping(set(problem.names) - unstated - _ON_TRADING)
     if suspects(lasting):
         raise _error(conflict(lasting), mandate, decision)
     if decision.relaxed.keys() & _ON_SIGNS or not _has_only_drifted(lasting, mandate, held):
-        raise _error(conflict(stated), mandate, decision)
+        raise _error(conflict(problem), mandate, decision)
 
 
 def _has_only_drifted(lasting: Problem, mandate: Mandate, held: Held) -> bool:

@@ -17,6 +17,8 @@ from cavb.words import counted, listed, month_spans
 
 # Long positions worth more than this many times the AUM show that it is out of date.
 _MOST_INVESTED = 1.02
+# Positions worth less than this share of it are in thousands, or are no values at all.
+_LEAST_INVESTED = 0.005
 _TODAYS = "give only id and weight, at today's prices"
 
 
@@ -60,7 +62,7 @@ class Held:
         cash = [held.pop(key) for key in [*held] if key.lower() == "cash" and key not in latest]
         notes, drifts = [], _drifts(table, loaded, drift)
         refuse_misspelt([*held], latest, known, "the holdings", loaded.name)
-        if table.in_money and held:
+        if table.in_money and (held or cash):
             aum, note = _capital(table.name, np.array([*held.values()]), cash, aum)
             held, notes = {key: value / aum for key, value in held.items()}, [note]
         elif drifts:
@@ -102,7 +104,12 @@ def _capital(
         raise DataError(
             f"{name} adds up to {total:,.0f}, more than the AUM of {aum:,.0f}.\n{remedy}"
         )
-    return aum, f"The holdings add up to {total:,.0f}. The rest of the AUM, {aum:,.0f}, is cash."
+    if np.abs(values).sum() < _LEAST_INVESTED * aum:
+        raise DataError(
+            f"{name} is worth next to nothing beside the AUM of {aum:,.0f}.\nGive its values in "
+            "the AUM's unit, or add a row with the id cash. If they are weights, name them weight."
+        )
+    return aum, f"The capital is the AUM of {aum:,.0f}, so {aum - total:z,.0f} is taken for cash."
 
 
 def _drifts(table: HoldingsTable, loaded: LoadedPanel, drift: bool | None) -> bool:

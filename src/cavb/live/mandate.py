@@ -74,9 +74,7 @@ class Mandate:
             return cls(record.rules[key].kind, record.rules[key], settings, bool(asked))
         _require_known(model, name, known)
         own = replace(known[name], **{k: getattr(settings, k) for k in options.keys() & _OWN})
-        saved = record.portfolio.get(name)
-        # A fit fills in the benchmark, so the very file that it read differs in that.
-        is_saved = saved is not None and saved in (own, replace(own, benchmark=saved.benchmark))
+        is_saved = name in record.portfolio and _same_limits(own, record.portfolio[name])
         return cls(name, None, replace(settings, portfolio={name: own}), True, is_saved)
 
     @property
@@ -122,6 +120,12 @@ def _trading_settings(
         key: stored[key] for key in (*TRADING, "microcaps", "microcap_share") if key in stored
     }
     return apply_options(StudySettings(), given | dict(options), "a forecast")
+
+
+def _same_limits(own: PortfolioSettings, saved: PortfolioSettings) -> bool:
+    # A fit fills in the benchmark, so the very file that it read may lack one.
+    costs: dict[str, Any] = {"aum": saved.aum, "borrow_fee": saved.borrow_fee}
+    return saved == replace(own, benchmark=own.benchmark or saved.benchmark, **costs)
 
 
 def _require_known(model: LiveModel, name: str, known: Mapping[str, PortfolioSettings]) -> None:

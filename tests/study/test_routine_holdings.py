@@ -1,0 +1,77 @@
+"""Holdings in weights, in money and as an earlier output, and how far they may have drifted."""
+
+import polars as pl
+import pytest
+from routine import core, index, largest_gap, neutral, predict, rows
+
+from cavb.errors import DataError, SettingsError
+
+weight = pl.col("weight")
+
+
+def test_holdings_a_little_beyond_the_limits_get_trades_and_those_far_beyond_do_not():
+    stale = predict(portfolio="tight", holdings=index(-10))
+    assert "LIMITS BROKEN: max_turnover" in str(stale)
+    with pytest.raises(SettingsError, match=r"together: .*max_active_weight.*max_turnover"):
+        predict(portfolio="tight", holdings=index().with_columns(weight=1 / pl.len()))
+
+
+def test_an_output_is_not_taken_for_drifted_under_limits_that_have_changed():
+    far = core().trades.with_columns(weight=1 / pl.len(), portfolio=pl.lit("tight"))
+    options = {"holdings": far, "drift": True, "aum": 3e7}
+    assert "LIMITS BROKEN" in str(predict(-8, portfolio="tight", **options))
+    with pytest.raises(SettingsError, match="cannot meet these limits"):
+        predict(-8, portfolio={"tight": {"max_turnover": 0.001}}, **options)
+
+
+def test_an_output_is_drifted_once_by_the_longhand_formula():
+    start = neutral().trades
+    grown = start.join(rows(-8)["id", "ret"], "id").select(
+        "id", weight=weight * (1 + pl.col("ret")) / (1 + (weight * pl.col("ret")).sum())
+    )
+    june = predict(-8, portfolio="neutral", holdings=start)
+    assert largest_gap(june.trades.with_columns(weight="held"), grown) < 1e-8
+    assert "drifted by the returns of 2022-05" in str(june) and "no trades" in str(june)
+    for same in (june.stocks, grown):
+        again = predict(-8, portfolio="neutral", holdings=same)
+        assert largest_gap(again.stocks, grown) < 1e-8
+        assert ("were not drifted" in str(again)) == (same is june.stocks)
+    now = predict(-8, portfolio="neutral", holdings=start, rebalance_months=1)
+    assert now.trades["trade"].abs().sum() > 0.01
+
+
+def test_an_output_that_is_edited_or_of_a_later_month_is_refused():
+    edited = neutral().trades.with_columns(weight / 2)
+    with pytest.raises(DataError, match=r"weights were changed.*\n.*--no-drift"):
+        predict(-8, portfolio="neutral", holdings=edited)
+    as_is, moved = (
+        predict(-8, portfolio="neutral", holdings=edited, drift=d) for d in (False, True)
+    )
+    assert largest_gap(as_is.stocks, edited) == 0 < largest_gap(moved.stocks, edited)
+    for offset, words in (("1mo", "later than 2022-05"), ("-1y", "reads returns only from")):
+        other = neutral().trades.with_columns(pl.col("month").dt.offset_by(offset))
+        with pytest.raises(DataError, match=words):
+            predict(portfolio="neutral", holdings=other)
+
+
+def test_the_strategy_never_changes_without_a_word():
+    with pytest.raises(DataError, match=r"100% net long.*market-neutral.\n.*--rule banded"):
+        predict(holdings=index())
+    with pytest.raises(DataError, match=r"made for neutral.*\nPass --portfolio neutral"):
+        predict(-8, holdings=neutral().stocks)
+    assert "CHANGE OF STRATEGY" in str(predict(holdings=index(), rule="banded"))
+    assert "CHANGE OF STRATEGY" not in str(core())
+
+
+def test_holdings_in_money_are_shares_of_the_capital():
+    values = index().select(pl.col("id").cast(str), value=2e7 * weight)
+    found = predict(portfolio="core", holdings=values)
+    assert largest_gap(found.stocks, core().stocks) < 1e-9
+    with_cash = pl.concat([values, pl.DataFrame({"id": "Cash", "value": 1e6})])
+    trades = predict(portfolio="core", holdings=with_cash).trades
+    assert trades["held_value"].sum() == pytest.approx(2e7)
+    assert trades["trade_value"].sum() == pytest.approx(1e6)
+    with pytest.raises(DataError, match="more than the AUM of 10,000,000"):
+        predict(portfolio="core", holdings=values, aum=1e7)
+    with pytest.raises(DataError, match="next to nothing"):
+        predict(portfolio="core", holdings=values.with_columns(pl.col("value") / 1000))

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from cavb.data.companions.factors import RATE
+from cavb.evaluation.accounts import Accounts
 from cavb.evaluation.decay import mean_decay
 from cavb.evaluation.honesty import dishonest
 from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
 from cavb.evaluation.net_returns import charged, measured, portfolio_names
 from cavb.evaluation.observed import NET_LONG, rate_in_doubt
-from cavb.evaluation.results import Results
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
 from cavb.storage.tables import (
     R2_SCORES,
@@ -34,7 +34,7 @@ _MEASURES = ("mean_gross", "mean", "volatility", "sharpe_gross", "sharpe", "turn
 RUIN = 0.9
 
 
-class Analysis(Results):
+class Analysis(Accounts):
     """With fewer than 24 test months, the three tables of tests and intervals are empty."""
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from cavb.evaluation.benchmarks import IN_METRICS, against_benchmarks, benchmarked_names
 from cavb.evaluation.performance import performance
 from cavb.portfolio.costs import TradingCosts
 from cavb.storage.tables import (
@@ -70,7 +71,14 @@ def traded(
         columns = portfolio_columns(found["portfolio"])
         rows[found["model"], found["k"]] |= {name: found[key] for name, key in columns.items()}
     trading = floats(*(column for name in names for column in portfolio_columns(name)))
+    for found in against_benchmarks(portfolios).iter_rows(named=True):
+        own = {f"{start}_{found['portfolio']}": found[key] for key, start in IN_METRICS.items()}
+        rows[found["model"], found["k"]] |= own
+    for name in benchmarked_names(settings) if "benchmark" in backtests else ():
+        trading |= floats(*(f"{start}_{name}" for start in IN_METRICS.values()))
     return {
         "metrics.csv": from_rows(list(rows.values()), SCHEMAS["metrics.csv"] | trading),
-        "portfolios.csv": portfolios.select(list(SCHEMAS["portfolios.csv"])),
+        "portfolios.csv": portfolios.select(
+            column for column in SCHEMAS["portfolios.csv"] if column in portfolios
+        ),
     }

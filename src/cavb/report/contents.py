@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, factor_counts, failed_diagnostics, failed_entries
+from cavb.report.figures import attribution as attribution_figures
 from cavb.report.figures import comparison, decay, learned, learners, trading, training
 from cavb.report.figures.style import Figure
 from cavb.report.selection import LeftOut
 from cavb.report.summary.exclusions import set_aside_note
-from cavb.report.tables import economics, records, uncertainty
+from cavb.report.tables import attribution, benchmarks, economics, named, records, uncertainty
 from cavb.report.tables.decay import decay_table
 from cavb.report.tables.learners import learners_table
+from cavb.report.tables.mandates import mandates
 from cavb.report.tables.table import Table
 from cavb.report.words import with_notes
 from cavb.storage.tables import NO_K
@@ -42,7 +44,7 @@ class Exhibit:
             if self.diagnostic and failed_diagnostics(study).keys() & set(choice):
                 raise LeftOut("this model's diagnostics failed") from None
             raise
-        if not any(self in SECTIONS[section] for section in ("uncertainty", "economics")):
+        if not any(self in SECTIONS[section] for section in _OF_SCORES):
             return built
         aside = [key for key in study.set_aside if self.per != "entry" or key in choice]
         if aside and isinstance(built, Table):
@@ -72,6 +74,7 @@ def _intervals(name: str, score: str) -> Exhibit:
     return Exhibit(name, partial(comparison.intervals, score=score), "study")
 
 
+_OF_SCORES = ("uncertainty", "economics", "portfolios", "attribution")
 SECTIONS = {
     "uncertainty": [
         _intervals("Total R²", "total_r2"),
@@ -87,14 +90,30 @@ SECTIONS = {
         Exhibit("Survival", economics.survival, "k", "wide"),
         Exhibit("Long-short returns", comparison.long_short_returns, "k", "wide"),
         Exhibit("Portfolios", economics.portfolios, size="wide"),
+        Exhibit("Benchmarks", benchmarks.one_entry, size="wide"),
         Exhibit("Returns", trading.returns),
         Exhibit("Costs", trading.costs),
+        Exhibit("Return against AUM", attribution_figures.against_aum, size="wide"),
+        Exhibit("Capacity", attribution.capacity, size="wide"),
         Exhibit("Deciles", trading.deciles),
         Exhibit("Rank correlations", trading.rank_correlations),
         Exhibit("Decay", decay.decay),
         Exhibit("Decay table", decay_table),
         Exhibit("Pricing errors", trading.pricing_errors),
         Exhibit("Alphas", economics.alphas),
+    ],
+    "portfolios": [
+        Exhibit("Mandates", mandates, "study", "wide"),
+        Exhibit("Named performance", named.performance, size="wide"),
+        Exhibit("Named returns", trading.named_returns),
+        Exhibit("Limits", named.limits),
+    ],
+    "attribution": [
+        Exhibit("Return attribution", attribution.returns, size="wide"),
+        Exhibit("Cumulative attribution", attribution_figures.cumulative, size="wide"),
+        Exhibit("Risk attribution", attribution.risk, size="wide"),
+        Exhibit("Risk over time", attribution_figures.risk, size="wide"),
+        Exhibit("Leading bets", attribution.leading_bets, size="folded"),
     ],
     "learned": [
         Exhibit("Learners", learners_table),

@@ -89,4 +89,4 @@ def portfolio_names(study: Analysis, key: Key) -> dict[str, str]:
         names["chosen"] = "Default rule"
     if key[0] not in factor_models(study):
         names["tangency"] = "Tangency"
-    return names
+    return names | {name: name for name in study.manifest["settings"].get("portfolio", ())}

@@ -4,10 +4,15 @@ import polars as pl
 
 from cavb.errors import CavbError
 from cavb.evaluation.analysis import Analysis
-from cavb.report.entries import factor_models
+from cavb.report.entries import factor_models, portfolio_names
 from cavb.report.words import TOO_SHORT
 from cavb.storage.tables import NO_K, TRUTH, Key
 
+TOO_OLD = "the study is older than this table, so run it again"
+NOT_REOPTIMISED = (
+    "The trades are the same at every AUM: the weights were not optimised again, and a larger fund "
+    "would trade less."
+)
 _UNMOVED = "no characteristic moves this model's forecasts"
 
 
@@ -59,8 +64,35 @@ def learner_months(study: Analysis, key: Key) -> pl.DataFrame:
 def decay_rows(study: Analysis, key: Key) -> pl.DataFrame:
     """One entry's horizons, of those at which its forecasts could rank the stocks."""
     rows_of(study.rank_correlations, key)
-    rows_of(study.decay, key, "the study is older than this table, so run it again")
+    rows_of(study.decay, key, TOO_OLD)
     return rows_of(study.decay.drop_nulls("correlation"), key, "the forecasts rank no stocks")
+
+
+def named_only(study: Analysis, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the portfolios that the user named."""
+    if "portfolio" not in (settings := study.manifest["settings"]):
+        raise LeftOut("the study is older than named portfolios")
+    if not settings["portfolio"]:
+        raise LeftOut("no portfolio was named, in a table [portfolio.NAME] of the --config file")
+    return table.filter(pl.col("portfolio").is_in(list(settings["portfolio"])))
+
+
+def attributed(study: Analysis, table: pl.DataFrame, key: Key) -> pl.DataFrame:
+    """One entry's rows of a table of attribution."""
+    rows_of(study.benchmarks, key, TOO_OLD)
+    return rows_of(table, key, "it is made only with trading rules (--rules) or named portfolios")
+
+
+def with_impact(study: Analysis, table: pl.DataFrame, key: Key) -> pl.DataFrame:
+    """One entry's rows of a table that needs market impact."""
+    rows_of(study.benchmarks, key, TOO_OLD)
+    return rows_of(table, key, "it needs each stock's daily volume (--volume-column)")
+
+
+def by_portfolio(study: Analysis, key: Key, rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """What each portfolio is called, and its share of one entry's `rows` if it has any."""
+    parts, names = rows.partition_by("portfolio", as_dict=True), portfolio_names(study, key)
+    return [(name, parts[each,]) for each, name in names.items() if (each,) in parts]
 
 
 def at_k(table: pl.DataFrame, k: int) -> pl.DataFrame:

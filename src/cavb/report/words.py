@@ -19,6 +19,11 @@ PORTFOLIO_NAMES = {
     "delayed": "Long-short, a month late",
     "tangency": "Factor tangency",
 }
+BENCHMARK_NAMES = {
+    "cap": "the cap-weighted market",
+    "equal": "the equal-weighted market",
+    "column": "your index",
+}
 R2_NAMES = {
     "total_r2": "Total R²",
     "total_r2_cross_fitted": "Total R², cross-fitted",

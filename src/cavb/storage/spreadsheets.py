@@ -28,5 +28,6 @@ def parse_table(name: str, content: bytes) -> pl.DataFrame:
         table = pl.read_parquet(content)
     if name == "metrics.csv":  # It has further columns for any named portfolios.
         return table.select(*SCHEMAS[name], pl.exclude(*SCHEMAS[name]).cast(pl.Float64))
-    lacking = set(COST_PARTS) - set(table.columns) if name == "backtests.parquet" else ()
+    newer = {*COST_PARTS, "benchmark"} if name in ("backtests.parquet", "portfolios.csv") else set()
+    lacking = newer - set(table.columns)
     return table.select(column for column in SCHEMAS[name] if column not in lacking)

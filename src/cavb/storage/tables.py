@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from cavb.portfolio.attribution import SOURCES
+
 # A model's name and K. A simulation's true model has this name, and a model with no K this K.
 Key = tuple[str, int]
 TRUTH, NO_K = "truth", 0
@@ -64,6 +66,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         month=pl.Date,
         **floats("gross", "turnover", "cost", "net"),
         missing=pl.Int64,
+        benchmark=pl.Float64,
     ),
     "backtests.parquet": schema(
         portfolio=pl.String,
@@ -71,7 +74,20 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         month=pl.Date,
         **floats("gross", "turnover"),
         missing=pl.Int64,
-        **floats(*COST_PARTS),
+        **floats(*COST_PARTS, "benchmark"),
+    ),
+    "attribution.parquet": schema(
+        portfolio=pl.String,
+        **VARIANT,
+        month=pl.Date,
+        **floats(*SOURCES, *(f"{source}_risk" for source in SOURCES), "beta"),
+    ),
+    "exposures.parquet": schema(
+        portfolio=pl.String,
+        **VARIANT,
+        group=pl.String,
+        factor=pl.String,
+        **floats("exposure", "mean", "risk_share"),
     ),
     "limits.csv": schema(
         portfolio=pl.String, month=pl.Date, limit=pl.String, binding=pl.Int64, relaxed=pl.Float64

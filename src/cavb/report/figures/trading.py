@@ -1,11 +1,14 @@
 """Figures of what one entry's forecasts earned."""
 
+from itertools import cycle
+
 import numpy as np
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.portfolio.backtest import sharpe_ratio
 from cavb.portfolio.costs import TradingCosts
+from cavb.report.cost_words import has_other_costs, own_costs_note
 from cavb.report.entries import portfolio_names
 from cavb.report.figures.style import (
     BLUE,
@@ -22,7 +25,7 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.selection import LeftOut, rows_of
+from cavb.report.selection import LeftOut, by_portfolio, named_only, rows_of
 from cavb.report.words import TOO_SHORT, entry_name, number, percent, weighting
 from cavb.storage.tables import Key
 
@@ -30,14 +33,15 @@ from cavb.storage.tables import Key
 HURDLE = 3
 
 
+def shades(study: Analysis, key: Key) -> dict[str, str]:
+    """The colour of each portfolio, by what it is called."""
+    return dict(zip(portfolio_names(study, key).values(), cycle(PALETTE)))
+
+
 def _records(study: Analysis, key: Key) -> list[tuple[str, pl.DataFrame, str]]:
-    """Each portfolio's name, months and colour."""
-    own, names = rows_of(study.portfolios, key), portfolio_names(study, key)
-    return [
-        (name, record, shade)
-        for (portfolio, name), shade in zip(names.items(), PALETTE, strict=False)
-        if len(record := own.filter(portfolio=portfolio))
-    ]
+    """Each portfolio's label, months and colour."""
+    found, colours = by_portfolio(study, key, rows_of(study.portfolios, key)), shades(study, key)
+    return [(text(name, 40), record, colours[name]) for name, record in found]
 
 
 def _room(data: list[Trace]) -> dict[str, int]:
@@ -46,12 +50,29 @@ def _room(data: list[Trace]) -> dict[str, int]:
 
 
 def returns(study: Analysis, key: Key) -> Figure:
+    return _added_up(f"Returns of {entry_name(key)}", _records(study, key))
+
+
+def named_returns(study: Analysis, key: Key) -> Figure:
+    named = set(rows_of(named_only(study, study.portfolios), key)["portfolio"])
+    records = [each for each in _records(study, key) if each[1]["portfolio"][0] in named]
+    return _added_up(f"Returns of the named portfolios of {entry_name(key)}", records)
+
+
+def _added_up(title: str, records: list[tuple[str, pl.DataFrame, str]]) -> Figure:
     data = [
         line(name, months(record), record["net"].cum_sum(), color=shade, width=1.8)
-        for name, record, shade in _records(study, key)
+        for name, record, shade in records
+    ]
+    benchmarks = [
+        line(f"{name}: benchmark", months(own), own["benchmark"].cum_sum(), color=shade, dash="dot")
+        for name, own, shade in records
+        if "benchmark" in own and own["benchmark"].count()
     ]
     note = "Monthly excess returns after costs, added up."
-    return Figure(f"Returns of {entry_name(key)}", note, data, over_time("") | _room(data))
+    if benchmarks:
+        note += " A dotted line is a benchmark, which pays none."
+    return Figure(title, note, data + benchmarks, over_time("") | _room(data + benchmarks))
 
 
 def costs(study: Analysis, key: Key) -> Figure:
@@ -70,6 +91,12 @@ def costs(study: Analysis, key: Key) -> Figure:
         "hovermode": "x unified",
     }
     note = "The same trades at other costs. The dotted line is the cost in the tables."
+    if has_other_costs(study) or own_costs_note(study):
+        layout["xaxis"] = axis("Commission on each dollar traded (bps)")
+        note = (
+            "The same trades at other commissions, with the other costs as in the tables. The "
+            "dotted line is the commission there."
+        )
     return Figure("What costs take", note, data, layout | _room(data))
 
 

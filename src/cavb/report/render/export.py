@@ -22,6 +22,8 @@ FRAMES = (
     *("metrics", "intervals", "comparisons", "confidence_sets", "seeds", "economics", "portfolios"),
     *("deciles", "rank_correlations", "alphas", "pricing_errors", "importance", "attention"),
     *("loadings", "factors", "calibration", "heads", "tuning", "failed", "decay", "learners"),
+    *("benchmarks", "costs", "limits", "attribution", "risk_attribution", "portfolio_risk"),
+    *("exposures", "capacity", "aum_curves"),
 )
 _PREAMBLE = "% Needs \\usepackage{booktabs,longtable}\n"
 _MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
+from cavb.report.cost_words import costs_charged, how_often, rebalancing
 from cavb.report.entries import best_first, entries, factor_counts, k_beside
 from cavb.report.figures.style import TEMPLATE, Figure
 from cavb.report.summary.description import describe, model_descriptions
@@ -57,9 +58,10 @@ def write_report(study: Analysis, output: Output) -> None:
             study=study,
             manifest=manifest,
             description=describe(manifest),
-            trading=f"{weighting(settings)}, at {settings['cost_bps']:g} bps",
+            trading=f"{weighting(settings)}, at {costs_charged(study)}{rebalancing(settings)}",
+            how_often=how_often(settings.get("rebalance_months", 1)),
             rescored=any(
-                study.as_run[n] != settings[n] for n in ("cost_bps", "weighting", "microcaps")
+                study.as_run.get(n) != settings[n] for n in settings if n != "factor_file"
             ),
             sections=SECTIONS,
             models={name: model_name(name) for name, _ in keys},

@@ -26,14 +26,15 @@ def set_aside(study: Analysis) -> str:
     return " ".join([*findings, f"{remedy}."])
 
 
-def lost_capital(
-    study: Analysis, portfolios: tuple[str, ...] = ("long_short", "long_only", *RULES)
-) -> str:
+def lost_capital(study: Analysis, portfolios: tuple[str, ...] = ()) -> str:
     """By default, of the portfolios in the summary's tables."""
+    named = study.manifest["settings"].get("portfolio", ())
+    portfolios = portfolios or ("long_short", "long_only", *RULES, *named)
     ruined = study.ruined.filter(pl.col("portfolio").is_in(portfolios))
     groups: dict[tuple[str, str], list[Key]] = {}
     for model, k, portfolio, drawdown in ruined["model", "k", "portfolio", "drawdown"].rows():
-        name = portfolio_names(study, (model, k))[portfolio].lower()
+        name = portfolio_names(study, (model, k))[portfolio]
+        name = name if portfolio in named else name.lower()
         groups.setdefault((name, share_lost(drawdown)), []).append((model, k))
     findings = [
         f"The {name} portfolio of {entry_names(keys)} lost {lost} of its capital."

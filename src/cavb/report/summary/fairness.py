@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.cost_words import costs_charged
 from cavb.report.entries import (
     entries,
     failed_entries,
@@ -61,7 +62,7 @@ def rule_tuning(study: Analysis, ruled: Sequence[Key]) -> str:
             "validation months"
         )
         lines.append(
-            f"{subject} were tuned for costs of {study.as_run['cost_bps']:g} bps, {default}."
+            f"{subject} were tuned for costs of {costs_charged(study, as_run=True)}, {default}."
         )
     return " ".join(lines)
 

@@ -7,6 +7,8 @@ import polars as pl
 from cavb.evaluation.analysis import RUIN, Analysis
 from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.significance import SIZE
+from cavb.report.cost_words import has_other_costs
+from cavb.report.summary.benchmarks import named_portfolios, top_decile
 from cavb.report.summary.blends import against_equal_weights
 from cavb.report.summary.exclusions import lost_capital, set_aside, share_lost
 from cavb.report.summary.fairness import unlike_treatment
@@ -30,6 +32,8 @@ def verdict(study: Analysis) -> dict[str, str]:
             findings[heading] = "No result is left to rank."
     if ranked := study.standings("sharpe_long_short"):
         findings["Whether the profit survives"] = _survival(study, ranked[0][0])
+    findings["Long-only"] = top_decile(study)
+    findings["Named portfolios"] = named_portfolios(study)
     findings["Blends"] = against_equal_weights(study)
     if study.intervals.is_empty() and any(map(study.standings, _CONTESTS)):
         findings["Significance"] = f"It is unknown, since {TOO_SHORT}."
@@ -96,8 +100,7 @@ def _survival(study: Analysis, leader: Key) -> str:
     main, late = (_row(shown, leader, portfolio=name) for name in ("long_short", "delayed"))
     cost = main["break_even_bps"]
     text = f"Before costs that Sharpe ratio is {number(main['sharpe_gross'])}, and " + (
-        f"the profit is gone at a cost of {number(cost, 0)} bps, against the "
-        f"{settings['cost_bps']:g} charged."
+        f"the profit is gone at a cost of {number(cost, 0)} bps, against the {_paid(study, main)}."
         if cost
         else "there is no profit to pay them from."
     )
@@ -112,6 +115,13 @@ def _survival(study: Analysis, leader: Key) -> str:
     )
     microcaps = "without" if now["microcaps"] else "with"
     return f"{text}, {reweighted} with {other} weights, and {screened} {microcaps} microcaps."
+
+
+def _paid(study: Analysis, record: dict[str, Any]) -> str:
+    if not has_other_costs(study):
+        return f"{study.manifest['settings']['cost_bps']:g} charged"
+    rate = (record["mean_gross"] - record["mean"]) / 12 / record["turnover"]
+    return f"{number(rate, 0, 10_000)} that all costs came to for each dollar traded"
 
 
 def _sharpe(record: dict[str, Any]) -> str:

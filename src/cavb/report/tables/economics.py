@@ -11,6 +11,7 @@ from cavb.evaluation.net_returns import NO_CAPS
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.significance import SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
+from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import factor_models, failed_diagnostics, portfolio_names
 from cavb.report.selection import LeftOut, at_k, rows_of
 from cavb.report.summary.description import NO_RATE
@@ -64,14 +65,13 @@ def survival(study: Analysis, k: int) -> Table:
         caps += f" That screen and value weights skip {data['caps_missing']:,} rows with no cap."
     main = weighting(settings).capitalize()
     return Table.of(
-        f"Does the profit survive? Long-short Sharpe ratios{at_k_words(k)}",
+        f"Does the profit survive? Long-short Sharpe ratios{at_k_words(k)}{rebalancing(settings)}",
         ["Model"],
         [f"{main}/{name}" for name in ("Gross", "Net", "Net, a month late")]
         + list(variants.values())
         + ["Turnover", "Break-even (bps)"],
         rows,
-        f"Costs are {settings['cost_bps']:g} bps on each dollar traded; at the break-even cost the "
-        f"mean return is zero. {caps}{_idle(study, k)}",
+        f"{_costs(study)} {caps}{_idle(study, k)}",
     )
 
 
@@ -102,8 +102,9 @@ def portfolios(study: Analysis, key: Key) -> Table:
         ]
         + ["Risk (%)/Volatility", "Risk (%)/Drawdown", "Turnover", "Break-even (bps)"],
         rows,
-        f"Excess returns; the deciles are {weighting(settings)}. Turnover is dollars traded a "
-        f"month, for a dollar of capital. {_tangency(study, key, 'tangency' in found)}",
+        f"Excess returns; the deciles are {weighting(settings)}{rebalancing(settings)}. "
+        "Turnover is dollars traded a month, for a dollar of capital. "
+        f"{_tangency(study, key, 'tangency' in found)}",
     )
 
 
@@ -143,6 +144,18 @@ def alphas(study: Analysis, key: Key) -> Table:
         "Bold is significant at 5%, allowing for how few the months are."
         + f" {NO_RATE}"
         * rate_in_doubt(study.manifest, study.observed_factors),
+    )
+
+
+def _costs(study: Analysis) -> str:
+    if not has_other_costs(study):
+        return (
+            f"Costs are {costs_charged(study)} on each dollar traded; at the break-even cost the "
+            "mean return is zero."
+        )
+    return (
+        f"Costs are {costs_charged(study)}. The mean return is zero if they together come to the "
+        "break-even cost for each dollar traded."
     )
 
 

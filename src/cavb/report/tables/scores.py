@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from math import inf
 
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.cost_words import costs_charged, rebalancing
 from cavb.report.entries import (
     entries,
     factor_counts,
@@ -17,6 +19,7 @@ from cavb.report.selection import at_k
 from cavb.report.summary.description import caveats
 from cavb.report.summary.exclusions import lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
+from cavb.report.tables import benchmarks, named
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
@@ -24,6 +27,7 @@ from cavb.report.words import (
     R2_NAMES,
     has_no_k,
     model_name,
+    number,
     percent,
     score_text,
     weighting,
@@ -41,6 +45,10 @@ def study_tables(study: Analysis) -> dict[str, Table]:
     tables = {"r2": _r2(study), "sharpe": _sharpe(study), "stricter_r2": _stricter_r2(study)}
     if study.metrics["turnover_chosen"].count():
         tables["rules"] = _rules(study)
+    if len(study.benchmarks):
+        tables["long_only"] = benchmarks.all_entries(study, len(tables) + 1)
+    if study.manifest["settings"].get("portfolio") and len(study.portfolios):
+        tables["named"] = named.all_entries(study, len(tables) + 1)
     aside = set_aside_note(study.set_aside)
     return {name: with_notes(table, aside) for name, table in tables.items()}
 
@@ -75,7 +83,19 @@ def _sharpe(study: Analysis) -> Table:
         "The top decile of forecasts, and the top minus the bottom; "
         f"{weighting(study.manifest['settings'])}.",
     )
-    return with_notes(table, lost_capital(study, ("long_only", "long_short")))
+    return with_notes(table, _benchmark(study), lost_capital(study, ("long_only", "long_short")))
+
+
+def _benchmark(study: Analysis) -> str:
+    if "benchmark" not in study.backtests:
+        return "This study is too old to have kept the long-only portfolio's benchmark."
+    if not len(ratios := study.metrics["benchmark_sharpe_long_only"].drop_nulls().sort()):
+        return ""
+    # A table of forecasts that lacks some stocks has a benchmark that lacks them too.
+    ratio = " to ".join(dict.fromkeys(map(number, [ratios[0], ratios[-1]])))
+    return (
+        f"Holding every stock, at no cost, has {ratio}; a long-only ratio below that gets no mark."
+    )
 
 
 def _stricter_r2(study: Analysis) -> Table:
@@ -129,6 +149,8 @@ def _by_k(
         rivals = {name: own for (name, its_k), own in standings(score) if its_k in (k, NO_K)}
         # Being last is no distinction, however few ran.
         podium = sorted(set(rivals.values()), reverse=True)[:-1][:2] if model in rivals else []
+        if podium and value <= (found[k][model].get(f"benchmark_{score}") or -inf):
+            podium = []
         return Cell(score_text(score, value), podium.index(value) + 1 if value in podium else 0)
 
     rows: list[tuple[Sequence[str], list[Cell]]] = []
@@ -146,7 +168,7 @@ def _for_all(study: Analysis, lines: Lines) -> dict[str, Lines]:
 
 
 def _after_costs(study: Analysis) -> str:
-    return f"after costs of {study.manifest['settings']['cost_bps']:g} bps"
+    return f"after costs of {costs_charged(study)}{rebalancing(study.manifest['settings'])}"
 
 
 def _blanks(table: Table) -> str:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from cavb.evaluation.attribution import Positions, attributed
+from cavb.evaluation.benchmarks import benchmark_returns, market_weights, named_benchmark
 from cavb.evaluation.decay import monthly_decay
 from cavb.evaluation.predictions import Predictions, past_market_mean
 from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors
@@ -100,6 +102,7 @@ class Scorer:
         """Every weighting is run now, so that a report can change to any without the panel."""
         sample, late = self.sample, self.sample.a_month_late(found.forecast)
         kept, every = found.weights, self.settings.rebalance_months
+        positions = []
         for (weighting, microcaps), sizes in self._sizes.items():
             variant: dict[str, Any] = {"weighting": weighting, "microcaps": microcaps}
             top, both, delayed = (
@@ -107,8 +110,10 @@ class Scorer:
                 for targets in (*sample.ends(found.forecast, sizes), sample.ends(late, sizes)[1])
             )
             ends = {"long_only": top, "long_short": both}
+            benchmarks = {"long_only": market_weights(sample, found.forecast, sizes)}
             for name, weights in (ends | {"delayed": delayed}).items():
-                yield record(sample, name, weights, **variant)
+                yield record(sample, name, weights, benchmark=benchmarks.get(name), **variant)
+            positions += [Positions(n, ends[n], benchmarks.get(n), variant) for n in ends]
             if (weighting, microcaps) == (self.settings.weighting, self.settings.microcaps):
                 kept = ends | kept
             returns = sample.each_month(decile_returns, found.forecast, sizes, sample.realized)
@@ -119,14 +124,19 @@ class Scorer:
             yield "deciles.parquet", variant | deciles | {"month": sample.dates.repeat(10)}
         for name, weights in found.weights.items():
             yield record(sample, name, weights)
+            positions.append(Positions(name, weights))
         for name, book in named_books(sample, self.settings, found.forecast, scaled).items():
             kept = kept | {name: book.weights}
-            yield record(sample, name, book.weights, book.opening)
+            benchmark = named_benchmark(sample, book.policy)
+            yield record(sample, name, book.weights, book.opening, benchmark)
+            positions.append(Positions(name, book.weights, benchmark))
             if book.limits:
                 yield "limits.csv", {"portfolio": name, **pl.DataFrame(book.limits).to_dict()}
         for name, weights in kept.items():
             held = weights != 0
             yield "weights.parquet", {"held": held, "portfolio": name, "weight": weights[held]}
+        if found.weights or self.settings.portfolio:  # Nothing else is worth the risk model's walk.
+            yield from attributed(sample, positions, found.forecast, self.settings.screened_share)
 
     @cached_property
     def _sizes(self) -> dict[tuple[str, bool], np.ndarray]:
@@ -166,10 +176,13 @@ def record(
     portfolio: str,
     weights: np.ndarray,
     opening: Holdings | None = None,
+    benchmark: np.ndarray | None = None,
     **variant: Any,
 ) -> Part:
     """A portfolio's rows of backtests.parquet. A delayed signal starts in the second month."""
     result = vars(sample.backtest(weights, opening)) | {"month": sample.dates}
+    if benchmark is not None:
+        result["benchmark"] = benchmark_returns(sample, benchmark)
     months = slice(portfolio == "delayed", None)
     columns = {name: values[months] for name, values in result.items()}
     return "backtests.parquet", columns | variant | {"portfolio": portfolio}

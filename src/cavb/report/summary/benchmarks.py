@@ -1,0 +1,76 @@
+"""Whether the long-only portfolios beat their benchmarks, and how the named portfolios did."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.significance import SIZE
+from cavb.report.tables.benchmarks import beats_benchmark, has_higher_sharpe
+from cavb.report.words import entry_name, interval, number, percent
+from cavb.storage.tables import in_view
+
+
+def top_decile(study: Analysis) -> str:
+    return _against_benchmark(study, "long_only", "top decile", "holding every stock")
+
+
+def named_portfolios(study: Analysis) -> str:
+    """A few sentences on each, for the entry that did best with it."""
+    found = (
+        _against_benchmark(study, name, f"portfolio {name}", "its benchmark")
+        if own["benchmark"]
+        else _alone(study, name)
+        for name, own in study.manifest["settings"].get("portfolio", {}).items()
+    )
+    return " ".join(filter(None, found))
+
+
+def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: str) -> str:
+    ranked = dict(study.standings(f"sharpe_{portfolio}"))
+    found = in_view(study.benchmarks, study.manifest["settings"]).filter(portfolio=portfolio)
+    found = found.drop_nulls("information_ratio").sort("information_ratio", descending=True)
+    rows = [row for row in found.rows(named=True) if (row["model"], row["k"]) in ranked]
+    if not rows:
+        return ""
+    best = rows[0]
+    text = f"The {called} of {entry_name((best['model'], best['k']))}"
+    if len(rows) > 1:
+        text += f", the best of {len(rows)} by information ratio,"
+    return (
+        f"{text} {_outcome(best, len(rows)).format(benchmark)}. After costs its Sharpe ratio is "
+        f"{number(best['sharpe'])} against {number(best['benchmark_sharpe'])}, its active return "
+        f"{percent(best['active_return'], 1)}% a year, and its information ratio "
+        f"{number(best['information_ratio'])}{_interval(best)}."
+    )
+
+
+def _outcome(row: Mapping[str, Any], tries: int) -> str:
+    if beats_benchmark(row):
+        is_sure = row["p_value"] * tries <= SIZE  # Bonferroni's bound
+        return (
+            "beat {}" if is_sure else f"was ahead of {{}}, which could be the luck of {tries} tries"
+        )
+    if row["p_value"] is None:
+        return "has too few months to be tested against {}"
+    if row["p_value"] > SIZE:
+        return "cannot be told from {}"
+    if row["active_return"] > 0 and not has_higher_sharpe(row):
+        return "earned more than {}, but no more for its risk"
+    return "earned less than {}"
+
+
+def _alone(study: Analysis, portfolio: str) -> str:
+    score = f"sharpe_{portfolio}"
+    if not (ranked := study.standings(score)):
+        return ""
+    (model, k), value = ranked[0]
+    rows = study.intervals.filter(model=model, k=k, score=score).rows(named=True)
+    best = f", the best of {len(ranked)}," if len(ranked) > 1 else ""
+    return (
+        f"The portfolio {portfolio} of {entry_name((model, k))}{best} has a Sharpe ratio of "
+        f"{number(value)} after costs{''.join(map(_interval, rows))}."
+    )
+
+
+def _interval(row: Mapping[str, Any]) -> str:
+    return "" if row["low"] is None else f" (95% interval {interval('sharpe', row)})"

@@ -27,3 +27,23 @@ def factor_table():
     return market.sort("date").with_columns(
         pl.col("market").cast(float).round(5), noise=noise.round(5), RF=0.001
     )
+
+
+@pytest.fixture(scope="session")
+def managed(run, tmp_path_factory):
+    """The folder of a study with named portfolios, every kind of cost, and quarterly trades."""
+    panel = cavb.simulate(design="mispricing", stocks=60, months=54, characteristics=8).panel
+    panel = panel.with_columns(pl.format("<i>{}&", "sector").alias("sector"))
+    portfolios = {
+        "Core_1": {"long_only": True, "max_active_weight": 0.02, "max_turnover": 0.1},
+        "neutral": {"volatility": 0.08, "max_exposure": {"=size": 0.1}, "aum": 2.5e6},
+    }
+    run(
+        panel.rename({"size": "=size"}),
+        folder := tmp_path_factory.mktemp("managed"),
+        **{"train_months": 28, "val_months": 0, "test_months": 26, "check_returns": False},
+        **{"sector_column": "sector", "spread_column": "spread", "volume_column": "dolvol"},
+        **{"cost_bps": 5, "aum": 1e5, "borrow_fee": 0.005, "rebalance_months": 3},
+        portfolio=portfolios,
+    )
+    return folder

@@ -12,10 +12,12 @@ from support import BRIEF, cavb_command, small_simulation
 
 import cavb
 from cavb.errors import CavbError, SettingsError
-from cavb.report.contents import EXHIBITS
+from cavb.report.contents import EXHIBITS, SECTIONS
 
 HTML, LATEX, FORMULA = "</script><img src=x>", r"[\input{x}$_%&#~^", "=SUM(A1)"
 NAMES = {"size": HTML, "beta": LATEX, "value": FORMULA, "momentum": "'@at", "quality": "<b>&amp;"}
+# The exhibits that need named portfolios or volumes.
+MANAGED = {"return_against_aum", "capacity", *(each.slug for each in SECTIONS["portfolios"])}
 PANEL = (
     small_simulation()
     .panel.with_columns(
@@ -86,13 +88,21 @@ def test_every_exhibit_is_drawn_offline_and_users_text_stays_text(visit, folder)
         page.select_option("#model", model)
         seen |= (cards := shown(page))
         assert ("attention" in cards, "heads" in cards) == (model == "agdl", model == "cavb")
-    assert seen >= set(EXHIBITS)
+    assert seen >= set(EXHIBITS) - MANAGED
     assert "Heads left out: this model has no quantile heads." in page.inner_text("#learned")
     labels = page.locator("[data-name=importance]:visible .ytick").all_text_contents()
     assert set(NAMES.values()) <= set(labels)
     assert HTML + LATEX in page.inner_text("[data-name=alphas]:visible")
     assert f"{PANEL['id'][500]}" in page.text_content("[data-name=largest_gains]")
     assert page.locator("main img, main i").count() == 0
+    assert visit[1] == []
+
+
+def test_named_portfolios_are_drawn_and_their_sectors_names_stay_text(visit, managed):
+    page = visit[0](managed / "report.html")
+    assert shown(page) >= MANAGED
+    assert "<i>sector" in page.text_content("[data-name=leading_bets]")
+    assert page.locator("main i").count() == 0
     assert visit[1] == []
 
 
@@ -178,7 +188,7 @@ def test_figures_for_a_notebook(study, folder):
     drawn = re.findall(
         r'data-name="(\w+)".*\n.*\n<div class="plot"', (folder / "report.html").read_text()
     )
-    assert len(set(drawn)) == 24
+    assert len(set(drawn)) == 26
     for name in set(drawn):
         assert study.figure(name, "agdl" if name == "attention" else "cavb").data
     for name, words in {

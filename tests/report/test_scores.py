@@ -108,7 +108,7 @@ def test_tangency_uses_only_the_past(study, folder):
 
 
 def test_every_score_has_an_interval_and_the_planted_winner_wins(study):
-    scores = [name for name in study.metrics.columns if "r2" in name or "sharpe" in name]
+    scores = [name for name in study.metrics.columns if "r2" in name or name.startswith("sharpe")]
     stored = study.metrics.unpivot(scores, index="k", variable_name="score").drop_nulls()
     both = stored.join(study.intervals, ["k", "score"], how="left")
     np.testing.assert_allclose(both["estimate"], both["value"])

@@ -66,7 +66,7 @@ def test_leaking_forecasts_are_set_aside_and_the_rest_are_ranked(race):
     assert found["Trading"].startswith(("Of the rest, honest", "Of the rest, ipca"))
     assert set(study.confidence_sets["model"]) == {"ipca", "honest", "noise"}
     for table in study_tables(study).values():
-        assert marked(table) <= {"ipca", "honest"} and "Set aside" in table.note
+        assert marked(table) <= {"ipca", "ipca at K=2", "honest"} and "Set aside" in table.note
     assert marked(study_tables(study)["sharpe"]) == {"ipca", "honest"}
     for name in ("rivals", "alphas"):
         leak, honest = (EXHIBITS[name].shown(study, (model, 0)) for model in ("diluted", "honest"))

@@ -9,13 +9,12 @@ from jaxtyping import Float, Float64
 
 from cavb.contracts import Covariance
 from cavb.evaluation.sample import Sample
-from cavb.portfolio.attribution import SOURCES, Attribution
+from cavb.portfolio.attribution import NAMED_GROUPS, SOURCES, Attribution
 from cavb.portfolio.limits import investable
 from cavb.risk.full import full_risk, realised_returns, with_forecast
 from cavb.storage.tables import Part
 
-# The groups of factors whose members users know by name.
-NAMED_GROUPS = ("sector", "characteristic")
+_NO_STOCKS = Covariance(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
 
 
 class Positions(NamedTuple):
@@ -56,9 +55,6 @@ def attributed(
         labels = {"portfolio": positions.portfolio, **positions.variant}
         yield "attribution.parquet", labels | {"month": sample.dates} | _by_source(months)
         yield "exposures.parquet", labels | _by_factor(months, names).to_dict()
-
-
-_NO_STOCKS = Covariance(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
 
 
 def _by_source(months: list[Attribution]) -> dict[str, list[float]]:

@@ -12,7 +12,7 @@ from cavb.storage.tables import floats, schema
 _KEY = ("model", "k", "portfolio")
 # A curve starts where the dearest portfolio's impact takes this much a year, and goes on at least
 # until it takes this much.
-FIRST_IMPACT, LAST_IMPACT = 0.002, 0.2
+FIRST_IMPACT, LAST_IMPACT = 0.005, 0.2
 POINTS_A_DECADE = 4
 
 

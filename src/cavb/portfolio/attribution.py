@@ -1,4 +1,10 @@
-"""One month's return and forecast risk of a portfolio, split among their sources."""
+"""One month's return and forecast risk of a portfolio, split among their sources.
+
+The market is the benchmark, or else all stocks with equal weights. Its part is the active beta
+times its return. A factor's part is the exposure times what the market leaves of the factor's
+return, so a tilt to calm stocks gets no credit for a fall in the market. Each part's contribution
+to risk is its forecast covariance with the whole, over the whole's volatility.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,9 +17,10 @@ from cavb.risk.full import holdings_risk
 
 Stocks = Float[np.ndarray, " N"]
 
-FACTOR_SOURCES = ("market", "sector", "characteristic")
-# Selection is all that those leave: latent factors, the forecast's own direction, single stocks.
-SOURCES = (*FACTOR_SOURCES, "selection")
+# The groups of factors whose members users know by name.
+NAMED_GROUPS = ("sector", "characteristic")
+# Selection is all that the others leave: latent factors, the forecast's direction, single stocks.
+SOURCES = ("market", *NAMED_GROUPS, "selection")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +31,7 @@ class Attribution:
     ----------
     returns : What each of the `SOURCES` earned. They add up to the active return before costs.
     risks : Each one's contribution to the forecast monthly volatility, to which they add up.
-    beta : The forecast beta to the benchmark, or else to the equal-weighted market.
+    beta : The portfolio's forecast beta to the market.
     exposures, factor_returns, factor_risks : For each factor, the exposure and its contributions.
     """
 
@@ -50,20 +57,34 @@ class Attribution:
         """
         risk = holdings_risk(covariance, weights, benchmark)
         active = weights if benchmark is None else weights - benchmark
-        earned, groups = risk.exposures * factors, np.array(covariance.groups)
+        active_beta = risk.beta - (benchmark is not None)
+        market = np.ones(len(weights)) / len(weights) if benchmark is None else benchmark
+        of_market = market @ covariance.exposures
+        with_market = covariance.factors @ of_market
+        variance = float(of_market @ with_market + market**2 @ covariance.specific_variance)
+        factor_betas = with_market / (variance or np.inf)
+        # A net investment is a bet on the market, and none on the sectors that make it up.
+        exposures = risk.exposures - active.sum() * of_market
 
-        def split(total: float, by_factor: np.ndarray) -> dict[str, float]:
-            parts = {source: float(by_factor[groups == source].sum()) for source in FACTOR_SOURCES}
-            return parts | {"selection": total - sum(parts.values())}
+        def split(
+            total: float, per_beta: float, per_factor: np.ndarray
+        ) -> tuple[dict[str, float], np.ndarray]:
+            """Given what a unit of beta, and of each factor, contributes to the `total`."""
+            by_factor = exposures * (per_factor - factor_betas * per_beta)
+            parts = {"market": active_beta * per_beta}
+            parts |= {group: float(by_factor[groups == group].sum()) for group in NAMED_GROUPS}
+            return parts | {"selection": total - sum(parts.values())}, by_factor
 
-        return cls(
-            split(float(active @ np.nan_to_num(returns).astype(np.float64)), earned),
-            split(risk.tracking_error, risk.by_factor),
-            risk.beta,
-            risk.exposures,
-            earned,
-            risk.by_factor,
+        groups, returns = np.array(covariance.groups), np.nan_to_num(returns).astype(np.float64)
+        earned, factor_returns = split(float(active @ returns), float(market @ returns), factors)
+        whole = risk.tracking_error or np.inf
+        risks, factor_risks = split(
+            risk.tracking_error,
+            active_beta * variance / whole,
+            covariance.factors @ risk.exposures / whole,
         )
+        beta = risk.beta if variance else np.nan
+        return cls(earned, risks, beta, exposures, factor_returns, factor_risks)
 
     @property
     def risk(self) -> float:

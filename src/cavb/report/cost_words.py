@@ -1,6 +1,6 @@
 """What a study charged for trading, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cavb.evaluation.results import Results
@@ -29,9 +29,9 @@ def has_other_costs(study: Results) -> bool:
     return costs_charged(study) != f"{study.manifest['settings']['cost_bps']:g} bps"
 
 
-def own_costs_note(study: Results) -> str:
-    """The costs of those named portfolios that do not pay the study's."""
-    named = study.manifest["settings"].get("portfolio", ())
+def own_costs_note(study: Results, among: Iterable[str] = ()) -> str:
+    """The costs of the named portfolios that do not pay the study's: all, or those `among`."""
+    named = among or study.manifest["settings"].get("portfolio", ())
     own = {name: costs_charged(study, name) for name in named}
     usual = costs_charged(study)
     return " ".join(f"For {name} they are {each}." for name, each in own.items() if each != usual)

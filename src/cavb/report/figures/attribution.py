@@ -24,11 +24,12 @@ from cavb.report.figures.style import (
     values,
 )
 from cavb.report.figures.trading import shades
-from cavb.report.selection import NOT_REOPTIMISED, attributed, by_portfolio, with_impact
+from cavb.report.selection import NOT_REOPTIMISED, attributed, by_portfolio, rows_of, with_impact
 from cavb.report.words import entry_name
-from cavb.storage.tables import Key
+from cavb.storage.tables import Key, in_view
 
 _SHADES = dict(zip(SOURCES, (PALETTE[9], ORANGE, BLUE, PALETTE[2]), strict=True))
+_AGAINST_AUM = {"mean": "benchmark_return", "sharpe": "benchmark_sharpe"}
 
 
 def cumulative(study: Analysis, key: Key) -> Figure:
@@ -75,25 +76,31 @@ def _over_time(
 def against_aum(study: Analysis, key: Key) -> Figure:
     found, colours = with_impact(study, study.aum_curves, key), shades(study, key)
     layout = small_multiples(["AUM"] * 2, 2) | {"height": 380, "hovermode": "x unified"}
-    data = [
-        placed(line(text(name), values(own["aum"]), own[column], color=colours[name]), index)
-        for index, column in enumerate(("mean", "sharpe"))
-        for name, own in by_portfolio(study, key, found)
-    ]
+    markets = in_view(rows_of(study.benchmarks, key), study.manifest["settings"])
+    aum, data = values(found["aum"].unique(maintain_order=True)), []
+    for index, (column, of_market) in enumerate(_AGAINST_AUM.items()):
+        for name, own in by_portfolio(study, key, found):
+            data.append(placed(line(text(name, 40), aum, own[column], color=colours[name]), index))
+        for name, own in by_portfolio(study, key, markets):
+            level, style = (
+                own[of_market].to_list() * len(aum),
+                {"color": colours[name], "dash": "dot"},
+            )
+            data.append(placed(line(f"{text(name, 40)}: benchmark", aum, level, **style), index))
     layout |= {
         **dict.fromkeys(["xaxis", "xaxis2"], axis("AUM", type="log", exponentformat="B", dtick=1)),
-        "yaxis": axis("Net return a year", percent=True, range=_view(found, "mean", 0.05)),
-        "yaxis2": axis("Sharpe ratio", hoverformat=".2f", range=_view(found, "sharpe", 0.5)),
+        "yaxis": axis("Net return a year", percent=True, range=_view(data, "y", 0.05)),
+        "yaxis2": axis("Sharpe ratio", hoverformat=".2f", range=_view(data, "y2", 0.5)),
     }
     note = f"AUM is in the currency of the volumes. {NOT_REOPTIMISED}"
-    if aum := study.manifest["settings"].get("aum"):
-        layout["shapes"] = [guide("x", aum) | {"xref": each} for each in ("x", "x2")]
-        note += " The dotted line is the study's own AUM."
+    if own_aum := study.manifest["settings"].get("aum"):
+        layout["shapes"] = [guide("x", own_aum) | {"xref": each} for each in ("x", "x2")]
+        note += " The upright line is the study's own AUM."
     return Figure(f"Net return against AUM, for {entry_name(key)}", note, data, layout)
 
 
-def _view(curves: pl.DataFrame, column: str, least: float) -> list[float | None]:
+def _view(data: list[Trace], y_axis: str, least: float) -> list[float | None]:
     """A range with each curve's start in it. Their ends fall far enough to flatten all else."""
-    starts = curves.filter(pl.col("aum") == pl.min("aum"))[column].fill_null(0).to_numpy()
+    starts = np.array([trace["y"][0] or 0 for trace in data if trace["yaxis"] == y_axis])
     reach = max(np.abs(starts).max(), least)
     return values([min(starts.min(), 0) - reach / 2, max(starts.max(), 0) + reach / 10])

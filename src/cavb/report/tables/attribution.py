@@ -31,9 +31,9 @@ def returns(study: Analysis, key: Key) -> Table:
             "Net",
         ],
         rows,
-        "Each row adds up to its net return. Market is the return of the average stock on any net "
-        "investment beyond the benchmark's; a tilt to stocks of high beta counts under their "
-        "sectors and characteristics. Selection is all that those leave.",
+        "Each row adds up to its net return. Market is from the forecast beta, less one if there "
+        "is a benchmark. Sectors and characteristics get what the market leaves of their returns, "
+        "and selection is all the rest.",
     )
 
 

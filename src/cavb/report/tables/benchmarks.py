@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.benchmarks import benchmarked_names
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.cost_words import costs_charged, own_costs_note, rebalancing
 from cavb.report.selection import TOO_OLD, rows_of
@@ -80,8 +81,8 @@ def _note(study: Analysis) -> str:
             for name, own in named.items()
             if own["benchmark"]
         ),
-        f"A benchmark pays no costs; the portfolios pay {costs_charged(study)}.",
-        own_costs_note(study),
+        f"A benchmark pays nothing, and the portfolios' costs are {costs_charged(study)}.",
+        own_costs_note(study, benchmarked_names(study.manifest["settings"])),
         "Returns and tracking errors are in % a year.",
         f"The {TOO_SHORT}."
         if study.metrics["months"][0] < FEWEST_MONTHS

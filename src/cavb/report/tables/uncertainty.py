@@ -8,7 +8,7 @@ import polars as pl
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import SIZE
 from cavb.report.entries import entries, is_random, portfolio_names
-from cavb.report.selection import LeftOut, require_months, rows_of
+from cavb.report.selection import LeftOut, by_portfolio, require_months, rows_of
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
@@ -18,10 +18,11 @@ from cavb.report.words import (
     entry_name,
     has_no_k,
     interval,
+    number,
     p_value,
     score_text,
 )
-from cavb.storage.tables import SEED_SCORES, TRUTH, Key
+from cavb.storage.tables import SEED_SCORES, TRUTH, Key, in_view
 
 _TOO_WIDE = (
     f' "{CANNOT_TELL.capitalize()}" means that the months leave the size too uncertain to state.'
@@ -84,8 +85,16 @@ def sharpe_intervals(study: Analysis, key: Key) -> Table:
         ],
         rows,
         "Annualised. No interval allows for this model having been picked from many."
+        + _benchmarks(study, key)
         + _too_wide(rows),
     )
+
+
+def _benchmarks(study: Analysis, key: Key) -> str:
+    found = in_view(study.benchmarks, study.manifest["settings"]).filter(model=key[0], k=key[1])
+    ratios = by_portfolio(study, key, found)
+    each = ", ".join(f"{number(own['benchmark_sharpe'][0])} for {name}" for name, own in ratios)
+    return f" The benchmark's ratio is {each}." if ratios else ""
 
 
 def rivals(study: Analysis, key: Key) -> Table:

@@ -91,7 +91,7 @@ def test_thin_and_absent_months_do_not_wreck_the_premium():
         study.forecasts["forecast"].abs().max() < 1.5 * run(frame).forecasts["forecast"].abs().max()
     )
     scores = study.metrics.select(pl.col(pl.Float64)).drop("^.*(buffered|variance|chosen).*$")
-    assert np.isfinite(scores.to_numpy()).all() and scores.width == 20
+    assert np.isfinite(scores.to_numpy()).all() and scores.width == 27
 
 
 def test_returns_that_are_all_zero_fail_with_a_reason(tmp_path):

@@ -189,8 +189,10 @@ def test_figures_for_a_notebook(study, folder):
         r'data-name="(\w+)".*\n.*\n<div class="plot"', (folder / "report.html").read_text()
     )
     assert len(set(drawn)) == 26
+    models = {"attention": "agdl", "cumulative_attribution": "ipca", "risk_over_time": "ipca"}
+    models |= dict.fromkeys(["learner_profits", "learner_weights", "blend_scale"], "mix")
     for name in set(drawn):
-        assert study.figure(name, "agdl" if name == "attention" else "cavb").data
+        assert study.figure(name, models.get(name, "cavb")).data
     for name, words in {
         "heads": "no quantile heads",
         "rivals": "is a table",

@@ -11,7 +11,7 @@ from support import BRIEF, WINDOW, small_simulation
 import cavb
 from cavb.models import GROUPS
 
-RACED = [*GROUPS["all"], *GROUPS["rivals"], "observed"]
+RACED = [*GROUPS["all"], *GROUPS["rivals"], "observed", "cavb-alpha"]
 SIDES = {f"{name}_column": name for name in ("sector", "spread", "volume", "benchmark")}
 
 # The second window's first test month, the month before it, and one inside its block.

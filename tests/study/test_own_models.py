@@ -279,6 +279,8 @@ def test_no_later_month_can_be_reached_from_anything_that_a_model_is_given():
     reading |= {"sector_column": "sector", "volume_column": "volume"}
     study = run(("a", Snoop()), ("b", FactorSnoop()), frame=dated_frame(), **window, **reading)
     assert study.failed.is_empty() and not study.manifest["failed_diagnostics"]
+    reading["history"] = True
+    assert run(("a", Snoop()), frame=dated_frame(), **window, **reading).failed.is_empty()
     assert len(notes) > 20 and all(latest == allowed for latest, allowed in notes)
 
 

@@ -19,6 +19,7 @@ _CONTESTS = {
     "total_r2": ("Explaining returns", "total R²"),
     "predictive_r2_demeaned": ("Forecasting which stocks do better", "demeaned predictive R²"),
     "sharpe_long_short": ("Trading", "long-short Sharpe ratio after costs"),
+    "sharpe_chosen": ("Trading by the default rule", "Sharpe ratio after costs"),
 }
 
 

@@ -16,7 +16,7 @@ from common import (
 import cavb
 
 PLUS = "cavb-plus"
-LIKE_PLUS = {"seeds": 3, "premium": "shrunk", "refit": True, "rules": True}
+LIKE_PLUS = {"seeds": 3, "premium": "shrunk", "refit": True}
 # Each score's heading, and its scale.
 SCORES = {
     "total_r2": ("Total R² %", 100),
@@ -24,7 +24,6 @@ SCORES = {
     "predictive_r2": ("Predictive R² %", 100),
     "predictive_r2_demeaned": ("Demeaned", 100),
     "sharpe_long_short": ("Sharpe, deciles", 1),
-    "sharpe_chosen": ("Sharpe, chosen rule", 1),
 }
 
 
@@ -84,15 +83,15 @@ def published(asked: argparse.Namespace) -> None:
     models = equity(asked)
     print_scores("The paper's models as published", models, list(SCORES))
     rivals = {name: own for name, own in models.items() if name not in (PLUS, "truth")}
-    for score, (heading, scale) in list(SCORES.items())[:-1]:
+    for score, (heading, scale) in SCORES.items():
         best = max(rivals, key=lambda name: rivals[name][score].mean())
-        ours, theirs = models[PLUS][score.replace("long_short", "chosen")], rivals[best][score]
+        ours, theirs = models[PLUS][score], rivals[best][score]
         lead = mean_and_error(ours - theirs, scale, "+")
         print(f"{heading}: {lead} against {best}, or {ours.mean() / theirs.mean():.2f} times.")
 
 
 def level(asked: argparse.Namespace) -> None:
-    title = "Every model with cavb-plus's premium, seeds, refit and rules, less cavb-plus"
+    title = "Every model with cavb-plus's premium, seeds and refit, less cavb-plus"
     print_scores(title, equity(asked, **LIKE_PLUS), list(SCORES), less=PLUS)
 
 

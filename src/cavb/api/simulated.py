@@ -50,7 +50,7 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """WalkForward a few models on a simulated panel, or with `real` on 30 French portfolios."""
+    """Race a few models on a simulated panel, or with `real` on 30 French portfolios."""
     if real:
         return run(
             french_portfolios(), out, jobs=jobs, models="ipca,cae,cavb", factors=3, test_months=120

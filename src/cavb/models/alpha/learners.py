@@ -71,7 +71,7 @@ LEARNERS = {
     "sdf-net": Learner(SDFNet(penalties=(0.1,), **_BRIEFLY), 6),
 }
 # Those that have a say in what CAVB's factors will earn. A maximum-Sharpe learner's output is a
-# weight and not a return, and the other learners of residuals are not shown the large factors.
+# weight and not a return, and a long record of hedged residuals says little about them.
 ON_FACTORS = PREMIUM, "gbm", "ridge-random", "ridge-random-recent"
 
 

@@ -107,9 +107,9 @@ def test_a_long_only_result_is_praised_only_if_it_beat_holding_every_stock(run):
         return verdict(study)["Long-only"], any(cell.place for cell in cells)
 
     skill, leverage, noise = map(only, range(3))
-    assert "beat holding every stock" in skill[0] and skill[1]
+    assert "ols beat holding every stock" in skill[0] and skill[1]
     assert "but no more for its risk" in leverage[0] and not leverage[1]
-    assert "cannot be told from holding every stock" in noise[0] and not noise[1]
+    assert re.search("(cannot be told from|did not beat) holding every", noise[0]) and not noise[1]
 
 
 def test_the_best_long_only_ratio_gets_no_mark_below_the_benchmarks(run):

@@ -28,7 +28,7 @@ from cavb.report.selection import NOT_REOPTIMISED, attributed, by_portfolio, row
 from cavb.report.words import entry_name
 from cavb.storage.tables import Key, in_view
 
-_SHADES = dict(zip(SOURCES, (PALETTE[9], ORANGE, BLUE, PALETTE[2]), strict=True))
+_SHADES = dict(zip(SOURCES, (PALETTE[4], ORANGE, BLUE, PALETTE[2]), strict=True))
 _AGAINST_AUM = {"mean": "benchmark_return", "sharpe": "benchmark_sharpe"}
 
 

@@ -53,7 +53,7 @@ def _outcome(row: Mapping[str, Any], tries: int) -> str:
     if row["p_value"] is None:
         return "has too few months to be tested against {}"
     if row["p_value"] > SIZE:
-        return "cannot be told from {}"
+        return "cannot be told from {}" if row["active_return"] > 0 else "did not beat {}"
     if row["active_return"] > 0 and not has_higher_sharpe(row):
         return "earned more than {}, but no more for its risk"
     return "earned less than {}"

@@ -86,7 +86,7 @@ def _note(study: Analysis) -> str:
         "Returns and tracking errors are in % a year.",
         f"The {TOO_SHORT}."
         if study.metrics["months"][0] < FEWEST_MONTHS
-        else "Low and high are the 95% interval. Bold is significantly above zero, with a Sharpe "
-        "ratio above the benchmark's.",
+        else "Low and high are the 95% interval. A ratio is bold only if it is significantly above "
+        "zero, and the Sharpe ratio is above the benchmark's.",
     ]
     return " ".join(filter(None, sentences))

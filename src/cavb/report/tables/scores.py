@@ -1,4 +1,4 @@
-"""The paper's tables, and two more of their shape: a row for each model and a column for each K."""
+"""The headline tables. The first four have the paper's shape: models down, and K across."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -7,7 +7,7 @@ from math import inf
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.cost_words import costs_charged, rebalancing
+from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import (
     entries,
     factor_counts,
@@ -83,7 +83,8 @@ def _sharpe(study: Analysis) -> Table:
         "The top decile of forecasts, and the top minus the bottom; "
         f"{weighting(study.manifest['settings'])}.",
     )
-    return with_notes(table, _benchmark(study), lost_capital(study, ("long_only", "long_short")))
+    ruined = lost_capital(study, ("long_only", "long_short"))
+    return with_notes(table, _costs_note(study), _benchmark(study), ruined)
 
 
 def _benchmark(study: Analysis) -> str:
@@ -126,7 +127,8 @@ def _rules(study: Analysis) -> Table:
         "The rules set their own weights, and hold microcaps unless the study was run without "
         "them. Turnover is dollars traded a month, for a dollar of capital.",
     )
-    return with_notes(table.unmarked(), rule_tuning(study, ruled), lost_capital(study, RULES))
+    notes = _costs_note(study), rule_tuning(study, ruled), lost_capital(study, RULES)
+    return with_notes(table.unmarked(), *notes)
 
 
 def _by_k(
@@ -168,7 +170,13 @@ def _for_all(study: Analysis, lines: Lines) -> dict[str, Lines]:
 
 
 def _after_costs(study: Analysis) -> str:
-    return f"after costs of {costs_charged(study)}{rebalancing(study.manifest['settings'])}"
+    """For a title. Several kinds of cost are too long for it, and go in `_costs_note`."""
+    costs = "" if has_other_costs(study) else f" of {costs_charged(study)}"
+    return f"after costs{costs}{rebalancing(study.manifest['settings'])}"
+
+
+def _costs_note(study: Analysis) -> str:
+    return f"Costs are {costs_charged(study)}." if has_other_costs(study) else ""
 
 
 def _blanks(table: Table) -> str:

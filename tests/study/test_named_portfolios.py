@@ -19,6 +19,8 @@ from cavb.risk.full import full_risk, with_forecast
 
 SIDES = {"sector_column": "sector", "spread_column": "spread", "volume_column": "dolvol"}
 BPS, AUM, FEE, MONTHS = 10, 2e7, 0.02, 9
+WINDOW = {"train_months": 45 - MONTHS, "val_months": 0, "check_returns": False}
+USUAL = {"models": "ipca", "factors": 2, "cost_bps": BPS, **WINDOW, **SIDES}
 SHARED = {"max_beta": 0.03, "max_exposure": {"size": 0.05}, "max_volume_share": 3.0}
 SHARED |= {"max_days_volume": 1e9, "holding_months": 2, "max_sector_active": 0.03}
 
@@ -51,9 +53,7 @@ def portfolios(seed):
 
 
 def run(seed=0, out=None, **settings):
-    window = {"train_months": 45 - MONTHS, "val_months": 0, "check_returns": False}
-    usual = {"models": "ipca", "factors": 2, "cost_bps": BPS, **window, **SIDES}
-    return cavb.run(frame(seed), out, quiet=True, jobs=1, **usual | settings)
+    return cavb.run(frame(seed), out, quiet=True, jobs=1, **USUAL | settings)
 
 
 @cache
@@ -197,6 +197,16 @@ def test_every_portfolio_of_every_entry_trades_only_once_a_quarter(tmp_path):
         months = found.portfolios.filter(model="ipca", portfolio=name)[1:]
         due = months["month"].dt.month() % 3 == 1
         assert 3 * months.filter(~due)["turnover"].mean() < months.filter(due)["turnover"].mean()
+
+
+def test_every_month_over_the_turnover_limit_is_counted_even_if_the_market_is_absent():
+    gap = frame().filter(pl.col("date") != frame()["date"].unique().sort()[-5])
+    core = {"core": {"long_only": True, "max_turnover": 0.2}}
+    found = cavb.run(gap, quiet=True, jobs=1, portfolio=core, **USUAL)
+    over = found.portfolios.filter(pl.col("turnover") > 0.200001, portfolio="core")
+    counted = found.limits.filter(pl.col("relaxed") > 0, limit="max_turnover")
+    assert len(over) >= 2 and counted["month"].equals(over["month"])
+    np.testing.assert_allclose(counted["relaxed"], over["turnover"] - 0.2)
 
 
 def test_a_month_that_the_optimiser_fails_is_not_traded_and_is_counted(monkeypatch):

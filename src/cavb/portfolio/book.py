@@ -99,6 +99,11 @@ class NamedBook(Book):
         self.hold(month, found.weights)
         if len(self.months) == 1:
             self.opening = replace(self.months[0], weights=found.start)
+        elif most := self.policy.settings.max_turnover:
+            # Stocks leave in months that are not optimised too, and a whole market can be absent.
+            excess = float(np.abs(found.weights - held).sum() + departed - most)
+            if excess > 1e-7:
+                found = replace(found, relaxed={**found.relaxed, "max_turnover": excess})
         self.limits += [
             {
                 "month": month.past.date,

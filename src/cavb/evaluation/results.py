@@ -57,6 +57,7 @@ class Results:
     curves = _stored("curves.parquet", "Each fit's losses at each check.")
     fits = _stored("fits.csv", "How each stage of each fit ended.")
     tuning = _stored("tuning.csv", "Each setting that was tried, its score, and the choice.")
+    risk_test = _stored("risk_test.csv", "Realised over forecast volatility, by kind of portfolio.")
     observed_factors = _stored("observed_factors.csv", "The factor file, in the test months.")
 
     @classmethod

@@ -16,6 +16,7 @@ from cavb.report.tables import attribution, benchmarks, economics, named, record
 from cavb.report.tables.decay import decay_table
 from cavb.report.tables.learners import learners_table
 from cavb.report.tables.mandates import mandates
+from cavb.report.tables.risk_test import risk_test
 from cavb.report.tables.table import Table
 from cavb.report.words import with_notes
 from cavb.storage.tables import NO_K
@@ -113,6 +114,7 @@ SECTIONS = {
         Exhibit("Cumulative attribution", attribution_figures.cumulative, size="wide"),
         Exhibit("Risk attribution", attribution.risk, size="wide"),
         Exhibit("Risk over time", attribution_figures.risk, size="wide"),
+        Exhibit("Risk test", risk_test, "study", "wide"),
         Exhibit("Leading bets", attribution.leading_bets, size="folded"),
     ],
     "learned": [

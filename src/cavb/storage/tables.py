@@ -136,6 +136,8 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "tuning.csv": schema(
         window=pl.String, part=pl.String, settings=pl.String, score=pl.Float64, chosen=pl.Boolean
     ),
+    "risk_test.csv": {"kind": pl.String, **floats("ratio", "low", "high")}
+    | dict.fromkeys(["portfolios", "months"], pl.Int64),
     "observed_factors.csv": {"factor": pl.String, "month": pl.Date, "value": pl.Float64},
 }
 

@@ -33,6 +33,7 @@ from cavb.study.entrants import Entered, Entrants
 from cavb.study.fit_store import FitStore
 from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
 from cavb.study.plan import Plan
+from cavb.study.risk_test import risk_test
 from cavb.study.schedule import Split, default_window, rolling_splits
 from cavb.study.stages.fit import count_fits, walk_forward
 from cavb.study.stages.score import Scored, Scorer, keyed
@@ -164,6 +165,8 @@ class RollingStudy:
         tables = stack(chain(scored, learned), id_type)
         metrics, backtests = (tables[n].collect() for n in ("metrics.csv", "backtests.parquet"))
         others = traded(metrics, backtests, self.manifest["settings"]) | logs(fits, contestants)
+        if backtests["portfolio"].is_in(["mean_variance", *self.plan.study.portfolio]).any():
+            others["risk_test.csv"] = risk_test(self.sample.whole)
         if self.observed is not None:
             others["observed_factors.csv"] = self.observed
         return tables | {name: table.lazy() for name, table in others.items()}

@@ -23,7 +23,7 @@ FRAMES = (
     *("deciles", "rank_correlations", "alphas", "pricing_errors", "importance", "attention"),
     *("loadings", "factors", "calibration", "heads", "tuning", "failed", "decay", "learners"),
     *("benchmarks", "costs", "limits", "attribution", "risk_attribution", "portfolio_risk"),
-    *("exposures", "capacity", "aum_curves"),
+    *("exposures", "capacity", "aum_curves", "risk_test"),
 )
 _PREAMBLE = "% Needs \\usepackage{booktabs,longtable}\n"
 _MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")

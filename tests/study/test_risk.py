@@ -30,13 +30,13 @@ def test_the_curve_passes_through_the_heads_and_has_student_tails():
 def risks(turbulent):
     """A market with a volatility of 0.1, and own risk from 0.03 to 0.08 by the first column."""
     rng = np.random.default_rng(0)
-    z = rng.uniform(-1, 1, (400, 150, 2))
-    level = np.where(np.arange(400) // 50 % 2 & turbulent, 2.5, 1)[:, None]
-    own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (400, 150)) / np.sqrt(2)
-    returns = level * (rng.normal(0, 0.1, (400, 1)) + own)
+    z = rng.uniform(-1, 1, (200, 150, 2))
+    level = np.where(np.arange(200) // 50 % 2 & turbulent, 2.5, 1)[:, None]
+    own = 0.05 * np.exp(z[..., 0] / 2) * rng.standard_t(4, (200, 150)) / np.sqrt(2)
+    returns = level * (rng.normal(0, 0.1, (200, 1)) + own)
     panel = panel_of(aligned_frame(z, returns), timing="aligned")
     risk = full_risk(panel)
-    months = panel.sections[300:400]
+    months = panel.sections[100:]
     return [(m, return_distribution(risk, m.past, None), np.zeros(150)) for m in months]
 
 

@@ -14,7 +14,7 @@ from cavb.risk.full.design import Basis
 
 # The factor's variance, as a share of a stock's specific variance, among this many stocks. Among
 # more it is smaller, to this power, since a learner then finds many finer patterns.
-SHARE, STOCKS, POWER = 0.00055, 1000, 0.3
+SHARE, STOCKS, POWER = 0.00075, 1000, 0.3
 # A forecast of which the other factors leave less than this share adds little risk of its own.
 _LEAST_LEFT = 1e-3
 

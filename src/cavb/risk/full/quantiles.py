@@ -14,7 +14,7 @@ from cavb.risk.full.record import MONTHS_USED
 from cavb.risk.specific import RESIDUAL_LEVELS
 
 # The market's past shocks are joined by so many from a normal distribution.
-PRIOR_MONTHS = 24
+PRIOR_MONTHS = 48
 
 # Quantiles of each stock's specific return, on any scale, and their probabilities.
 Shapes = tuple[Float[np.ndarray, "N J"], tuple[float, ...]]

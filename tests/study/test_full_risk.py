@@ -206,10 +206,15 @@ def test_a_study_tests_the_risk_model_only_if_a_portfolio_uses_it():
 
 
 @cache
-def forecast():
+def model():
     end = planted()["date"].unique().sort()[-4].strftime("%Y-%m")
     options = {"model": "ols", "val_months": 0, "end": end, "quiet": True, "jobs": 1}
-    return cavb.fit(planted(), **options | READING).predict(planted(), reasons=False)
+    return cavb.fit(planted(), **options | READING)
+
+
+@cache
+def forecast():
+    return model().predict(planted(), reasons=False)
 
 
 def test_predict_gives_the_studys_risk_for_any_holdings():
@@ -240,4 +245,4 @@ def test_a_holding_that_is_not_in_the_panel_is_risky_and_cash_is_not():
 def test_a_model_without_factors_has_none_to_write(tmp_path):
     assert forecast().factors.is_empty() and "loading_1" not in forecast().stocks.columns
     with pytest.raises(CavbError, match="ols has no factors to write"):
-        cavb.predict(forecast()._month.model, planted(), factors_out=tmp_path / "factors.csv")
+        model().predict(planted(), factors_out=tmp_path / "factors.csv")

@@ -107,10 +107,12 @@ class Record:
         freedom = 1 - (portfolios**2).sum(axis=1)
         sums = np.array([np.bincount(fifths, each, FIFTHS) for each in (squares, freedom)])
         self.squares = 0.5 ** (1 / CORRECTION_HALF_LIFE) * self.squares + sums / len(returns)
-        self.shapes = 0.5 ** (1 / SHAPE_HALF_LIFE) * self.shapes
-        for fifth in np.flatnonzero(sums[1] >= len(RESIDUAL_LEVELS)):
-            own = residuals[(fifths == fifth) & (freedom > 0.1)]
-            self.shapes[fifth] += np.quantile(own, RESIDUAL_LEVELS, method="hazen")
+        self.shapes = self.shapes.copy()
+        for fifth, shape in enumerate(self.shapes):
+            # A stock that the factors fit all but exactly says nothing of its residual.
+            if len(own := residuals[(fifths == fifth) & (freedom > 0.25)]) >= len(shape):
+                quantiles = np.quantile(own, RESIDUAL_LEVELS, method="hazen")
+                shape[:] = 0.5 ** (1 / SHAPE_HALF_LIFE) * shape + quantiles
 
         ridge = np.full(len(found), LEAST_RIDGE + basis.presence.sum() / len(returns))
         ridge[0], loadings = 0, basis.loadings

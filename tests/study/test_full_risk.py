@@ -12,6 +12,7 @@ from support import aligned_frame, panel_of
 import cavb
 from cavb.contracts import FACTOR_GROUPS
 from cavb.errors import CavbError
+from cavb.report.contents import EXHIBITS
 from cavb.risk.characteristic.history import walk_risk
 from cavb.risk.characteristic.model import CharacteristicModel
 from cavb.risk.full import FullRisk, full_risk, holdings_risk, realised_returns, with_forecast
@@ -203,6 +204,10 @@ def test_a_study_tests_the_risk_model_only_if_a_portfolio_uses_it():
     study = cavb.run(planted(), portfolio={"mine": {"volatility": 0.05}}, **options | READING)
     assert study.risk_test["months"].to_list() == [14] * 5
     assert study.risk_test.filter(kind="characteristic tilts")["ratio"].is_between(0.7, 1.3).all()
+    shown = EXHIBITS["risk_test"].shown(study)
+    assert [cells[1].text for _, cells in shown.rows] == [
+        f"{x:.2f}" for x in study.risk_test["ratio"]
+    ]
 
 
 @cache

@@ -59,7 +59,8 @@ def test_the_strategy_never_changes_without_a_word():
         predict(holdings=index())
     with pytest.raises(DataError, match=r"made for neutral.*\nPass --portfolio neutral"):
         predict(-8, holdings=neutral().stocks)
-    assert "CHANGE OF STRATEGY" in str(predict(holdings=index(), rule="banded"))
+    changed = predict(holdings=index(), rule="banded")
+    assert "CHANGE OF STRATEGY" in str(changed) and set(changed.stocks["portfolio"]) == {"banded"}
     assert "CHANGE OF STRATEGY" not in str(core())
 
 

@@ -68,8 +68,8 @@ class Forecast:
         stocks = stocks.with_columns(
             each.extend_constant(None, len(stocks) - len(why)) for each in why
         )
-        # Given back as holdings, the table must not pass for one of the default rule's.
-        if mandate.rule != record.rules[record.default_rule]:
+        # Given back as holdings, the table shows a change of strategy, as after another fit.
+        if rebalance.held.is_given or mandate.rule != record.rules[record.default_rule]:
             stocks = stocks.with_columns(portfolio=pl.lit(mandate.name))
         when = month_label(month.month)
         notes = (

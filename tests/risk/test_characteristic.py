@@ -161,3 +161,12 @@ def test_a_very_wide_panel_gets_no_changes():
     for width, added in ((MOST_CHANGES, MOST_CHANGES + 12), (MOST_CHANGES + 1, 12)):
         names = with_history_names([f"c{p}" for p in range(width)])
         assert (len(names), plain_width(names)) == (width + added, width)
+
+
+def test_a_lone_early_stock_does_not_set_the_level_of_volatility():
+    frame, volatility, *_ = planted()
+    dates = frame["date"].unique().sort()
+    frame = frame.filter((pl.col("id") == 1) | (pl.col("date") >= dates[3]))
+    history = walk_risk(load(frame.filter(pl.col("date") < dates[8])))
+    found = [month.specific_volatility.mean() for month in history.months.values()]
+    np.testing.assert_allclose(found[4:], volatility.mean(), rtol=0.3)

@@ -13,8 +13,8 @@ LEVEL_HALF_LIFE, SLOPE_HALF_LIFE, OWN_HALF_LIVES = 3, 36, np.array([12, 2])
 # Each of a stock's records starts as if it had been average for this many months.
 OWN_PRIOR_MONTHS = np.array([2, 1])
 SLOPE_PRIOR_STOCKS = 20
-# The mean size of a stock's residual, until a month has been seen.
-USUAL_SIZE = 0.07
+# The mean size of a stock's residual until a month has been seen, and the least that it can be.
+USUAL_SIZE, LEAST_SIZE = 0.07, 1e-6
 # A standard deviation over a mean size, for the fat tails of monthly returns.
 DEVIATION_TO_SIZE = 1.35
 # Sizes are regressed as log(size + FLOOR), so that a residual near zero is no outlier.
@@ -48,9 +48,13 @@ class SpecificVolatility:
         return cls(np.zeros((size, size)), np.zeros(size), np.zeros(2), np.zeros((stocks, 2, 2)))
 
     @property
+    def has_level(self) -> bool:
+        return bool(self.level[1])
+
+    @property
     def usual_size(self) -> float:
         total, months = self.level
-        return max(float(total / months), 1e-6) if months else USUAL_SIZE
+        return max(float(total / months), LEAST_SIZE) if self.has_level else USUAL_SIZE
 
     def regressors(
         self,
@@ -81,7 +85,9 @@ class SpecificVolatility:
         """Learn from a month's stocks that have a return. Gives its level over that forecast."""
         trust, expected = len(stocks) / (len(stocks) + THIN_MONTH), self.usual_size
         found = np.minimum(np.abs(residuals), 8 * forecast).mean()
-        level = trust * found + (1 - trust) * expected if self.level[1] else max(found, 1e-6)
+        if found < LEAST_SIZE and not self.has_level:
+            return 1.0  # A lone stock is fitted exactly. A level of zero would last for a year.
+        level = trust * found + (1 - trust) * expected if self.has_level else found
         sizes = np.minimum(np.abs(residuals) / level, LARGEST_SIZE)
         # Adding the floor flattens the logarithm by this much, at the usual size of one.
         logs = np.log(sizes + FLOOR) * (1 + FLOOR)

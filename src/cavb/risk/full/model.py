@@ -36,9 +36,9 @@ class FullRisk(RiskModel):
     def walk(cls, panel: Panel, history: RiskHistory, record: Record | None = None) -> Self:
         """Through the months of the `history`. A `record` that has walked already goes on."""
         record, openings = record or Record.start(history.model.width), {}
-        # Until a month has had returns, specific volatility is a guess, and no unit to record in.
+        # Until a month has had two returns, specific volatility is a guess: no unit to record in.
         first = history.model.month - len(history.model.counts)
-        first += int(np.argmax(np.append(history.model.counts, 1) > 0))
+        first += int(np.argmax(np.append(history.model.counts, 2) > 1))
         with threadpool_limits(1):  # The number of BLAS threads changes the last bits of a sum.
             for number, known in history.months.items():
                 month = panel.sections[number - panel.first_month]

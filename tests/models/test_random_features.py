@@ -1,5 +1,6 @@
 """ridge-random, and the monthly update of the models on random features."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -98,3 +99,10 @@ def test_a_fit_that_was_shown_later_months_uses_each_only_once_it_has_passed(nam
 def test_settings_that_cannot_work_are_refused(change):
     with pytest.raises(SettingsError, match=next(iter(change))):
         fit(**change)
+
+
+def test_one_panels_first_month_does_not_decide_anothers_forecast():
+    early, late = (replace(panel().sections[t].past, earlier=()) for t in (32, 43))
+    used, fresh = (fit(edges=(0, 30, 44), update=True) for _ in range(2))
+    used.predict(late)
+    np.testing.assert_array_equal(used.predict(early), fresh.predict(early))

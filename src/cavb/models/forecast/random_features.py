@@ -157,7 +157,8 @@ class FittedRandomFeatures(FittedForecaster):
     def _coefficients(self, past: Past) -> Float[np.ndarray, " D"]:
         if not self.model.update or past.month <= self.arrays["stops"][0]:
             return self.arrays["coefficients"]
-        if self._latest.get("earlier") is not past.earlier:
+        # The first months of all panels have the same empty tuple of earlier ones.
+        if self._latest.get("earlier") is not past.earlier or not past.earlier:
             record = self._longer(past.earlier)
             months, stocks, earned = (
                 record[name][record["months"] < past.month]

@@ -12,6 +12,8 @@ from support import BRIEF, WINDOW, aligned_frame, cavb_command, small_simulation
 
 import cavb
 from cavb.errors import DataError, SettingsError
+from cavb.panel.history_names import with_history_names
+from cavb.study.schedule import Split
 
 FRAME = small_simulation().panel
 ONE_WINDOW = WINDOW | {"test_months": 20, "factors": 2, "quiet": True, "jobs": 1}
@@ -96,3 +98,24 @@ def test_the_history_is_not_among_the_managed_portfolios():
     study = cavb.run(FRAME, models="ipca", history=True, **ONE_WINDOW)
     assert not study.pricing_errors["characteristic"].str.contains(":").any()
     assert study.importance["characteristic"].str.contains("history: ").any()
+
+
+def test_a_history_is_not_lost_in_silence_when_ids_change():
+    recent = FRAME.filter(pl.col("date") >= date(2021, 1, 1))
+    renamed = recent.with_columns(pl.col("id") + 100_000)
+    options = {"model": "ols", "end": "2021-04", "val_months": 12, "quiet": True, "jobs": 1}
+    long, plain = (cavb.fit(FRAME, options={"history": on}, **options) for on in (True, False))
+    for refusing in (long, cavb.IPCA(n_factors=2, history=True, end="2021-04").fit(FRAME)):
+        with pytest.raises(DataError, match="are not those of the fit"):
+            refusing.predict(renamed)
+    for frame in (recent, renamed):
+        noted = "Most ids are not" in str(plain.predict(frame, end="2021-04", reasons=False))
+        assert noted == (frame is renamed)
+
+
+def test_a_column_may_be_named_like_a_change_but_not_like_a_history_feature():
+    names = with_history_names(["size", "change in: size", "change in: sales"])
+    split = Split(range(0), range(0), range(0), dict.fromkeys(["size", "change in: sales"], "few"))
+    assert split.columns(names)[[0, 1, 2, -3, -2, -1]].tolist() == [False, True, False] * 2
+    with pytest.raises(DataError, match="one of cavb's history features"):
+        cavb.run(FRAME.rename({"size": "history: residual 1"}), models="ols", **ONE_WINDOW)

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support import BRIEF, WINDOW, cavb_command, small_simulation
 
 import cavb
-from cavb.errors import FitError, SettingsError
+from cavb.errors import DataError, FitError, SettingsError
 from cavb.models.forecast.linear import OLS
 
 # No model uses `flag`, since it has only two values.
@@ -128,3 +128,9 @@ def test_a_blend_with_cavb_alpha_repeats_the_study_in_a_new_process(tmp_path):
     options = "--end", "2021-09", "--out", "next.parquet"
     assert cavb_command("predict", "model", "panel.parquet", *options, cwd=tmp_path).returncode == 0
     assert_repeats(pl.read_parquet(tmp_path / "next.parquet"), study, LATER)
+
+
+def test_a_blend_needs_the_months_that_set_its_scale():
+    model = fit(blend="mix=size+value")
+    with pytest.raises(DataError, match="Give the rows from 2021-01 on"):
+        model.predict(FRAME.filter(pl.col("date") >= date(2021, 2, 1)), end="2021-04")

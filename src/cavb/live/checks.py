@@ -2,8 +2,10 @@
 
 from cavb.data import LoadedPanel
 from cavb.errors import DataError
+from cavb.live.blend import BlendModel
 from cavb.live.model import LiveModel
 from cavb.months import month_label
+from cavb.panel.panel import DISPERSION_MONTHS
 from cavb.settings.data import SIDES, side_option
 from cavb.words import listed
 
@@ -13,6 +15,13 @@ def seen_error(model: LiveModel, month: int) -> DataError:
         f"The latest characteristics predict {month_label(month)}, and the model was fitted on "
         f"returns up to {model.record.last_month}, so it has seen the answer.\nAdd later rows "
         "(under --timing aligned, with blank returns), or fit a model with an earlier --end."
+    )
+
+
+def other_ids_error(loaded: LoadedPanel) -> DataError:
+    return DataError(
+        f"The model carries each stock's history by its id, and most ids in {loaded.name} are not "
+        "those of the fit.\nGive the ids that it was fitted with, or fit it again."
     )
 
 
@@ -42,6 +51,14 @@ def refuse_misleading(model: LiveModel, loaded: LoadedPanel, asked: int | None) 
             f"its characteristics begin in {month_label(panel.first_month - lag)}.\nGive the rows "
             f"from {month_label(model.first_needed - lag)} on, or fit the model again."
         )
+    # A blend's forecasts are scaled by the dispersion of the last few months' returns.
+    if model.model.reads_history or isinstance(model.model, BlendModel):
+        latest_first = model.history.counts[::-1]
+        if latest_first[unseen - panel.first_month : DISPERSION_MONTHS].any():
+            raise DataError(
+                f"The model needs the last months of its fit, and {loaded.name} begins too late."
+                f"\nGive the rows from {month_label(model.first_needed - lag)} on."
+            )
     if asked is not None and month < asked:
         raise DataError(
             f"{loaded.name} stops too early to forecast {month_label(asked)}, the month after "

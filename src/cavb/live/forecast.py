@@ -12,7 +12,7 @@ from cavb.data import DataSettings, LoadedPanel, Source
 from cavb.data.companions.factors import with_observed_factors
 from cavb.data.latest import load_latest
 from cavb.errors import DataError, FitError
-from cavb.live.checks import refuse_misleading, seen_error
+from cavb.live.checks import other_ids_error, refuse_misleading, seen_error
 from cavb.live.model import LiveModel
 from cavb.live.months import baseline_from_panel, refuse_broken_months
 from cavb.live.risk import StockRisk
@@ -79,8 +79,8 @@ class NextMonth:
         baseline = model.baseline or baseline_from_panel(model, source, data)
         refuse_broken_months(model, baseline, loaded, accepted)
 
-        panel, shared_risk, full = _carried_forward(model, loaded.panel)
-        past, notes = panel.sections[-1].past, []
+        panel, shared_risk, full, notes = _carried_forward(model, loaded)
+        past = panel.sections[-1].past
         if panel.moments.count[-1]:
             notes.append(
                 "The panel has returns for the month that is forecast. They were not used."
@@ -128,16 +128,23 @@ class NextMonth:
         return cast if cast.cast(pl.String).equals(ids) else ids
 
 
-def _carried_forward(model: LiveModel, panel: Panel) -> tuple[Panel, RiskHistory, FullRisk]:
-    """The panel as the model is given it, and the two shared risk models since the fit."""
-    saved = model.risk_state
+def _carried_forward(
+    model: LiveModel, loaded: LoadedPanel
+) -> tuple[Panel, RiskHistory, FullRisk, list[str]]:
+    """The panel as the model is given it, the two shared risk models since the fit, and notes."""
+    panel, saved, notes = loaded.panel, model.risk_state, []
     # A model that reads all the earlier months needs their history features too.
     if model.months_read == len(model.history.counts) and model.model.reads_history:
         saved = None
     state = CharacteristicModel.restored(saved, panel.ids) if saved else None
+    if state and not state.knows_ids(panel):
+        if model.model.reads_history:
+            raise other_ids_error(loaded)
+        notes.append("Most ids are not those of the fit, so their records of risk are lost.")
     panel, history = (
         with_history(panel, state)
         if model.model.reads_history
         else (panel, walk_risk(panel, state))
     )
-    return panel, history, FullRisk.walk(panel, history, Record.restored(saved) if saved else None)
+    record = Record.restored(saved) if saved else None
+    return panel, history, FullRisk.walk(panel, history, record), notes

@@ -26,6 +26,18 @@ def with_history_names(names: Sequence[str]) -> tuple[str, ...]:
     return (*names, *(HISTORY + name for name in HISTORY_FEATURES), *changes)
 
 
+def changed_characteristics(names: Sequence[str]) -> list[str | None]:
+    """For each column, the characteristic that it is the change in; None if it is no such column.
+
+    One of the panel's own may have a name that begins in the same way.
+    """
+    own = plain_width(names)
+    return [
+        name.removeprefix(CHANGE) if column >= own and name.startswith(CHANGE) else None
+        for column, name in enumerate(names)
+    ]
+
+
 def plain_width(names: Sequence[str]) -> int:
     """How many of these are the panel's own characteristics."""
     first = HISTORY + HISTORY_FEATURES[0]

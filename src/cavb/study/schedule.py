@@ -10,7 +10,7 @@ from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import DataError
 from cavb.months import month_label
 from cavb.panel import Panel, Window
-from cavb.panel.history_names import CHANGE
+from cavb.panel.history_names import changed_characteristics
 from cavb.settings.study import StudySettings
 
 # With fewer, no window is chosen for the user.
@@ -28,7 +28,8 @@ class Split:
 
     def columns(self, names: Sequence[str]) -> Bool[np.ndarray, " P"]:
         """Which are in use. The change in a characteristic is dropped with it."""
-        return np.array([name.removeprefix(CHANGE) not in self.dropped for name in names])
+        pairs = zip(changed_characteristics(names), names, strict=True)
+        return np.array([(changed or name) not in self.dropped for changed, name in pairs])
 
     def windows(self, panel: Panel) -> tuple[Window, Window, Window]:
         columns = self.columns(panel.names)

@@ -17,7 +17,7 @@ from cavb.data.latest import load_latest
 from cavb.datasets.simulate import Simulation
 from cavb.errors import DataError, FitError, SettingsError
 from cavb.evaluation.results import source_name
-from cavb.live.checks import refuse_other_columns
+from cavb.live.checks import other_ids_error, refuse_other_columns
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.months import month_label
 from cavb.panel import CrossSection, month_end
@@ -136,6 +136,8 @@ def _with_history(
             f"the fit alone, from {month_label(rows[1])} on."
         )
     state = CharacteristicModel.restored(saved, panel.ids)
+    if not state.knows_ids(panel):
+        raise other_ids_error(loaded)
     return replace(loaded, panel=with_history(panel, state)[0]), unknown
 
 

@@ -9,6 +9,7 @@ from cavb.data.io.rows import Layout
 from cavb.data.io.tables import Table
 from cavb.data.schema.identifiers import is_key
 from cavb.errors import DataError, require
+from cavb.panel.history_names import with_history_names
 from cavb.settings.data import SIDES, DataSettings
 from cavb.words import among
 
@@ -106,6 +107,11 @@ def choose_characteristics(
             table.find(name)  # Refuses a name that two columns have.
             positions.add(position)
     kept = sorted(positions - left_out)
+    for name in sorted({table.columns[at] for at in kept} & set(with_history_names(()))):
+        raise DataError(
+            f"{table.name} has a column {name!r}, the name of one of cavb's history features.\n"
+            "Rename it, or leave it out with --exclude."
+        )
     remedy = "Choose some with --characteristics."
     refuse_above(MAX_CHARACTERISTICS, len(kept), table.name, "characteristics", remedy)
     return kept

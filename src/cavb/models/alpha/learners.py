@@ -13,7 +13,7 @@ from cavb.models.forecast.ridge_random import RidgeRandom
 from cavb.models.forecast.sdf_net import SDFNet
 from cavb.models.forecast.sdf_random import SDFRandom
 from cavb.panel import Past, Window
-from cavb.panel.history_names import CHANGE
+from cavb.panel.history_names import changed_characteristics
 
 # The learner that is CAVB's own loadings times its factors' premia.
 PREMIUM = "premium"
@@ -52,7 +52,7 @@ class Learner:
 
 
 def without_changes(window: Window) -> Window:
-    steady = [not name.startswith(CHANGE) for name in window.names]
+    steady = [changed is None for changed in changed_characteristics(window.names)]
     return replace(window, columns=window.columns & steady)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float32, Float64, Int, Int64, Shaped
 
-from cavb.panel import CrossSection, Past
+from cavb.panel import CrossSection, Panel, Past
 from cavb.risk.characteristic import factors
 from cavb.risk.characteristic.residuals import MONTHS_KEPT
 from cavb.risk.characteristic.volatility import SpecificVolatility
@@ -68,6 +68,12 @@ class CharacteristicModel:
     @property
     def width(self) -> int:
         return self.usual.shape[1]
+
+    def knows_ids(self, panel: Panel) -> bool:
+        """Whether it has most of the stocks that the panel has in the last month that it saw."""
+        stop = self.month - panel.first_month
+        stocks = panel.stocks[panel.rows(max(stop - 1, 0), stop)]
+        return bool(2 * (self.last_seen[stocks] == self.month - 1).sum() >= len(stocks))
 
     def open(self, past: Past, stocks: Int[np.ndarray, " N"]) -> Opening:
         is_new = self.last_seen[stocks] < self.month - MONTHS_KEPT

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import print_table
+from common import SPLITS, print_table
 
 import cavb
 from cavb.evaluation.intervals import Ratios
 from cavb.evaluation.net_returns import charged
 from cavb.portfolio.backtest import sharpe_ratio
 
-SPLIT = {"expanding": True, "train_months": 48, "val_months": 24, "test_months": 43, "factors": 5}
 SIDES = {"sector_column": "sector", "spread_column": "spread", "volume_column": "dolvol"}
 CORE = {"long_only": True, "benchmark": "equal", "tracking_error": 0.04}
 # Impact grows faster than risk, so the optimiser gets the banded rule's risk, and the deciles'.
@@ -81,7 +80,7 @@ if __name__ == "__main__":
     parser.add_argument("--folder", type=Path, default=Path("cavb-benchmarks"), help="Keeps fits.")
     asked = parser.parse_args()
     options = {"models": asked.model, "cost_bps": asked.cost_bps, "end": asked.end, "rules": True}
-    options |= {"jobs": asked.jobs, "quiet": True, **SPLIT, **SIDES}
+    options |= {"jobs": asked.jobs, "quiet": True, **SPLITS["Taiwan"][1], **SIDES}
     small = cavb.run(asked.panel, asked.folder / "manager", **options)
     aum = halving_aum(small)
     large = cavb.run(

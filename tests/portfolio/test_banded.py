@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import small_panel
+from sklearn.linear_model import LinearRegression
+from support import WINDOW, small_panel, small_simulation
 
+import cavb
 from cavb.contracts import Covariance
 from cavb.portfolio.banded import RISK_BUDGET, Banded
 from cavb.portfolio.costs import TradingCosts
+from cavb.portfolio.optimiser import SolverError
 
 PAST = small_panel().sections[-1].past
 N = len(PAST.ids)
@@ -60,3 +63,14 @@ def test_calm_stocks_and_one_wild_forecast_stay_within_the_caps():
 def test_a_stock_with_no_forecast_is_sold():
     held = weights(FORECAST)
     assert held[-1] > 0 and weights(np.r_[FORECAST[:-1], np.nan], held)[-1] == 0
+
+
+def test_a_month_that_cannot_be_solved_fails_only_its_model(monkeypatch):
+    def stuck(problem):
+        raise SolverError("It did not converge.")
+
+    monkeypatch.setattr("cavb.portfolio.banded.solve", stuck)
+    options = {"models": [("mine", LinearRegression()), "ols"], "quiet": True, "jobs": 1}
+    study = cavb.run(small_simulation(), **options, **WINDOW | {"val_months": 0, "test_months": 40})
+    assert "banded rule has no solution" in study.failed["failure"][0]
+    assert study.metrics["predictive_r2"].is_null().to_list()[:2] == [True, False]

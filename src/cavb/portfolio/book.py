@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Float64
 
 from cavb.contracts import RiskModel
+from cavb.errors import FitError
 from cavb.panel import CrossSection, Panel, Past
 from cavb.portfolio.backtest import Holdings, Quotes, backtest, sharpe_ratio
 from cavb.portfolio.costs import Rates, TradingCosts
@@ -70,7 +71,10 @@ class RuleBook(Book):
         forecast = np.where(investable(past, settings.screened_share), forecast, np.nan)
         costs = TradingCosts.of(settings, impact_risk(self.panel))
         policy = Periodic(rule.policy(costs), settings.rebalance_months)
-        self.hold(month, policy.weights(past, forecast, risk, self.held(past)[0]))
+        try:
+            self.hold(month, policy.weights(past, forecast, risk, self.held(past)[0]))
+        except SolverError as error:  # Only this model then fails, and not the whole study.
+            raise FitError(f"its {rule.kind} rule has no solution in {past.date:%Y-%m}") from error
 
     def sharpe(self, quotes: list[Quotes]) -> float:
         """After costs, given those months' `quotes`."""

@@ -64,6 +64,7 @@ def test_leaking_forecasts_are_set_aside_and_the_rest_are_ranked(race):
     assert "in 12 months (first: 2007-07)" in aside and "the returns of 4 stocks" in aside
     assert not any(name in " ".join(found.values()) for name in LEAKS)
     assert found["Trading"].startswith(("Of the rest, honest", "Of the rest, ipca"))
+    assert found["Whether the profit survives"].startswith("Before costs the long-short Sharpe")
     assert set(study.confidence_sets["model"]) == {"ipca", "honest", "noise"}
     for table in study_tables(study).values():
         assert marked(table) <= {"ipca", "ipca at K=2", "honest"} and "Set aside" in table.note

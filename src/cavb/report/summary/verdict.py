@@ -100,7 +100,7 @@ def _survival(study: Analysis, leader: Key) -> str:
     shown = in_view(study.economics, settings)
     main, late = (_row(shown, leader, portfolio=name) for name in ("long_short", "delayed"))
     cost = main["break_even_bps"]
-    text = f"Before costs that Sharpe ratio is {number(main['sharpe_gross'])}, and " + (
+    text = f"Before costs the long-short Sharpe ratio is {number(main['sharpe_gross'])}, and " + (
         f"the profit is gone at a cost of {number(cost, 0)} bps, against the {_paid(study, main)}."
         if cost
         else "there is no profit to pay them from."

@@ -223,6 +223,10 @@ def test_a_month_that_the_optimiser_fails_is_not_traded_and_is_counted(monkeypat
     [
         ({"max_wieght": 0.1}, {}, "Did you mean 'max_weight'"),
         ({"tracking_error": 4, "long_only": True}, {}, "0.04 is 4% a year"),
+        ({"max_active_weight": 1}, {}, "0.01 is 1% of the capital"),
+        ({"max_turnover": 10}, {}, "0.3 is 15%"),
+        ({"max_volume_share": 5, "aum": 1e8}, {}, "0.1 is a tenth"),
+        ({"borrow_fee": 0.25}, {}, "0.005 is 0.5%"),
         ({"volatility": float("nan")}, {}, "volatility cannot be nan"),
         ({"tracking_error": 0.04}, {}, "needs a benchmark"),
         ({"long_only": True, "tracking_error": 0.04, "volatility": 0.1}, {}, "both be the target"),

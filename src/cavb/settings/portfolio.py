@@ -7,20 +7,20 @@ from cavb.errors import require
 
 Benchmark = Literal["cap", "equal", "column"]
 
-# The least and the most of each number, and its unit.
+# The least and the most of each number, and its unit. The most is below a usual value in percent.
 RANGES = {
     "volatility": (0.0001, 1, "0.1 is 10% a year"),
-    "tracking_error": (0.0001, 0.5, "0.04 is 4% a year"),
-    "max_weight": (1e-6, 1, "0.02 is 2% of the capital"),
-    "max_active_weight": (0, 1, "0.01 is 1% of the capital"),
-    "max_sector_active": (0, 1, "0.02 is 2% of the capital"),
+    "tracking_error": (0.0001, 0.4, "0.04 is 4% a year"),
+    "max_weight": (1e-6, 0.4, "0.02 is 2% of the capital"),
+    "max_active_weight": (0, 0.2, "0.01 is 1% of the capital"),
+    "max_sector_active": (0, 0.4, "0.02 is 2% of the capital"),
     "max_beta": (0, 10, "it is measured from the benchmark's"),
     "max_leverage": (0.01, 100, "2 is a dollar long and a dollar short"),
-    "max_turnover": (0.0001, 10, "0.3 is 15% of the capital bought and 15% sold"),
-    "max_volume_share": (1e-6, 21, "0.1 is a tenth of a day's volume"),
+    "max_turnover": (0.0001, 4, "0.3 is 15% of the capital bought and 15% sold"),
+    "max_volume_share": (1e-6, 4, "0.1 is a tenth of a day's volume"),
     "max_days_volume": (1e-6, 1e9, "5 is five days' volume"),
     "aum": (1, 1e18, "it is in the currency of the volume column"),
-    "borrow_fee": (0, 0.9, "0.005 is 0.5% a year"),
+    "borrow_fee": (0, 0.2, "0.005 is 0.5% a year"),
     "impact_coefficient": (0, 100, "at 1, trading a day's volume costs a day's volatility"),
     "rebalance_months": (1, 120, "3 is quarterly"),
     "holding_months": (1, 120, "it is in months"),

@@ -179,6 +179,11 @@ def read_config(path: Path) -> dict[str, Any]:
         raise SettingsError(
             f"{path} cannot be read as settings: {error}\nPoint --config at a TOML file in UTF-8."
         ) from None
+    require(
+        not isinstance(options.get("portfolios"), dict),
+        f"{path} has a table [portfolios], but that setting names a file of returns.\n"
+        "For a portfolio to trade, write [portfolio.NAME].",
+    )
     for name in (*SERIES, "factor_file"):
         if isinstance(options.get(name), str):
             options[name] = str(path.parent / options[name])

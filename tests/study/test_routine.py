@@ -117,12 +117,19 @@ def test_restricted_lists_add_to_the_portfolios_own():
         ({"portfolio": "core", "no_trade": pl.DataFrame({"id": ["IBM"]})}, "None of the new ids"),
         ({"portfolio": "core", "no_trade": pl.DataFrame({"id": [1, 2], "ok": [1, 0]})}, "name it"),
         ({"portfolio": {"x": {"benchmark": "column"}}}, "--benchmark-column"),
+        ({"portfolio": {"x": {"long_only": True, "volatility": 0.01}}}, "sum to all the capital"),
         ({"drift": True}, "--drift needs an output"),
     ],
 )
 def test_a_request_that_cannot_be_meant_is_refused(options, words):
     with pytest.raises(CavbError, match=words):
         predict(**options)
+
+
+def test_a_table_called_portfolios_is_not_passed_over(tmp_path):
+    (tmp_path / "study.toml").write_text("[portfolios.core]\nlong_only = true")
+    with pytest.raises(SettingsError, match=r"write \[portfolio.NAME\]"):
+        predict(config=tmp_path / "study.toml")
 
 
 def test_limits_that_conflict_are_named_unless_they_may_give_way():

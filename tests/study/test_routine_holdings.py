@@ -1,9 +1,12 @@
 """Holdings in weights, in money and as an earlier output, and how far they may have drifted."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
-from routine import core, index, largest_gap, neutral, predict, rows
+from routine import core, fitted, index, largest_gap, lasting_ids, market, neutral, predict, rows
 
+import cavb
 from cavb.errors import DataError, SettingsError
 
 weight = pl.col("weight")
@@ -62,6 +65,8 @@ def test_the_strategy_never_changes_without_a_word():
     changed = predict(holdings=index(), rule="banded")
     assert "CHANGE OF STRATEGY" in str(changed) and set(changed.stocks["portfolio"]) == {"banded"}
     assert "CHANGE OF STRATEGY" not in str(core())
+    with pytest.raises(DataError, match="10% net long"):
+        predict(holdings=index().select("id", value=2e6 * weight))
 
 
 def test_holdings_in_money_are_shares_of_the_capital():
@@ -76,3 +81,35 @@ def test_holdings_in_money_are_shares_of_the_capital():
         predict(portfolio="core", holdings=values, aum=1e7)
     with pytest.raises(DataError, match="next to nothing"):
         predict(portfolio="core", holdings=values.with_columns(pl.col("value") / 1000))
+
+
+def test_a_trade_list_hands_on_its_capital_if_there_is_no_aum():
+    start = core().trades
+    worth = 2e7 * (1 + start.join(rows(-8), "id").select((weight * pl.col("ret")).sum()).item())
+    assert abs(worth / 2e7 - 1) > 0.01
+    no_aum = replace(fitted(), record=replace(fitted().record, aum=None))
+    june = predict(-8, no_aum, portfolio="core", holdings=start)
+    assert june.trades["held_value"].sum() == pytest.approx(worth)
+    assert june.trades["impact"].sum() > 0
+    fixed = predict(-8, portfolio="core", holdings=start)
+    assert fixed.trades["held_value"].sum() == pytest.approx(2e7)
+    assert "Money is at the AUM of 20,000,000, and not" in str(fixed)
+
+
+def test_a_holding_beyond_the_panel_counts_in_the_risk_before_the_trades():
+    stranger = pl.DataFrame({"id": [999_999], "weight": [0.05]})
+    held = pl.concat([index().with_columns(weight * 0.95), stranger], how="vertical_relaxed")
+    found = predict(portfolio="core", holdings=held)
+    before, risk = dict(found.before_after["measure", "before"].rows()), found.risk(held, "cap")
+    for name in ("volatility", "tracking_error", "beta"):
+        assert before[name] == pytest.approx(getattr(risk, name))
+    assert before["beta"] == pytest.approx(1, abs=0.02)
+
+
+def test_a_holding_that_lacks_its_cap_does_not_leave_the_benchmark_without_a_word():
+    stock, date = lasting_ids()[20], rows(-9)["date"][0]
+    gap = (pl.col("id") == stock) & (pl.col("date") == date)
+    panel = market().filter(pl.col("date") <= date).with_columns(pl.when(~gap).then("mktcap"))
+    options = {"portfolio": "core", "holdings": index(), "reasons": False, "check_returns": False}
+    assert f"not in the benchmark: {stock}." in str(cavb.predict(fitted(), panel, **options))
+    assert "not in the benchmark" not in str(core())

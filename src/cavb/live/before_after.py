@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from cavb.live.holdings_risk import with_strangers
 from cavb.live.rebalance import Rebalance
 from cavb.risk.full import holdings_risk
 
@@ -10,7 +11,7 @@ from cavb.risk.full import holdings_risk
 def before_and_after(rebalance: Rebalance) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The measures of risk, and the active exposures from the largest down.
 
-    A holding that has left the panel counts in the sizes, but its risk is not known.
+    A holding that has left the panel counts as risky, as in `Forecast.risk`.
     """
     covariance, benchmark, held = rebalance.covariance, rebalance.benchmark, rebalance.held
     measures, exposures = {}, {"group": covariance.groups, "factor": covariance.names}
@@ -18,7 +19,9 @@ def before_and_after(rebalance: Rebalance) -> tuple[pl.DataFrame, pl.DataFrame]:
         ("before", held.weights, [*held.departed.values()]),
         ("after", rebalance.weights, []),
     ):
-        risk, every = holdings_risk(covariance, weights, benchmark), np.append(weights, others)
+        every = np.append(weights, others)
+        index = None if benchmark is None else np.pad(benchmark, (0, len(others)))
+        risk = holdings_risk(with_strangers(covariance, len(others)), every, index)
         active = {} if benchmark is None else {"tracking_error": np.sqrt(12) * risk.tracking_error}
         measures[when] = {
             "volatility": np.sqrt(12) * risk.volatility,

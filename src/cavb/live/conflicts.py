@@ -48,6 +48,8 @@ def _has_only_drifted(lasting: Problem, mandate: Mandate, held: Held) -> bool:
 
 
 def _error(names: list[str], mandate: Mandate, decision: Decision) -> SettingsError:
+    total = "all the capital" if mandate.portfolio and mandate.portfolio.is_invested else "zero"
+    names = [f"budget (weights that sum to {total})" if n == "budget" else n for n in names]
     return SettingsError(
         f"Portfolio {mandate.name} cannot meet these limits together: {listed(names, most=12)}.\n"
         "Loosen or drop one of them. Or pass --relax to do as a backtest does, where "

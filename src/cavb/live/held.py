@@ -19,6 +19,8 @@ from cavb.words import counted, listed, month_spans
 _MOST_INVESTED = 1.02
 # Positions worth less than this share of it are in thousands, or are no values at all.
 _LEAST_INVESTED = 0.005
+# A capital within this share of it needs no remark.
+_SAME_CAPITAL = 0.01
 _TODAYS = "give only id and weight, at today's prices"
 
 
@@ -60,18 +62,21 @@ class Held:
             return cls(np.zeros(len(ids)), {}, aum)
         held: dict[str, float] = dict(table.rows.iter_rows())
         cash = [held.pop(key) for key in [*held] if key.lower() == "cash" and key not in latest]
-        notes, drifts = [], _drifts(table, loaded, drift)
+        notes, growth, drifts = [], 1.0, _drifts(table, loaded, drift)
         refuse_misspelt([*held], latest, known, "the holdings", loaded.name)
         if table.in_money and (held or cash):
             aum, note = _capital(table.name, np.array([*held.values()]), cash, aum)
             held, notes = {key: value / aum for key, value in held.items()}, [note]
         elif drifts:
-            held, notes = _drifted(held, table, loaded.panel)
+            held, growth, notes = _drifted(held, table, loaded.panel)
         elif table.month is not None:
             notes = [
                 f"The holdings are an output for {month_label(table.month)}. Its weights were "
                 "taken as already traded, at today's prices, and were not drifted."
             ]
+        if table.capital:
+            aum, remarks = _carried(table.capital * growth, aum)
+            notes += remarks
         weights = np.array([held.pop(key, 0.0) for key in ids])
         return cls(weights, held, aum, True, drifts, tuple(notes))
 
@@ -112,6 +117,16 @@ def _capital(
     return aum, f"The capital is the AUM of {aum:,.0f}, so {aum - total:z,.0f} is taken for cash."
 
 
+def _carried(capital: float, aum: float | None) -> tuple[float, list[str]]:
+    """The AUM, or else the `capital` that an earlier trade list has grown to, with any note."""
+    theirs = f"that of the holdings, about {capital:,.0f} before costs"
+    if aum is None:
+        return capital, [f"The capital is {theirs}. If it is not, pass --aum."]
+    if abs(capital / aum - 1) < _SAME_CAPITAL:
+        return aum, []
+    return aum, [f"Money is at the AUM of {aum:,.0f}, and not {theirs}. To change it, pass --aum."]
+
+
 def _drifts(table: HoldingsTable, loaded: LoadedPanel, drift: bool | None) -> bool:
     """Whether the table's weights are at an earlier month's prices."""
     if table.month is None or drift is False:
@@ -139,17 +154,21 @@ def _drifts(table: HoldingsTable, loaded: LoadedPanel, drift: bool | None) -> bo
 
 def _drifted(
     held: dict[str, float], table: HoldingsTable, panel: Panel
-) -> tuple[dict[str, float], list[str]]:
-    """As in a backtest, a stock that leaves is sold then, and one with no return earns nothing."""
+) -> tuple[dict[str, float], float, list[str]]:
+    """Today's weights, the growth of the capital, and notes.
+
+    As in a backtest, a stock that leaves is sold then, and one with no return earns nothing.
+    """
     assert table.month is not None
-    months, silent = range(table.month - panel.first_month, len(panel) - 1), 0
+    months, silent, growth = range(table.month - panel.first_month, len(panel) - 1), 0, 1.0
     left: list[str] = []
     for t in months:
         month = panel.sections[t]
         weights = np.array([held.pop(key, 0.0) for key in month.ids.tolist()])
         left, silent = [*left, *held], silent + np.isnan(month.returns[weights != 0]).sum()
         stocks = np.arange(len(weights))
-        after = Holdings(stocks, weights, month.returns, float(panel.risk_free[t])).drifted
+        holdings = Holdings(stocks, weights, month.returns, float(panel.risk_free[t]))
+        after, growth = holdings.drifted, growth * holdings.growth
         held = dict(zip(month.ids[after != 0].tolist(), after[after != 0].tolist(), strict=True))
     notes = [
         f"The holdings are the output for {month_label(table.month)}, drifted by the returns of "
@@ -163,4 +182,4 @@ def _drifted(
         notes.append(f"They lack {counted(int(silent), 'return')}, taken as no gain or loss.")
     if left:
         notes.append(f"These were not in the panel in between, and count as sold: {listed(left)}.")
-    return held, notes
+    return held, growth, notes

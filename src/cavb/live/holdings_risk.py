@@ -42,7 +42,7 @@ def holdings_report(month: NextMonth, holdings: Held, benchmark: Held | str | No
     ids = pl.Series([*known, *strangers], dtype=pl.String)
     weights, *relative_to = (np.array([each.get(name, 0.0) for name in ids]) for each in by_id)
     covariance = with_forecast(month.full_risk.covariance(past), month.forecast)
-    covariance = _with_strangers(covariance, len(strangers))
+    covariance = with_strangers(covariance, len(strangers))
     report = RiskReport.of(covariance, month.typed(ids), weights, *relative_to)
     note = (
         f"Not in the panel's latest month, and so taken to move with the market and to have high "
@@ -51,7 +51,8 @@ def holdings_report(month: NextMonth, holdings: Held, benchmark: Held | str | No
     return replace(report, notes=(*holdings.notes, *([note] if strangers else [])))
 
 
-def _with_strangers(covariance: Covariance, count: int) -> Covariance:
+def with_strangers(covariance: Covariance, count: int) -> Covariance:
+    """With so many more stocks, which move with the market and have high specific risk."""
     market = np.tile(np.array(covariance.groups) == "market", (count, 1))
     high = np.full(count, np.quantile(covariance.specific_variance, STRANGER_QUANTILE))
     return replace(

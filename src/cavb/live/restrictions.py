@@ -72,7 +72,8 @@ def change_of_strategy(table: HoldingsTable, held: Held, mandate: Mandate) -> li
     """Holdings of another strategy are refused, or get a note if the user named this one."""
     weights = np.append(held.weights, [*held.departed.values()])
     net, own = weights.sum(), mandate.portfolio
-    is_long = net > _NET_LONG * max(np.abs(weights).sum(), 1)
+    # Money is judged by itself, since the AUM of another fund can make it look small.
+    is_long = net > _NET_LONG * max(np.abs(weights).sum(), 0 if table.in_money else 1)
     if table.portfolio not in (None, mandate.name):
         change = (
             f"{table.name} was made for {table.portfolio}, and this forecast trades {mandate.name}."

@@ -23,6 +23,7 @@ def trade_notes(rebalance: Rebalance, rows: pl.DataFrame, limits: pl.DataFrame) 
             f"so are closed: {len(rebalance.held.departed):,}."
         )
     yield from _limits(rebalance, limits)
+    yield from _without_caps(rebalance)
     yield from _unpriced(rebalance)
 
 
@@ -77,6 +78,16 @@ def _limits(rebalance: Rebalance, limits: pl.DataFrame) -> Iterator[str]:
     frozen = {str(each) for each in own.no_trade} if own else set()
     if gone := [each for each in rebalance.held.departed if each in frozen]:
         yield f"These may not be traded, but have left the panel and count as sold: {listed(gone)}."
+
+
+def _without_caps(rebalance: Rebalance) -> Iterator[str]:
+    """A gap in the data takes a stock out of a cap benchmark, and so may have it sold."""
+    past, held, own = rebalance.month.past, rebalance.held.weights, rebalance.mandate.portfolio
+    if own and own.benchmark == "cap" and (gaps := (held != 0) & ~(past.caps > 0)).any():
+        yield (
+            f"MARKET CAPS ARE MISSING for {np.abs(held[gaps]).sum():.1%} of the capital, so these "
+            f"holdings are not in the benchmark: {listed(past.ids[gaps].tolist())}."
+        )
 
 
 def _unpriced(rebalance: Rebalance) -> Iterator[str]:

@@ -48,6 +48,7 @@ def details(
     if largest := [
         f"{'sector ' if group == 'sector' else ''}{name} {before:+z.2f} to {after:+z.2f}"
         for group, name, before, after in tilts.iter_rows()
+        if round(before, 2) or round(after, 2)
     ]:
         yield f"Largest exposures: {listed(largest)}."
     reached = limits.filter(pl.col("binding") > 0)["limit", "binding"].rows()

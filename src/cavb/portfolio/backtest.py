@@ -30,15 +30,20 @@ class Holdings:
         return float((self.weights * np.nan_to_num(self.returns.astype(np.float64))).sum())
 
     @property
-    def drifted(self) -> Float64[np.ndarray, " N"]:
-        """The weights at the month's end, before any trade.
+    def growth(self) -> float:
+        """What each dollar of capital has become at the month's end, before costs.
 
         Against the little that a ruinous month leaves, the positions would be hundreds of times
         the capital, and so would the next trades. Trading then goes on with a whole dollar again.
         """
         capital = 1 + self.risk_free + self.earned
+        return capital if capital >= RUINED else 1
+
+    @property
+    def drifted(self) -> Float64[np.ndarray, " N"]:
+        """The weights at the month's end, before any trade."""
         grown = self.weights * (1 + self.risk_free + np.nan_to_num(self.returns.astype(np.float64)))
-        return grown / (capital if capital >= RUINED else 1)
+        return grown / self.growth
 
 
 class Quotes(NamedTuple):

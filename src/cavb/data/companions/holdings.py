@@ -16,7 +16,7 @@ from cavb.settings.data import DataSettings
 _LARGEST = 1.5
 _MOST_GROSS = 20
 _VALUES = ("market_value", "market value", "value")
-_OF_AN_OUTPUT = ("month", "portfolio", "forecast", "held", "trade")
+_OF_AN_OUTPUT = ("month", "portfolio", "forecast", "held", "trade", "held_value", "trade_value")
 # A spreadsheet may round what it saves. A weight that is further from held plus trade was edited.
 _ROUNDING = 2e-6
 _REMEDY = (
@@ -35,6 +35,7 @@ class HoldingsTable:
     month : For an output of `predict`, the month at whose start its weights were to be held.
     portfolio : The portfolio or rule that the output was made for, if it says.
     edited : Whether the output's weights are no longer those that `predict` wrote.
+    capital : The one at which the output gave its trades in money, if it did.
     """
 
     name: str
@@ -43,6 +44,7 @@ class HoldingsTable:
     month: int | None = None
     portfolio: str | None = None
     edited: bool = False
+    capital: float | None = None
 
 
 def read_holdings(source: Source, settings: DataSettings) -> HoldingsTable:
@@ -69,7 +71,8 @@ def read_holdings(source: Source, settings: DataSettings) -> HoldingsTable:
     held = rows.select("id", "held").filter(pl.col("held") != 0)
     if not is_output or cells.is_empty():
         return HoldingsTable(table.name, held, in_money)
-    return HoldingsTable(table.name, held, False, *_origin(cells, rows["held"], table))
+    origin = _origin(cells, rows["held"], table)
+    return HoldingsTable(table.name, held, False, *origin, _capital(cells, table))
 
 
 def _numbers(cells: pl.Series, table: Table) -> pl.Series:
@@ -113,3 +116,14 @@ def _origin(cells: pl.DataFrame, weights: pl.Series, table: Table) -> tuple[int,
         written = _numbers(cells["held"], table) + _numbers(cells["trade"], table)
         edited = bool(((written - weights).abs() > _ROUNDING).fill_null(True).any())
     return months[0], cells["portfolio"][0] if "portfolio" in cells else None, edited
+
+
+def _capital(cells: pl.DataFrame, table: Table) -> float | None:
+    """A trade list has its positions and trades both as fractions and in money."""
+    if not {"held", "trade", "held_value", "trade_value"} <= {*cells.columns}:
+        return None
+    fractions, money = (
+        sum(float(_numbers(cells[name + unit], table).abs().sum()) for name in ("held", "trade"))
+        for unit in ("", "_value")
+    )
+    return money / fractions if fractions and money else None

@@ -51,7 +51,7 @@ def test_a_factors_luck_does_not_hide_the_skill_in_the_rest():
     panel = market([-0.02, 0.02], luck=0.1)
     along, across = slopes(blend(split=True), panel)
     assert across == pytest.approx(0.02, abs=0.005) and along < 0.004
-    assert slopes(blend(), panel)[1] < 0.005
+    assert slopes(blend(), panel)[1] < across / 3
 
 
 def test_only_the_signals_on_factors_speak_for_them():

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Float64, Int64
-from scipy.optimize import nnls
 
 from cavb.panel import CrossSection, Past
 
@@ -82,6 +81,8 @@ class BlendRecord:
 
     def learned_weights(self) -> Float64[np.ndarray, " M"]:
         """A regression of returns on the signals, shrunk to equal slopes. None is negative."""
+        from scipy.optimize import nnls  # It takes long to load.
+
         size = self.products.shape[1]
         if len(self.months) < 2:
             return np.full(size, 1 / size)

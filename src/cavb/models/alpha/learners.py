@@ -3,16 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-from jaxtyping import Float
-
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
 from cavb.models.forecast.gbm import GBM
 from cavb.models.forecast.mlp import MLP
 from cavb.models.forecast.ridge_random import RidgeRandom
 from cavb.models.forecast.sdf_net import SDFNet
 from cavb.models.forecast.sdf_random import SDFRandom
-from cavb.panel import Past, Window
+from cavb.panel import Window
 from cavb.panel.history_names import changed_characteristics
 
 # The learner that is CAVB's own loadings times its factors' premia.
@@ -73,19 +70,3 @@ LEARNERS = {
 # Those that have a say in what CAVB's factors will earn. A maximum-Sharpe learner's output is a
 # weight and not a return, and a long record of hedged residuals says little about them.
 ON_FACTORS = PREMIUM, "gbm", "ridge-random", "ridge-random-recent"
-
-
-@dataclass(frozen=True, eq=False)
-class ResidualSignal:
-    """A forecast of residuals, times the specific volatility that they were divided by."""
-
-    fitted: FittedForecaster
-
-    def __call__(self, past: Past) -> Float[np.ndarray, " N"]:
-        if not len(past.ids):
-            return np.zeros(0)
-        earlier = past.earlier if self.fitted.model.settings.get("update") else ()
-        output = self.fitted.predict(
-            replace(past, earlier=tuple(m.of_residuals() for m in earlier))
-        )
-        return (output - output.mean()) * past.specific_volatility

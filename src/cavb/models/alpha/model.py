@@ -13,9 +13,9 @@ from cavb.models.alpha.learners import (
     ON_FACTORS,
     PREMIUM,
     Learner,
-    ResidualSignal,
     without_changes,
 )
+from cavb.models.alpha.residual_signal import ResidualSignal
 from cavb.models.base import Fitted
 from cavb.models.blend import Blend, Signal, Weighting
 from cavb.models.blend_record import BlendRecord

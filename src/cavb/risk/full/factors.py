@@ -6,7 +6,6 @@ beyond that. Its returns are in units of specific volatility, so they rise and f
 
 import numpy as np
 from jaxtyping import Float64
-from scipy.optimize import isotonic_regression
 
 from cavb.risk.full.design import Basis
 from cavb.risk.full.record import MONTHS_USED, MonthRecord, stacked
@@ -68,6 +67,8 @@ def _correlations(
 
     So each eigenvector gets the variance that its like had in months left out of the sample.
     """
+    from scipy.optimize import isotonic_regression  # It takes long to load.
+
     rows = standardised * np.sqrt(weights / (weights.sum() + PRIOR_MONTHS))[:, None]
     unseen = np.diag((1 - (rows**2).sum(axis=0)).clip(0))
     folds = [rows[::-1][fold::FOLDS] for fold in range(FOLDS)]

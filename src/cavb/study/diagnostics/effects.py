@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float64
 
 from cavb.contracts import Forecaster
-from cavb.models.alpha.learners import ResidualSignal
+from cavb.models.alpha.residual_signal import ResidualSignal
 from cavb.models.blend import Signal
 from cavb.models.forecast.gbm import FittedGBM
 from cavb.panel import Past
@@ -105,7 +105,7 @@ def _in_groups(
     """
     now, stocks, calls = output(past), len(past.ids), 0
     moved = np.full((len(changes), *now.shape), np.nan)
-    if np.isnan(now).all():
+    if np.isnan(now).all() or np.isinf(now).any():
         return moved
     allowed = tolerance * np.sqrt(np.nanmean((now - np.nanmean(now, axis=0)) ** 2))
     allowed += 1e-6 * np.nanmax(np.abs(now))  # For rounding.

@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Float, Float64, Int
-from scipy.optimize import nnls
 
 from cavb.contracts import Covariance
 from cavb.portfolio.banded import FACTOR_AVERSION
@@ -45,6 +44,8 @@ class PositionSplit:
         aims: Float[np.ndarray, "N learners"],
     ) -> Float64[np.ndarray, "N learners"]:
         """The next month's parts. `stocks` are its stocks' places among all of the panel's."""
+        from scipy.optimize import nnls  # It takes long to load.
+
         design = np.column_stack([aims.sum(axis=1), self.weights[stocks]])
         # A slope below zero could only offset the other, where the two are nearly the same.
         new, kept = nnls(design, weights)[0] if weights.any() else (0, 0)

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.signal import lfilter
 
 from cavb.datasets.simulate.mispricing.signals import Signals
 from cavb.datasets.simulate.mispricing.stocks import HIDDEN_FACTORS, SECTORS, Stocks, ranked
@@ -145,6 +144,8 @@ def _autoregressions(
     rng: np.random.Generator, persistence: float, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Standard normal series that run down the first axis."""
+    from scipy.signal import lfilter  # It takes long to load.
+
     news = rng.standard_normal(shape)
     news[1:] *= np.sqrt(1 - persistence**2)
     return lfilter([1], [1, -persistence], news, axis=0)

@@ -43,6 +43,7 @@ def rejections(repetitions, alpha):
     return np.mean([[each.p_value <= 0.05 for each in one] for one in verdicts], axis=0)
 
 
+@pytest.mark.slow
 def test_true_nulls_are_rejected_about_one_time_in_twenty():
     alpha, *useful, fifth, sixth, constant = rejections(300, alpha=0)
     assert 0.02 <= alpha <= 0.08

@@ -109,6 +109,7 @@ def test_scrambling_everything_after_a_month(untouched, tmp_path):
     assert_same_positions(untouched, scrambled, FIRST)
 
 
+@pytest.mark.slow
 def test_cutting_off_everything_after_a_month(untouched, tmp_path):
     cut = study(raw().filter(pl.col("date") <= date(2022, 5, 31)), tmp_path / "panel.csv")
     assert cut.forecasts["month"].max() == date(2022, 5, 31)
@@ -123,6 +124,7 @@ def test_scrambling_one_months_returns(untouched, tmp_path):
     assert_same_positions(untouched, scrambled, INSIDE)
 
 
+@pytest.mark.slow
 def test_row_order_and_the_number_of_jobs_change_nothing(untouched, tmp_path):
     shuffled = study(raw().sample(fraction=1, shuffle=True, seed=0), tmp_path / "panel.csv")
     assert_same_until(untouched, shuffled, date.max)

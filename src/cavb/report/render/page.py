@@ -1,19 +1,16 @@
-"""The report: one HTML file that opens offline. Jinja escapes all text that goes into it."""
+"""A study's report, as a page and as a notebook's output."""
 
 import json
-from functools import cache
+from collections import defaultdict
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
 from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
-from cavb.report.cost_words import costs_charged, how_often, rebalancing
+from cavb.report.cost_words import costs_charged, rebalancing
 from cavb.report.entries import best_first, entries, factor_counts, k_beside
-from cavb.report.figures.style import TEMPLATE, Figure
+from cavb.report.headings import headings
+from cavb.report.render.frame import Card, Omission, Section, Size, Text, templates, write_page
 from cavb.report.summary.description import describe, model_descriptions
 from cavb.report.summary.verdict import verdict
 from cavb.report.summary.warnings import warnings
@@ -21,60 +18,93 @@ from cavb.report.tables.scores import study_tables
 from cavb.report.words import has_no_k, model_name, weighting
 
 
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("cavb.report.render"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.tests["figure"] = lambda shown: isinstance(shown, Figure)
-    return templates
-
-
-def _summary(study: Analysis) -> dict[str, Any]:
-    return {
-        "verdict": verdict(study),
-        "warnings": warnings(study),
-        "tables": study_tables(study).values(),
-    }
-
-
 def notebook_html(study: Analysis) -> str:
-    return _templates().get_template("notebook.html").render(_summary(study))
+    return (
+        templates()
+        .get_template("notebook.html")
+        .render(
+            verdict=verdict(study), warnings=warnings(study), tables=study_tables(study).values()
+        )
+    )
 
 
 def write_report(study: Analysis, output: Output) -> None:
-    manifest, settings = study.manifest, study.manifest["settings"]
-    keys, best = entries(study), best_first(study)[0]
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            _summary(study),
-            study=study,
-            manifest=manifest,
-            description=describe(manifest),
-            trading=f"{weighting(settings)}, at {costs_charged(study)}{rebalancing(settings)}",
-            how_often=how_often(settings.get("rebalance_months", 1)),
-            rescored=any(
-                study.as_run.get(n) != settings[n] for n in settings if n != "factor_file"
-            ),
-            sections=SECTIONS,
-            models={name: model_name(name) for name, _ in keys},
-            descriptions=model_descriptions(study),
-            factors=factor_counts(study),
-            opening={"model": best[0], "k": k_beside(study, best)},
-            page={
-                "template": TEMPLATE,
-                "fixed": {key[0]: key[1] for key in keys if has_no_k(key)},
-            },
-            settings=json.dumps(settings, indent=2, ensure_ascii=False),
-            plotly=Markup(get_plotlyjs()),
-        )
+    manifest = study.manifest
+    subject = "A placebo: models" if manifest["settings"]["placebo"] else "Models"
+    versions = ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())
+    write_page(
+        output,
+        f"{subject} of returns out of sample, {manifest['test_months']}",
+        verdict(study),
+        _sections(study),
+        lead=_lead(study),
+        warnings=warnings(study),
+        footer=f"Data fingerprint {manifest['data']['fingerprint'][:16]}. {versions}.",
+        menus=_menus(study),
     )
-    with output.writing() as partial:
-        partial.write_text(page, encoding="utf-8")
+
+
+def _lead(study: Analysis) -> str:
+    settings = study.manifest["settings"]
+    sentences = [
+        describe(study.manifest)[1 if settings["placebo"] else 0],
+        f"The deciles are {weighting(settings)}, at {costs_charged(study)}{rebalancing(settings)}.",
+    ]
+    if any(study.as_run.get(name) != settings[name] for name in settings if name != "factor_file"):
+        sentences.append("This report was rescored, so it differs from the folder's metrics.csv.")
+    return " ".join([*sentences, "Notes on the data are under Data checks."])
+
+
+def _menus(study: Analysis) -> dict[str, Any]:
+    keys, best = entries(study), best_first(study)[0]
+    return {
+        "models": {name: model_name(name) for name, _ in keys},
+        "factors": factor_counts(study),
+        "fixed": {key[0]: key[1] for key in keys if has_no_k(key)},
+        "opening": {"model": best[0], "k": k_beside(study, best)},
+    }
+
+
+def _sections(study: Analysis) -> list[Section]:
+    manifest, words = study.manifest, headings(study)
+    parts = {"scores": (_scores(study), list[Omission]())}
+    parts |= {name: _exhibits(study, name) for name in SECTIONS}
+    facts = describe(manifest) + manifest["data"]["checks"]["prepared"]
+    settings = json.dumps(manifest["settings"], indent=2, ensure_ascii=False)
+    parts["data"][0].insert(0, Card(Text("", lines=facts)))
+    parts["settings"][0].append(Card(Text("Every setting", code=settings), "folded"))
+    return [
+        Section(name, words[name].title, words[name].lead, cards, words[name].link, left_out)
+        for name, (cards, left_out) in parts.items()
+    ]
+
+
+def _scores(study: Analysis) -> list[Card]:
+    factors = len(factor_counts(study))
+    size: Size = "wide" if factors > 2 else "half"
+    if factors < 2 and not study.metrics["turnover_chosen"].count():
+        size = "third"
+    cards = [
+        Card(table, "wide" if "Portfolio" in table.labels else size, name)
+        for name, table in study_tables(study).items()
+    ]
+    if descriptions := model_descriptions(study):
+        cards.append(Card(Text("The models", descriptions), name="model_descriptions"))
+    return cards
+
+
+def _exhibits(study: Analysis, section: str) -> tuple[list[Card], list[Omission]]:
+    """A section's cards, for every choice of model and K, and what each choice leaves out."""
+    cards, left_out = [], defaultdict(list)
+    for exhibit in SECTIONS[section]:
+        for choice, shown in exhibit.versions(study):
+            if isinstance(shown, str):
+                left_out[shown, _in_menus(*choice)].append(exhibit.name)
+            else:
+                cards.append(Card(shown, exhibit.size, exhibit.slug, _in_menus(*choice)))
+    return cards, [Omission(names, *why) for why, names in left_out.items()]
+
+
+def _in_menus(choice: int | tuple[str, int] | str = "") -> str:
+    """A K or an entry, as the page's script spells it."""
+    return f"{choice[0]} {choice[1]}" if isinstance(choice, tuple) else str(choice)

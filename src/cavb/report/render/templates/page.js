@@ -5,8 +5,9 @@ const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImag
 
 function show() {
   const chosenK = k?.value ?? "0"; // There is no menu of K if no model has one.
-  const ownK = Object.hasOwn(page.fixed, model.value) ? page.fixed[model.value] : chosenK;
-  const chosen = [chosenK, `${model.value} ${ownK}`];
+  const fixed = page.menus?.fixed ?? {};
+  const ownK = Object.hasOwn(fixed, model?.value) ? fixed[model.value] : chosenK;
+  const chosen = [chosenK, `${model?.value} ${ownK}`];
   for (const part of document.querySelectorAll("[data-for]")) {
     part.hidden = !chosen.includes(part.dataset.for);
   }

@@ -10,26 +10,27 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import plotly.graph_objects as go
+import polars as pl
 
 from cavb.api.inputs import request_inputs
 from cavb.api.progress import progress
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.datasets.simulate import Simulation
-from cavb.errors import require
 from cavb.evaluation.analysis import Analysis
 from cavb.execution import Compute
-from cavb.files import check_outputs
-from cavb.report.render.export import write_tables
+from cavb.files import Output
+from cavb.report.exported import exported_frames, exported_tables
+from cavb.report.render.export import Exportable, Tables
 from cavb.report.render.notebook import notebook_figure
 from cavb.report.render.page import notebook_html, write_report
 from cavb.report.render.terminal import as_text
 from cavb.report.summary.description import describe
-from cavb.storage.study_folder import REPORT, check_folder, report_output
+from cavb.storage.study_folder import REPORT, check_folder
 from cavb.study.run import RollingStudy
 
 
-class Study(Analysis):
+class Study(Analysis, Exportable):
     """A study's results. It prints as the paper's tables, and its attributes are Polars frames."""
 
     def __repr__(self) -> str:
@@ -49,23 +50,17 @@ class Study(Analysis):
         """
         return notebook_figure(self, name, model, k)
 
-    def save_report(
-        self, path: str | os.PathLike[str], tables: str | os.PathLike[str] | None = None
-    ) -> None:
-        """Write the report as one HTML page and, if a folder of `tables` is named, those too."""
-        path = Path(path).expanduser()
-        require(
-            path.suffix.lower() in (".html", ".htm"),
-            f"Cannot write the report to {path}.\nEnd its name in .html.",
-        )
-        check_outputs([output := report_output(path, self.inputs)])
-        if tables is not None:
-            self.save_tables(tables)
-        write_report(self, output)
+    def _period(self) -> str:
+        return self.manifest["test_months"]
 
-    def save_tables(self, folder: str | os.PathLike[str]) -> None:
-        """Write the report's tables as LaTeX, and the numbers behind them as CSV."""
-        write_tables(self, Path(folder).expanduser())
+    def _paper_tables(self) -> Tables:
+        return exported_tables(self)
+
+    def _paper_frames(self) -> dict[str, pl.DataFrame]:
+        return exported_frames(self)
+
+    def _write_page(self, output: Output) -> None:
+        write_report(self, output)
 
 
 def run(

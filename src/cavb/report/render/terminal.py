@@ -41,5 +41,5 @@ def _grid(table: Table) -> Grid:
         grid.add_column(f"{above}\n{heading}" if table.groups else heading, justify="right")
         before = group
     for labels, cells in table.rows:
-        grid.add_row(*map(Text, labels), *(Text(cell.text, _STYLES[cell.place]) for cell in cells))
+        grid.add_row(*map(Text, labels), *(Text(str(cell), _STYLES[cell.place]) for cell in cells))
     return grid

@@ -7,10 +7,15 @@ from itertools import groupby
 
 @dataclass(frozen=True)
 class Cell:
-    """`place` is 1 for bold, as the best in a column is, and 2 for underlined."""
+    """`place` is 1 for bold and 2 for underlined. `error` is the estimate's standard error, such
+    as "0.12", which is shown in brackets under it or beside it."""
 
     text: str
     place: int = 0
+    error: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.error})" if self.error else self.text
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Table:
         return cls(title, labels, columns, split, note)
 
     def unmarked(self) -> "Table":
-        rows = [(labels, [Cell(cell.text) for cell in cells]) for labels, cells in self.rows]
+        rows = [(labels, [replace(c, place=0) for c in cells]) for labels, cells in self.rows]
         return replace(self, rows=rows)
 
     @property
@@ -52,3 +57,20 @@ class Table:
         """Each group's name and width; none if no column has a group."""
         runs = [(name, len(list(run))) for name, run in groupby(group for group, _ in self.columns)]
         return runs if any(name for name, _ in runs) else []
+
+    @property
+    def named_rows(self) -> list[tuple[Sequence[str], Sequence[Cell]]]:
+        """The rows, where one whose first label is blank has that of the row above."""
+        rows, name = [], ""
+        for labels, cells in self.rows:
+            name = labels[0] if labels and labels[0] else name
+            rows.append(([name, *labels[1:]] if labels else labels, cells))
+        return list(rows)
+
+    def without(self, texts: Sequence[str], blank: str) -> "Table":
+        """With `blank` in each cell that holds one of these `texts`."""
+        rows = [
+            (labels, [Cell(blank) if cell.text in texts else cell for cell in cells])
+            for labels, cells in self.rows
+        ]
+        return replace(self, rows=rows)

@@ -16,7 +16,14 @@ from cavb.study.run import RollingStudy
 
 @dataclass(frozen=True)
 class Check:
-    """The account of a panel that passed: as text when printed, and as JSON data in `checks`."""
+    """The account of a panel that passed. Printing it gives the account as text.
+
+    Attributes
+    ----------
+    notes : What was assumed, filled in or left out.
+    checks : The whole account, as JSON data.
+    text : The account as it is printed.
+    """
 
     notes: tuple[str, ...]
     checks: dict[str, Any]
@@ -29,8 +36,12 @@ class Check:
 def check(panel: Source, *, config: str | Path | None = None, **options: Any) -> Check:
     """Raise the error that `run` would raise about `panel`, or say what would become of it.
 
-    `options` and `config` are those of `run`, such as `timing` and `exclude`. With a study's own
-    settings, its windows, models, blends, `forecasts` and `factor_file` are checked as well.
+    Parameters
+    ----------
+    panel : A path, or a Polars or pandas frame, with a row for each stock and month.
+    config : A TOML file of settings, as for `run`.
+    **options : Those of `run`, such as `timing` and `exclude`. With a study's own settings, its
+        windows, models, blends, `forecasts` and `factor_file` are checked as well.
     """
     request = Request.of(panel, options, config, every_blend=True)
     plan, own, factor_file = request.plan, request.forecasts, request.factor_file

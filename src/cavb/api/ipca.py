@@ -31,9 +31,16 @@ _UNUSED = [
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IPCATests:
-    """`alpha` has a row for each K, and `characteristics` one for each K and characteristic.
+    """The statistics and p-values of IPCA's bootstrap tests.
 
-    The characteristics' p-values are null at a K whose last factor cannot be told from noise.
+    Attributes
+    ----------
+    alpha : The test of no alpha, with a row for each number of factors K.
+    characteristics : A row for each K and characteristic. The p-values are null at a K whose last
+        factor cannot be told from noise.
+    months : The months that were tested.
+    draws : The number of bootstrap draws.
+    notes : What you should know of the data and the tests.
     """
 
     alpha: pl.DataFrame
@@ -67,9 +74,14 @@ def ipca_tests(
 ) -> IPCATests:
     """Test IPCA for alpha, and each characteristic for its part in the loadings, on all months.
 
-    `settings` are those of `run` that bear on the tests: how the panel is read, `factors`, `seed`,
-    `placebo`, `min_coverage`, `keep_binary` and IPCA's own. Any other is refused. A study's
-    `config` file may hold others, which the notes then name.
+    Parameters
+    ----------
+    panel : A path, a Polars or pandas frame, or a simulation, with a row for each stock and month.
+    draws : The number of bootstrap draws.
+    config : A study's TOML file. It may hold settings that the tests do not use, which the notes
+        then name.
+    **settings : Those of `run` that bear on the tests: how the panel is read, `factors`, `seed`,
+        `placebo`, `min_coverage`, `keep_binary` and IPCA's own. Any other is refused.
     """
     for name in (name for name in _UNUSED if settings.get(name) is not None):
         raise SettingsError(

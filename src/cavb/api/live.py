@@ -61,12 +61,23 @@ class Model(LiveModel):
         return "\n".join(lines)
 
     def save(self, folder: Place) -> None:
+        """Save the model, for `cavb.load_model` or `cavb predict`.
+
+        Parameters
+        ----------
+        folder : A new or empty folder, or one with an earlier model, which is replaced.
+        """
         write_model(self, Path(folder).expanduser())
 
     def predict(
         self, panel: Source | Simulation, out: Place | None = None, **options: Any
     ) -> Forecast:
-        """The same as `cavb.predict` with this model."""
+        """Next month's forecasts, weights and trades: `cavb.predict` with this model.
+
+        Parameters
+        ----------
+        panel, out, **options : As for `cavb.predict`.
+        """
         return predict(self, panel, out, **options)
 
 
@@ -87,17 +98,25 @@ def fit(
     blend: Mapping[str, Any] | list[str] | str | None = None,
     **settings: Any,
 ) -> Model:
-    """Fit one model on all the history, and save it in the folder `out` if that is given.
+    """Fit one model on all the history, to forecast the months to come.
 
-    The last `val_months` (a third of the months, and at most 120) stop and tune the fit. Unless
-    `refit` is false, a final fit learns from those too. The default `model` is cavb-alpha,
-    and your own is given as ("name", model).
-    `train_months` limits how far back it reaches.
-    `options` are the model's own settings, and the other arguments are those of `run`.
-    The named portfolios and the costs are saved with the model, for `predict`.
+    The named portfolios and the costs are kept with the model, for `predict`.
 
-    The `model` may be a `blend` of the package's models and the panel's characteristics, given
-    here or in the `config` file. Its `options` are a table of settings for each member.
+    Parameters
+    ----------
+    panel : A path, a Polars or pandas frame, or a simulation, with a row for each stock and month.
+    out : The folder to save the model in. Without it, nothing is kept on disk.
+    model : A model's name, an estimator, a blend's name, or your own as ("name", model). By default
+        it is cavb-alpha.
+    train_months : How many months before the validation months to fit on. By default, all.
+    val_months : The last months, which stop and tune the fit. By default they are a third of the
+        months, and at most 120.
+    refit : Whether a final fit learns from the validation months too. By default it does.
+    options : The model's own settings. For a blend, a table of them for each member.
+    blend : A blend of the package's models and the panel's characteristics, written as for `run`.
+        It may also be in the `config` file.
+    config, jobs, scheduler, quiet, factor_file : As for `run`.
+    **settings : The other options of `cavb fit`, with underscores.
     """
     for option in _STUDY_ONLY:
         require(option not in settings, f"{option} belongs to a study, not to a fit. Leave it out.")
@@ -138,5 +157,10 @@ def fit(
 
 
 def load_model(folder: Place) -> Model:
-    """Open the model in a folder that `fit` wrote."""
+    """Open a saved model.
+
+    Parameters
+    ----------
+    folder : The folder that `fit` or `Model.save` wrote.
+    """
     return Model(**vars(read_model(Path(folder).expanduser())))

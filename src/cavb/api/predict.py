@@ -77,7 +77,7 @@ def predict(
     factor_file : The factors' returns, if the model was fitted with them.
     accept : Months, as YYYY-MM, whose rows are unlike the model's but which you have checked.
     reasons : Give each stock the three characteristics that move its forecast most.
-    settings : `aum`, `cost_bps`, `impact_coefficient`, `borrow_fee` and `rebalance_months`, and
+    **settings : `aum`, `cost_bps`, `impact_coefficient`, `borrow_fee` and `rebalance_months`, and
         options of `run` for reading the panel, such as `end`. By default they are the model's,
         but its `encoding` and any `risk_free` table are given anew.
     """

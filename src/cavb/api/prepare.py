@@ -22,11 +22,18 @@ def prepare(
     paper: bool = False,
     **options: Any,
 ) -> Prepared:
-    """Turn the `files` of a `source` into a panel that `run` takes with no further options.
+    """Turn vendors' files into a panel that `run` takes with no further options.
 
-    The sources are "osap", "gkx", "jkp", "data-ml" and "daily". Any file may be a frame instead.
-    `paper` sets the dates, screens and signals of the paper's experiment, and `options`, which are
-    those of `cavb prepare`, go on top. The result's `panel` is a frame, also saved to `out`.
+    Parameters
+    ----------
+    source : The kind of files: "osap", "gkx", "jkp", "data-ml" or "daily".
+    *files : The source's files, folders or zips. Here and below, any file may be a frame instead.
+    out : Where to save the panel, as Parquet or CSV. The result's `panel` has it as a frame.
+    crsp : CRSP's monthly stock file, for "osap" and "gkx".
+    risk_free : Kenneth French's factor file, or any monthly table with a column `rf`.
+    signal_doc : SignalDoc.csv, which tells which of the signals of "osap" are continuous.
+    paper : Use the dates, screens and signals of the paper's experiment. `options` go on top.
+    **options : The other options of `cavb prepare`, with underscores.
     """
     source = source.lower().replace("_", "-")
     reject_unknown([source], SOURCES, "source")

@@ -50,7 +50,14 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """Race a few models on a simulated panel, or with `real` on 30 French portfolios."""
+    """Race a few models on a simulated panel, to see what a study gives.
+
+    Parameters
+    ----------
+    out : The study folder. Without it, nothing is kept on disk.
+    real : Use 30 of Kenneth French's portfolios in place of simulated stocks.
+    jobs : The fits to run at once. By default, one for each core.
+    """
     if real:
         return run(
             french_portfolios(), out, jobs=jobs, models="ipca,cae,cavb", factors=3, test_months=120

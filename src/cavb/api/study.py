@@ -44,9 +44,12 @@ class Study(Analysis, Exportable):
         print(as_text(self, styled=sys.stdout.isatty()))
 
     def figure(self, name: str, model: str | None = None, k: int | None = None) -> "go.Figure":
-        """One of the report's figures, such as "deciles" or "importance", for a notebook.
+        """One of the report's figures, for a notebook.
 
-        `model` and `k` default to those with the highest total R².
+        Parameters
+        ----------
+        name : The figure's name, such as "deciles" or "importance".
+        model, k : The model and its number of factors. By default, those with the highest total R².
         """
         return notebook_figure(self, name, model, k)
 
@@ -78,20 +81,23 @@ def run(
 ) -> Study:
     """Fit models on a rolling window and score them on the months that follow.
 
-    `panel` is a path, a Polars or pandas frame, or a simulation, whose true model then joins the
-    race. `out` is the study folder, whose finished fits are reused; without it nothing is kept
-    on disk. `settings` are the command's options with underscores, such as `models="ipca,cavb"`,
-    `factors="1-6"` and `train_months=240`, and win over those in the TOML file `config`.
-    `model={"cae": {"hidden": [32, 16]}}` changes a model's own settings.
-
-    `forecasts` enters your own in the race: a table of `month`, `id` and `forecast`, a list of
-    such tables, or a dictionary that names them. `factor_file` is a monthly table of factor
-    returns to measure alphas against.
-
-    `blend={"mix": {"members": ["gbm", "mine", "-size"], "weights": "learned"}}` enters a blend of
-    models, forecasts and characteristics. Its `weights` are equal, learned or a list of numbers.
-
-    `jobs` fits run at once, on this machine or on the Dask cluster whose address is `scheduler`.
+    Parameters
+    ----------
+    panel : A path, a Polars or pandas frame, or a simulation, whose true model then joins the race.
+    out : The study folder, whose finished fits are reused. Without it, nothing is kept on disk.
+    config : A TOML file of settings. Keywords win over it.
+    jobs : The fits to run at once. By default, one for each core.
+    scheduler : The address of a Dask cluster to run the fits on, in place of this machine.
+    quiet : Print neither the plan nor the progress.
+    forecasts : Your own, to join the race: a table of `month`, `id` and `forecast`, a list of such
+        tables, or a dictionary that names them.
+    factor_file : A monthly table of factor returns to measure alphas against.
+    blend : Blends of models, forecasts and characteristics, such as
+        `{"mix": {"members": ["gbm", "mine", "-size"], "weights": "learned"}}`. The `weights` are
+        equal, learned or a list of numbers.
+    **settings : The other options of `cavb run`, with underscores, such as `models="ipca,cavb"`,
+        `factors="1-6"` and `train_months=240`. The TOML file's tables are dictionaries, so
+        `model={"cae": {"hidden": [32, 16]}}` changes a model's own settings.
     """
     compute = Compute(jobs, scheduler)
     simulation = panel if isinstance(panel, Simulation) else None
@@ -117,5 +123,10 @@ def run(
 
 
 def load(folder: str | os.PathLike[str]) -> Study:
-    """Open the study in a folder that `run` wrote."""
+    """Open a finished study.
+
+    Parameters
+    ----------
+    folder : The folder that `run` wrote.
+    """
     return Study.read(Path(folder).expanduser())

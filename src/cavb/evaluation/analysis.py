@@ -162,6 +162,10 @@ class Analysis(Accounts):
 
         The true model is only a yardstick. Nor does an entry compete if it is set aside, or with
         the Sharpe ratio of a ruined portfolio.
+
+        Parameters
+        ----------
+        score : A column of `metrics`, such as "total_r2" or "sharpe_long_short".
         """
         ruined = self.ruined.filter(portfolio=score.removeprefix("sharpe_")).select("model", "k")
         out = {*self.set_aside, *ruined.rows()}

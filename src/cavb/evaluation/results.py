@@ -97,7 +97,14 @@ class Results:
     ) -> Self:
         """The same forecasts, traded at another cost or weighting, or against other factors.
 
-        Nothing is refitted, and nothing in the folder changes. `encoding` is the factor file's.
+        Nothing is refitted, and nothing in the folder changes. What is not given stays as it was.
+
+        Parameters
+        ----------
+        cost_bps, aum, impact_coefficient, borrow_fee : The costs, as for `cavb.run`.
+        weighting : The weights within each decile, "equal" or "value".
+        microcaps : Whether the deciles may hold microcaps.
+        factor_file, encoding : A monthly table of factor returns for alphas, and its encoding.
         """
         asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
         asked |= {"aum": aum, "impact_coefficient": impact_coefficient, "borrow_fee": borrow_fee}

@@ -19,9 +19,15 @@ MAX_VALUES = 2_000_000_000
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """`panel` is a plain panel for the default timing. `truth` has the columns `month`, `id`,
-    `fitted` (β'f) and `forecast` (β'λ) of the true model, which has `k` factors.
-    `portfolios` holds the observed portfolio returns, in a design that has them."""
+    """A simulated panel, and the predictions of the model that made it.
+
+    Attributes
+    ----------
+    panel : A plain panel for the default timing.
+    truth : The true model's `fitted` return (β'f) and `forecast` (β'λ), by `month` and `id`.
+    k : The true model's number of factors.
+    portfolios : The observed portfolios' returns, in a design that has them.
+    """
 
     panel: pl.DataFrame
     truth: pl.DataFrame
@@ -36,6 +42,10 @@ class Simulation:
         """Write the panel as CSV or Parquet, with NAME.truth and any NAME.portfolios beside it.
 
         The truth is a file of its own, or a study would take it for characteristics.
+
+        Parameters
+        ----------
+        path : The panel's file, ending in .csv or .parquet.
         """
         frames = self.panel, self.truth, self.portfolios
         for frame, output in zip(frames, self.outputs(path), strict=True):

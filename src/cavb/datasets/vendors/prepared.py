@@ -25,9 +25,13 @@ _SIDES = {
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`panel` is a plain panel for the default timing, and `notes` say how it was made.
+    """A panel that was built from vendors' files.
 
-    `inputs` are the files and folders that it was made from, which saving never changes.
+    Attributes
+    ----------
+    panel : A plain panel for the default timing.
+    notes : How it was made.
+    inputs : The files and folders that it was made from, which saving never changes.
     """
 
     panel: pl.DataFrame
@@ -55,7 +59,12 @@ class Prepared:
                 yield f"{side_option(side)} {found[0]}"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write Parquet, which also keeps the notes, or CSV."""
+        """Write the panel.
+
+        Parameters
+        ----------
+        path : A file of Parquet, which also keeps the notes, or of CSV.
+        """
         output, notes = table_output(path, _KIND, self.inputs), {PREPARED: "\n".join(self.notes)}
         write_table(self.panel, output, compression="lz4", statistics=False, metadata=notes)
         return output.path

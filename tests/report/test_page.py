@@ -254,7 +254,8 @@ def test_latex_holds_no_command_of_the_users(exported):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
 def test_latex_compiles(exported, tmp_path):
     tables = "".join(path.read_text() for path in sorted(exported.glob("*.tex")))
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\extrafloats{200}\maxdeadcycles=999 "
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\extrafloats{200}"
+    preamble += r"\maxdeadcycles=999 "
     (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{tables}\end{{document}}")
     result = subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b""

@@ -54,8 +54,8 @@ class Request:
         factor_file = plan.study.factor_file if factor_file is None else factor_file
         return cls(panel, plan, series, own, factor_file)
 
-    def load(self) -> LoadedPanel:
-        return load_panel(self.source, self.plan.data, **self.series)
+    def load(self, keep_raw: bool = False) -> LoadedPanel:
+        return load_panel(self.source, self.plan.data, keep_raw, **self.series)
 
 
 def _named(forecasts: Any) -> list[tuple[str | None, Source]]:

@@ -51,7 +51,7 @@ def load_latest(
     }
     plain = replace(plain, characteristics=pl.DataFrame(columns))
     pairs, months = pair_rows(plain, settings, ahead=True)
-    panel = build_panel(plain, pairs, months)
+    panel = build_panel(plain, pairs, months, settings.rank_within_sectors)
     panel, named = with_series(panel, settings, series, ledger, ahead=True)
     checks: dict[str, Any] = {"series": named, "columns": optional_columns(table, settings)}
     checks["sides"] = describe_sides(pairs, settings, ledger)

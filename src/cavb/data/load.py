@@ -14,7 +14,8 @@ from cavb.data.companions.series import macro_rows, portfolio_rows, read_series
 from cavb.data.io.ledger import Ledger
 from cavb.data.io.tables import Source, Table
 from cavb.data.io.tables.folders import open_stacked
-from cavb.data.preprocessing.align import build_panel, pair_rows
+from cavb.data.preprocessing.align import build_panel, pair_rows, raw_values
+from cavb.data.preprocessing.raw import RawValues
 from cavb.data.quality.account import account
 from cavb.data.quality.audit import audit_columns, audit_rows
 from cavb.data.quality.audit.leaks import refuse_leaking_macro
@@ -38,10 +39,16 @@ class LoadedPanel:
     id_type: pl.DataType
     notes: tuple[str, ...]
     checks: dict[str, Any]
+    raw: RawValues | None = None
 
 
-def load_panel(source: Source, settings: DataSettings, **series: Source) -> LoadedPanel:
-    """Read, audit, align and rank. The tables in `series` stand in for the settings' paths."""
+def load_panel(
+    source: Source, settings: DataSettings, keep_raw: bool = False, /, **series: Source
+) -> LoadedPanel:
+    """Read, audit, align and rank. The tables in `series` stand in for the settings' paths.
+
+    With `keep_raw`, the characteristics are also kept in their own units.
+    """
     with open_panel(source, settings) as (table, settings):
         ledger = Ledger(table.name)
         plain = read_plain(table, settings, ledger, series.get("risk_free", settings.risk_free))
@@ -57,12 +64,13 @@ def load_panel(source: Source, settings: DataSettings, **series: Source) -> Load
     # without the outer limit the first to end would lift the other's.
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
         audit = pool.submit(audit_columns, plain, settings, ledger)
-        panel = build_panel(plain, pairs, months)
+        panel = build_panel(plain, pairs, months, settings.rank_within_sectors)
         checks |= audit.result()
     panel, checks["series"] = with_series(panel, settings, series, ledger)
     checks["sides"] = describe_sides(pairs, settings, ledger)
     checks |= account(plain, pairs, panel, settings, ledger) | ledger.as_json()
-    return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks)
+    raw = raw_values(plain, pairs) if keep_raw else None
+    return LoadedPanel(panel, plain.name, plain.id_type, tuple(ledger.notes()), checks, raw)
 
 
 @contextmanager

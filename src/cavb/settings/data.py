@@ -64,6 +64,9 @@ class DataSettings:
     rf_column: str = _reading("rf", "The column of risk-free rates.", "NAME")
     eligible_column: str = _reading("eligible", "The column that says who may be bought.", "NAME")
     sector_column: str | None = _reading(None, "The column of sectors, as names or codes.", "NAME")
+    rank_within_sectors: bool = _loading(
+        False, "Rank each characteristic among the stocks of the same sector."
+    )
     spread_column: str | None = _reading(
         None, "The column of quoted bid-ask spreads, as a fraction of the price.", "NAME"
     )
@@ -105,6 +108,11 @@ class DataSettings:
     def __post_init__(self) -> None:
         first, last = self.bounds
         require(first <= last, f"start ({self.start}) is after end ({self.end}). Swap them.")
+        require(
+            self.sector_column or not self.rank_within_sectors,
+            "Ranks within sectors need each stock's sector.\n"
+            "Name its column with --sector-column, or leave out --rank-within-sectors.",
+        )
         require(
             self.risk_free is None or not self.returns_are_excess,
             f"{self.return_column} is taken for an excess return, so --risk-free would take the "

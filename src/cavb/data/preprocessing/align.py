@@ -5,7 +5,8 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cavb.data.io.limits import MAX_MONTHS, refuse_above, refuse_wide_panel
-from cavb.data.preprocessing.ranks import rank_months
+from cavb.data.preprocessing.ranks import NO_SECTOR, rank_months
+from cavb.data.preprocessing.raw import RawValues
 from cavb.data.preprocessing.sides import side_arrays
 from cavb.data.schema.plain import PlainPanel
 from cavb.errors import DataError
@@ -16,13 +17,15 @@ from cavb.settings.data import SIDES, DataSettings
 from cavb.words import counted
 
 
-def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
+def build_panel(
+    plain: PlainPanel, pairs: pl.DataFrame, months: range, within_sectors: bool = False
+) -> Panel:
     """The panel of the `pairs` and `months` that `pair_rows` found."""
-    ids = _ordered_ids(pairs["id"])
-    pairs = pairs.join(ids.with_row_index("stock"), on="id").drop("id").sort("month", "stock")
+    ids, pairs = _in_panel_order(pairs)
     offsets = np.searchsorted(pairs["month"].to_numpy(), np.arange(months.start, months.stop + 1))
     columns = [column.to_numpy() for column in plain.characteristics]
-    characteristics, profile, coverage = rank_months(columns, pairs["row"].to_numpy(), offsets)
+    rows, sectors = pairs["row"].to_numpy(), _sector_codes(pairs) if within_sectors else None
+    characteristics, profile, coverage = rank_months(columns, rows, offsets, sectors)
     returns = pairs["excess"].to_numpy()
     with threadpool_limits(1):  # The number of BLAS threads changes the last bits of a sum.
         moments = monthly_moments(characteristics, returns, offsets)
@@ -45,6 +48,14 @@ def build_panel(plain: PlainPanel, pairs: pl.DataFrame, months: range) -> Panel:
         moments=moments,
         coverage=coverage,
         **side_arrays(pairs),
+    )
+
+
+def raw_values(plain: PlainPanel, pairs: pl.DataFrame) -> RawValues:
+    """What `build_panel` ranks, row for row."""
+    columns = [column.to_numpy() for column in plain.characteristics]
+    return RawValues(
+        columns, _in_panel_order(pairs.select("month", "id", "row"))[1]["row"].to_numpy()
     )
 
 
@@ -101,6 +112,16 @@ def _excess_returns(earned: pl.DataFrame, plain: PlainPanel) -> pl.DataFrame:
             "Fill in the rate, or leave those months out with --start and --end."
         )
     return earned.select("month", "id", "rf", excess=pl.col("ret") - pl.col("rf"))
+
+
+def _in_panel_order(pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The ids in order, and the pairs by month and by `stock`, which is a place among the ids."""
+    ids = _ordered_ids(pairs["id"])
+    return ids, pairs.join(ids.with_row_index("stock"), on="id").drop("id").sort("month", "stock")
+
+
+def _sector_codes(pairs: pl.DataFrame) -> np.ndarray:
+    return pairs["sectors"].to_physical().cast(pl.Int32).fill_null(NO_SECTOR).to_numpy()
 
 
 def _ordered_ids(ids: pl.Series) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from cavb.data.io.ledger import Ledger
+from cavb.data.preprocessing.ranks import FEWEST_IN_SECTOR
 from cavb.data.quality.sides import WIDE_MEDIAN
 from cavb.settings.data import DataSettings
 from cavb.words import counted, month_spans
@@ -27,7 +28,19 @@ def describe_sides(pairs: pl.DataFrame, settings: DataSettings, ledger: Ledger) 
         if blank := set(rows["month"].unique()) - set(known["month"].unique()):
             note += f" No stock has a value in {month_spans(blank)}."
         ledger.remarks.append(note)
+    if settings.rank_within_sectors:
+        ledger.remarks.append(_sector_ranks(pairs))
     return found
+
+
+def _sector_ranks(pairs: pl.DataFrame) -> str:
+    few = pl.len().over("month", "sectors") < FEWEST_IN_SECTOR
+    share = pairs.select((few | pl.col("sectors").is_null()).mean()).item()
+    others = (
+        f" {share:.1%} of the rows have no sector, or one of under {FEWEST_IN_SECTOR} stocks, and "
+        "are ranked among all stocks."
+    )
+    return f"The characteristics are ranked within sectors.{others if share else ''}"
 
 
 def _sectors(known: pl.DataFrame) -> tuple[dict[str, Any], str]:

@@ -11,7 +11,7 @@ FRAME = small_simulation().panel
 QUICK = ["--models", "ipca", *as_options(WINDOW)]
 
 
-def test_simulate_then_run_prints_the_tables_and_fills_the_folder(tmp_path):
+def test_simulate_then_run_prints_one_screen_and_fills_the_folder(tmp_path):
     size = ["--stocks", 60, "--months", 72, "--characteristics", 9]
     assert cavb_command("simulate", "--out", "p.csv", *size, cwd=tmp_path).returncode == 0
     result = cavb_command(
@@ -21,7 +21,10 @@ def test_simulate_then_run_prints_the_tables_and_fills_the_folder(tmp_path):
     assert "Timing: lag" in result.stdout and "18 fits: 18 run" in result.stderr
     assert "min left" in result.stderr
     metrics = pl.read_csv(tmp_path / "study" / "metrics.csv")
-    rows = [line.split() for line in result.stdout.splitlines() if line.startswith("ipca")]
+    lines = result.stdout.splitlines()
+    assert len(lines) <= 34 and max(map(len, lines)) <= 100 and lines[-1].endswith("report.html")
+    full = cavb_command("report", "study", "--full", cwd=tmp_path).stdout
+    rows = [line.split() for line in full.splitlines() if line.startswith("ipca")]
     r2 = [*metrics["total_r2"], *metrics["predictive_r2"]]
     sharpe = [*metrics["sharpe_long_only"], *metrics["sharpe_long_short"]]
     assert [float(text) for text in rows[0][2:]] == pytest.approx([100 * x for x in r2], abs=0.0051)

@@ -103,7 +103,7 @@ def test_a_score_that_does_not_apply_is_blank_and_a_failure_says_so(mixed):
 
 def test_a_model_with_no_k_can_win(mixed):
     study, _ = mixed
-    assert verdict(study)["Explaining returns"].startswith("mine has the highest total R²")
+    assert verdict(study)["What explains returns"].startswith("mine has the highest total R²")
     rows = {labels[0]: own for labels, own in study_tables(study)["r2"].rows}
     assert [cell.place for cell in rows["mine"][:2]] == [1, 1]
     assert study.figure("importance").layout.title.text == "What matters to mine"
@@ -165,10 +165,10 @@ def test_a_study_with_no_factor_model_shows_no_k(forecasters, tmp_path):
     study.save_tables(tmp_path)
     exported = "".join(path.read_text() for path in tmp_path.iterdir())
     assert not re.search(r"\bK\b", str(study) + page + exported)
-    assert "Explaining returns" not in verdict(study) and "Trading" in verdict(study)
+    assert verdict(study)["What explains returns"].startswith("Not tested")
     sharpe = pl.read_csv(tmp_path / "sharpe.csv")
     assert sharpe["Long-short"].equals(study.metrics["sharpe_long_short"].round(2))
-    assert "Tuned on validation months: shrunk" in (tmp_path / "r2.tex").read_text()
+    assert "own settings for shrunk, but" in (tmp_path / "r2.tex").read_text()
     for name in ("rivals", "spread_across_seeds", "r2_intervals"):
         assert "Total" not in (tmp_path / f"{name}.tex").read_text()
     assert study.figure("long_short_returns").layout.title.text == "Long-short returns"
@@ -206,7 +206,7 @@ def test_rules_are_called_tuned_only_where_they_were(run):
 
 def test_what_a_model_tunes_by_itself_is_shown(run):
     study = run(models="ols,ridge", rules=False)
-    assert "Tuned on validation months: ridge. Not tuned: ols." in str(study)
+    assert "own settings for ridge, but not for ols." in str(study)
     chosen = study.tuning.filter("chosen", model="ridge", part="fit")["settings"]
     shown = [labels[1:] for labels, _ in EXHIBITS["choices"].shown(study, ("ridge", 0)).rows]
     penalties = (json.loads(each)["penalty"] for each in chosen)

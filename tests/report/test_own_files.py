@@ -183,7 +183,7 @@ def test_the_true_model_is_scored_but_does_not_compete(study):
     assert truth["total_r2_cross_fitted"] == truth["total_r2"] > study.metrics["total_r2"][0]
     assert truth["sharpe_delayed"] is not None and truth["sharpe_tangency"] is None
     assert study.confidence_sets.is_empty() and "truth" in study.comparisons["rival"]
-    assert "ipca at K=2 has a total R² of" in str(study)
+    assert "has a total R² on stocks of" in str(study)
 
 
 def test_alphas_regress_the_months_that_the_file_covers(run, study, factor_table, tmp_path):

@@ -149,13 +149,13 @@ def test_the_tables_say_where_the_race_is_not_like_for_like(study, folder):
         "agdl is our reconstruction",
         "differ in seeds: 1 for agdl; 2 for cavb",
         "differ in premium: expanding for ipca; rolling for agdl, cavb",
-        "Tuned on validation months: ipca. Not tuned: agdl, cavb",
+        "own settings for ipca, but not for agdl, cavb",
         "Table 4. Long-short trading rules",
         "1 gain above 300%",
     ):
         assert words in str(study) and words in page and words in study._repr_html_()
     assert "constant = True" in page
-    chosen = next(line for line in str(study).splitlines() if "banded (default)" in line)
+    chosen = next(line for line in str(study).splitlines() if "  banded (default)" in line)
     assert chosen.split()[-2] == f"{study.metrics['sharpe_chosen'][0]:z.2f}"
 
 

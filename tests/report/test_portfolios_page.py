@@ -112,15 +112,14 @@ def test_a_long_only_result_is_praised_only_if_it_beat_holding_every_stock(run):
     assert re.search("(cannot be told from|did not beat) holding every", noise[0]) and not noise[1]
 
 
-def test_the_best_long_only_ratio_gets_no_mark_below_the_benchmarks(run):
+def test_the_best_long_only_ratio_gets_no_mark_unless_it_surely_beat_the_benchmark(run):
     study = run(models="ipca,ols")
-    for bps, marks in ((0, 1), (200, 0)):
+    for bps in (0, 200):
         dear = study.rescore(cost_bps=bps)
-        best, market = dear.metrics.select(
-            pl.max("sharpe_long_only", "benchmark_sharpe_long_only")
-        ).row(0)
+        market = dear.metrics["benchmark_sharpe_long_only"][0]
         table = study_tables(dear)["sharpe"]
-        assert (best > market) == marks == sum(cells[0].place for _, cells in table.rows)
+        assert dear.metrics["low_information_ratio_long_only"].max() < 0
+        assert not any(cells[0].place for _, cells in table.rows)
         assert f"Holding every stock, at no cost, has {market:z.2f}" in table.note
     with pytest.raises(CavbError, match="only with trading rules"):
         study.figure("cumulative_attribution")

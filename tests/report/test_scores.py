@@ -120,7 +120,7 @@ def test_every_score_has_an_interval_and_the_planted_winner_wins(study):
     ahead, behind = study.comparisons.filter(score="sharpe_long_only").select("low", "high").rows()
     assert behind == (-ahead[1], -ahead[0])
     assert study.confidence_sets.filter(score="total_r2")["included"].to_list() == [False, True]
-    assert "ipca at K=3 has the highest total R²" in str(study)
+    assert "ipca at K=3 (K is the number of factors) has the highest total R²" in str(study)
     assert f"ipca at K=1 by {100 * lead['difference']:.2f} points, which is significant" in str(
         study
     )

@@ -1,11 +1,14 @@
 """Whom the summary crowns: never a leak or a ruined portfolio, and never without its caveats."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 from support import aligned_frame
 
 from cavb.report.contents import EXHIBITS
+from cavb.report.summary.answers import EXPLAINS, SURVIVES
 from cavb.report.summary.verdict import verdict
 from cavb.report.tables.scores import study_tables
 
@@ -63,12 +66,11 @@ def test_leaking_forecasts_are_set_aside_and_the_rest_are_ranked(race):
     aside = found.pop("Set aside")
     assert "in 12 months (first: 2007-07)" in aside and "the returns of 4 stocks" in aside
     assert not any(name in " ".join(found.values()) for name in LEAKS)
-    assert found["Trading"].startswith(("Of the rest, honest", "Of the rest, ipca"))
-    assert found["Whether the profit survives"].startswith("Before costs the long-short Sharpe")
+    assert re.search(r"of (honest|ipca).* that can be ranked \(\d+ were tried", found[SURVIVES])
+    assert found["How robust the profit is"].startswith("Before costs, the")
     assert set(study.confidence_sets["model"]) == {"ipca", "honest", "noise"}
     for table in study_tables(study).values():
         assert marked(table) <= {"ipca", "ipca at K=2", "honest"} and "Set aside" in table.note
-    assert marked(study_tables(study)["sharpe"]) == {"ipca", "honest"}
     for name in ("rivals", "alphas"):
         leak, honest = (EXHIBITS[name].shown(study, (model, 0)) for model in ("diluted", "honest"))
         assert not marked(leak) and "Set aside" in leak.note
@@ -86,8 +88,8 @@ def test_a_trusted_leak_sets_aside_every_model_fitted_on_it(race, column):
     assert set(study.set_aside) == {("ipca", 1), ("ipca", 3)}
     found = verdict(study)
     assert "the trusted tip" in found["Set aside"]
-    assert found["Explaining returns"] == "No result is left to rank."
-    assert found["Trading"].startswith("Of the rest, honest has")
+    assert found[EXPLAINS] == "No result is left to rank."
+    assert "portfolio of honest has" in found[SURVIVES]
 
 
 def test_fitted_values_that_copy_the_returns_are_set_aside(run):
@@ -101,13 +103,17 @@ def test_the_verdict_allows_for_how_many_were_tried(race):
 
     def trading(*sizes):
         own = zip("abc", sizes, NOISE, strict=True)
-        study = race({name: HONEST + size * noise for name, size, noise in own}, exclude="c0")
+        study = race(
+            {name: HONEST + size * noise for name, size, noise in own}, exclude="c0", rules=False
+        )
         assert not study.set_aside
-        return verdict(study)["Trading"]
+        return verdict(study)[SURVIVES]
 
-    assert "Of the 4 tried, b is the clear best by mean return" in trading(0.05, 0, 0.05)
+    assert "Of the 4 decile portfolios ranked, b is the clear best by mean return" in trading(
+        0.05, 0, 0.05
+    )
     tied = trading(0.001, 0.001, 0.05)
-    assert "which is not significant" in tied and "Of the 4 tried, 2 could be the best" in tied
+    assert "which is not significant" in tied and "ranked, 2 could be the best" in tied
 
 
 @pytest.mark.parametrize(("loss", "words"), [(0.93, "nearly all"), (1.3, "all")])
@@ -123,10 +129,10 @@ def test_a_ruined_portfolio_does_not_win(race, loss, words):
     assert study.metrics.sort("sharpe_long_short")["model"][-1] == "bold"
     found = verdict(study)
     assert f"long-short portfolio of bold lost {words} of its capital" in found["Lost capital"]
-    assert "bold" not in found["Trading"] and found["Trading"].startswith("Of the rest")
+    assert "decile portfolio of bold" not in found[SURVIVES] and "can be ranked" in found[SURVIVES]
     table = study_tables(study)["sharpe"]
     places = {labels[0]: long_short.place for labels, (_, long_short) in table.rows}
-    assert places["bold"] == 0 and 1 in places.values() and "of its capital" in table.note
+    assert places["bold"] == 0 and "of its capital" in table.note
 
 
 def test_the_summary_says_who_trained_on_the_validation_months(race, tmp_path):
@@ -148,7 +154,7 @@ def test_an_interval_too_wide_is_printed_nowhere(race, tmp_path):
     """The market's one huge month leaves total R² in doubt by over 50 points."""
     returns = RETURNS + 0.6 * (MONTH == 70)
     study = race(frame=FRAME.with_columns(ret=returns.ravel()), check_returns=False)
-    assert "(the months cannot tell its true size)" in verdict(study)["Explaining returns"]
+    assert "(the months cannot tell its true size)" in verdict(study)[EXPLAINS]
     assert study.figure("total_r2").data[0].marker.symbol == ("x-thin",)
     study.save_tables(tmp_path)
     assert "cannot tell" in (tmp_path / "r2_intervals.tex").read_text()

@@ -24,8 +24,8 @@ from cavb.report.exported import exported_frames, exported_tables
 from cavb.report.render.export import Exportable, Tables
 from cavb.report.render.notebook import notebook_figure
 from cavb.report.render.page import notebook_html, write_report
-from cavb.report.render.terminal import as_text
-from cavb.report.summary.description import describe
+from cavb.report.render.terminal import as_text, one_screen, wrapped
+from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder
 from cavb.study.run import RollingStudy
 
@@ -39,9 +39,15 @@ class Study(Analysis, Exportable):
     def _repr_html_(self) -> str:
         return notebook_html(self)
 
-    def show(self) -> None:
-        """Print the tables, with the best models marked if this is a terminal."""
-        print(as_text(self, styled=sys.stdout.isatty()))
+    def show(self, brief: bool = False) -> None:
+        """Print the paper's tables and the findings, with their bold if this is a terminal.
+
+        Parameters
+        ----------
+        brief : Print one screen instead, as the command does: the answers, the leading models and
+            the warnings.
+        """
+        print((one_screen if brief else as_text)(self, styled=sys.stdout.isatty()))
 
     def figure(self, name: str, model: str | None = None, k: int | None = None) -> "go.Figure":
         """One of the report's figures, for a notebook.
@@ -113,7 +119,7 @@ def run(
             request.load(), request.plan, simulation, request.forecasts, request.factor_file
         )
         if not quiet:
-            print(*describe(rolling.manifest), sep="\n", flush=True)
+            print(*map(wrapped, to_check(rolling.manifest)), sep="\n", flush=True)
         with progress(rolling.fit_count, quiet) as on_fit:
             stack.enter_context(rolling.run(folder, compute, on_fit))
         study = replace(Study.read(folder), inputs=inputs)

@@ -16,10 +16,13 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")],
     out: Annotated[Path | None, option("The report's file.", "FILE", "DIR/report.html")] = None,
     tables: Annotated[Path | None, option("Also export LaTeX and CSV tables.", "FOLDER")] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Print the paper's tables and every finding.")
+    ] = False,
     **settings: Any,
 ) -> None:
     """Rebuild a study's report without refitting. What is not given stays as it was run."""
     study = cavb.load(folder).rescore(**given(**settings))
     study.save_report(out := out or folder / "report.html", tables=tables)
-    study.show()
+    study.show(brief=not full)
     print(f"\nThe report is {out}" + (f", and the tables are in {tables}" if tables else ""))

@@ -1,5 +1,6 @@
 """`cavb run` and `cavb demo`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +42,8 @@ def demo(
 
 def _finish(study: "cavb.Study", out: Path) -> None:
     print()
-    study.show()
-    print(f"\nThe report is {out / 'report.html'}")
+    study.show(brief=True)
+    print(f"\nTo print the paper's tables: cavb report {shlex.quote(str(out))} --full")
+    print(f"The report is {out / 'report.html'}")
     if len(study.failed):
         raise typer.Exit(1)

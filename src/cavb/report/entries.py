@@ -7,7 +7,7 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.words import PORTFOLIO_NAMES, has_no_k
-from cavb.storage.tables import NO_K, Key
+from cavb.storage.tables import NO_K, RULES, Key
 
 
 def entries(study: Analysis) -> list[Key]:
@@ -67,9 +67,28 @@ def tuned_settings(study: Analysis, model: str) -> list[str]:
     grid = study.manifest["settings"]["tune"].get(model, [])
     own = study.tuning.filter(model=model, part="fit").drop_nulls("score")["settings"]
     trials = [*grid, *map(json.loads, own.unique(maintain_order=True))]
-    if len(weights := study.learners.filter(model=model)["weight"].drop_nulls()):
-        trials.append(["scale", "weights"] if weights.n_unique() > 1 else ["scale"])
-    return list(dict.fromkeys(name for trial in trials for name in trial))
+    return list(
+        dict.fromkeys([*(name for trial in trials for name in trial), *_blended(study, model)])
+    )
+
+
+def all_tuned(study: Analysis, model: str) -> list[str]:
+    """All that was chosen on months that it did not train on: for the model, and for its rules."""
+    found = tuned_settings(study, model)
+    if study.curves.filter(model=model)["validation"].count():
+        found.append("when to stop training")
+    rules = study.tuning.filter(model=model, part="portfolio")["settings"].unique()
+    kinds = {json.loads(each)["rule"] for each in rules}
+    return found + [f"the {PORTFOLIO_NAMES[kind].lower()} rule" for kind in RULES if kind in kinds]
+
+
+def _blended(study: Analysis, model: str) -> list[str]:
+    """What a blend learns. Weights that never move were equal or given."""
+    months = study.learners.filter(model=model).drop_nulls("weight")
+    if months.is_empty():
+        return []
+    moves = months.group_by("k", "learner").agg(pl.col("weight").round(6).n_unique() > 1)
+    return ["scale", "weights"] if moves["weight"].any() else ["scale"]
 
 
 def windows_with_tuned_rules(study: Analysis, key: Key) -> int:
@@ -90,3 +109,13 @@ def portfolio_names(study: Analysis, key: Key) -> dict[str, str]:
     if key[0] not in factor_models(study):
         names["tangency"] = "Tangency"
     return names | {name: name for name in study.manifest["settings"].get("portfolio", ())}
+
+
+def portfolio_in_words(study: Analysis, key: Key, portfolio: str) -> str:
+    """What a portfolio is called in a sentence, after "the"."""
+    if portfolio in study.manifest["settings"].get("portfolio", ()):
+        return f"portfolio {portfolio}"
+    own = {"long_short": "long-short decile", "delayed": "month-late decile"}
+    if portfolio == "chosen":
+        return "banded (default) portfolio" if has_banded_default(study) else "default portfolio"
+    return f"{own.get(portfolio) or portfolio_names(study, key)[portfolio].lower()} portfolio"

@@ -26,9 +26,9 @@ def headings(study: Analysis) -> dict[str, Heading]:
             "Scores",
             "Scores",
             "Total R² uses each month's own returns, and measures how well a model explains them. "
-            "Predictive R² and the portfolios use only the past. The best model is in bold and the "
-            "second is underlined; neither mark says that a difference is more than luck. A result "
-            "that is set aside, or a portfolio that lost its capital, gets no mark.",
+            "Predictive R² and the portfolios use only the past. Bold marks only what the tests "
+            "support, so a column's highest score is often not bold. Nor is a result that is set "
+            "aside, or a portfolio that lost its capital.",
         ),
         "uncertainty": Heading(
             "Which differences are real",

@@ -76,14 +76,29 @@ def score_text(score: str, value: float | None) -> str:
     return percent(value) if score in R2_NAMES else number(value)
 
 
+def score_and_unit(score: str, value: float) -> str:
+    return score_text(score, value) + "%" * (score in R2_NAMES)
+
+
+def limit(value: float | None, scale: float = 1) -> str:
+    """An interval's limit, with more digits if two would hide which side of zero it is on."""
+    enough = (digits for digits in range(2, 7) if value and round(value * scale, digits))
+    return number(value, next(enough, 2), scale)
+
+
 def interval(score: str, row: Mapping[str, Any]) -> str:
     if row["low"] is None:
         return UNKNOWN if row["p_value"] is None else CANNOT_TELL
-    return " to ".join(score_text(score, row[name]) for name in ("low", "high"))
+    scale = 100 if score in R2_NAMES else 1
+    return " to ".join(limit(row[name], scale) for name in ("low", "high"))
 
 
 def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def p_clause(value: float) -> str:
+    return "(p < 0.001)" if value < 0.001 else f"(p = {p_value(value)})"
 
 
 def weighting(settings: Mapping[str, Any]) -> str:

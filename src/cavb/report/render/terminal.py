@@ -1,4 +1,8 @@
-"""The tables as text."""
+"""A study as text: its answer on one screen, or all of its headline tables."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
@@ -6,28 +10,58 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from cavb.evaluation.analysis import Analysis
+from cavb.report.summary.brief import brief_findings, brief_warnings, scope
 from cavb.report.summary.verdict import verdict
 from cavb.report.summary.warnings import warnings
+from cavb.report.tables.leaders import leaders
 from cavb.report.tables.scores import study_tables
 from cavb.report.tables.table import Table
 
 _STYLES = ("", "bold", "underline")
+_WIDTH = 100
 
 
 def as_text(results: Analysis, styled: bool = False) -> str:
-    """With `styled`, the best model is bold and the second underlined, as in the paper."""
+    """The headline tables, the findings and the warnings. Only `styled` text can have bold."""
+    parts: list[Text | Grid] = []
+    for table in study_tables(results).values():
+        parts += [Text(table.title, "bold"), _grid(table), Text(table.note + "\n")]
+    for heading, text in verdict(results).items():
+        parts.append(Text.assemble((f"{heading}: ", "bold"), text))
+    # The indent sets off a traceback.
+    parts += [Text(), *(Text(line.replace("\n", "\n    ")) for line in warnings(results))]
+    return _rendered(parts, styled)
+
+
+def one_screen(results: Analysis, styled: bool = False) -> str:
+    """The answers, the leaders and every warning."""
+    parts: list[Text | Grid] = []
+    for heading, text in brief_findings(results).items():
+        parts.append(finding := Text(wrapped(f"{heading}: {text}")))
+        finding.stylize("bold", 0, len(heading) + 1)
+    if (table := leaders(results)).rows:
+        parts += [Text(), _grid(table), Text(wrapped(scope(results)))]
+    parts += [Text(), *(Text(wrapped(f"! {line}")) for line in brief_warnings(results))]
+    return _rendered(parts, styled).lstrip("\n")
+
+
+def wrapped(paragraph: str) -> str:
+    """To the terminal's width, with later lines indented. Names and options stay whole."""
+    return textwrap.fill(
+        paragraph,
+        min(shutil.get_terminal_size((_WIDTH, 0)).columns, _WIDTH),
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _rendered(parts: Iterable[Text | Grid], styled: bool) -> str:
     # Wide enough that no number is ever wrapped or cut short.
     console = Console(width=10_000, force_terminal=styled, force_jupyter=False, highlight=False)
     with console.capture() as captured:
-        for table in study_tables(results).values():
-            console.print(
-                Text(table.title, "bold"), _grid(table), Text(table.note + "\n"), sep="\n"
-            )
-        for heading, text in verdict(results).items():
-            console.print(Text.assemble((f"{heading}: ", "bold"), text))
-        console.print()
-        for line in warnings(results):
-            console.print(Text(line.replace("\n", "\n    ")))  # Sets off a traceback.
+        for part in parts:
+            console.print(part)
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
 
 

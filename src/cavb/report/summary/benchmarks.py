@@ -10,38 +10,40 @@ from cavb.report.words import entry_name, interval, number, percent
 from cavb.storage.tables import in_view
 
 
-def top_decile(study: Analysis) -> str:
-    return _against_benchmark(study, "long_only", "top decile", "holding every stock")
+def top_decile(study: Analysis, briefly: bool = False) -> str:
+    found = _against_benchmark(study, "long_only", "top decile", "holding every stock")
+    return " ".join(found[:1] if briefly else found)
 
 
-def named_portfolios(study: Analysis) -> str:
-    """A few sentences on each, for the entry that did best with it."""
+def named_portfolios(study: Analysis, briefly: bool = False) -> str:
+    """The outcome of each, for the entry that did best with it; unless `briefly`, its figures."""
     found = (
         _against_benchmark(study, name, f"portfolio {name}", "its benchmark")
         if own["benchmark"]
         else _alone(study, name)
         for name, own in study.manifest["settings"].get("portfolio", {}).items()
     )
-    return " ".join(filter(None, found))
+    return " ".join(text for each in found for text in (each[:1] if briefly else each))
 
 
-def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: str) -> str:
+def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: str) -> list[str]:
     ranked = dict(study.standings(f"sharpe_{portfolio}"))
     found = in_view(study.benchmarks, study.manifest["settings"]).filter(portfolio=portfolio)
     found = found.drop_nulls("information_ratio").sort("information_ratio", descending=True)
     rows = [row for row in found.rows(named=True) if (row["model"], row["k"]) in ranked]
     if not rows:
-        return ""
+        return []
     best = rows[0]
     text = f"The {called} of {entry_name((best['model'], best['k']))}"
     if len(rows) > 1:
         text += f", the best of {len(rows)} by information ratio,"
-    return (
-        f"{text} {_outcome(best, len(rows)).format(benchmark)}. After costs its Sharpe ratio is "
+    return [
+        f"{text} {_outcome(best, len(rows)).format(benchmark)}.",
+        "After costs its Sharpe ratio is "
         f"{number(best['sharpe'])} against {number(best['benchmark_sharpe'])}, its active return "
         f"{percent(best['active_return'], 1)}% a year, and its information ratio "
-        f"{number(best['information_ratio'])}{_interval(best)}."
-    )
+        f"{number(best['information_ratio'])}{_interval(best)}.",
+    ]
 
 
 def _outcome(row: Mapping[str, Any], tries: int) -> str:
@@ -59,17 +61,17 @@ def _outcome(row: Mapping[str, Any], tries: int) -> str:
     return "earned less than {}"
 
 
-def _alone(study: Analysis, portfolio: str) -> str:
+def _alone(study: Analysis, portfolio: str) -> list[str]:
     score = f"sharpe_{portfolio}"
     if not (ranked := study.standings(score)):
-        return ""
+        return []
     (model, k), value = ranked[0]
     rows = study.intervals.filter(model=model, k=k, score=score).rows(named=True)
-    best = f", the best of {len(ranked)}," if len(ranked) > 1 else ""
-    return (
+    best = f", the best of {len(ranked)} by that measure," if len(ranked) > 1 else ""
+    return [
         f"The portfolio {portfolio} of {entry_name((model, k))}{best} has a Sharpe ratio of "
         f"{number(value)} after costs{''.join(map(_interval, rows))}."
-    )
+    ]
 
 
 def _interval(row: Mapping[str, Any]) -> str:

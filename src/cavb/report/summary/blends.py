@@ -3,13 +3,13 @@
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import SIZE
 from cavb.report.entries import entries
-from cavb.report.words import R2_NAMES, entry_name, p_value, score_text
+from cavb.report.words import entry_name, p_clause, score_and_unit
 from cavb.storage.tables import Key
 
 _SCORES = {
     "predictive_r2_demeaned": "demeaned predictive R²",
     "sharpe_chosen": "default portfolio's Sharpe ratio after costs",
-    "sharpe_long_short": "long-short Sharpe ratio after costs",
+    "sharpe_long_short": "long-short deciles' Sharpe ratio after costs",
 }
 
 
@@ -31,12 +31,10 @@ def _compared(study: Analysis, key: Key, twin: Key) -> str:
     clauses, clear = [], set()
     for score in scores:
         own, equal = (standings[score][each] for each in (key, twin))
-        own_text, equal_text = (
-            score_text(score, value) + "%" * (score in R2_NAMES) for value in (own, equal)
-        )
+        own_text, equal_text = (score_and_unit(score, value) for value in (own, equal))
         pair = {"model": key[0], "k": key[1], "rival": twin[0], "rival_k": twin[1]}
         p = next(iter(study.comparisons.filter(score=score, **pair)["p_value"]), None)
-        test = "" if p is None else f" (p {'' if p < 0.001 else '= '}{p_value(p)})"
+        test = "" if p is None else f" {p_clause(p)}"
         clauses.append(f"its {_SCORES[score]} is {own_text} against {equal_text}{test}")
         if p is not None and p <= SIZE / len(scores):  # Bonferroni's bound
             clear.add(own > equal)
@@ -46,4 +44,4 @@ def _compared(study: Analysis, key: Key, twin: Key) -> str:
     elif clear:
         verdict = "both won and lost against"
     text = f"The weights of {entry_name(key)} {verdict} equal ones: {', and '.join(clauses)}."
-    return text.replace("p <", "p < ") if clauses else ""
+    return text if clauses else ""

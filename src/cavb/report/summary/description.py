@@ -1,5 +1,7 @@
 """What a study was given: its data, its schedule and its models."""
 
+import json
+import re
 from typing import Any
 
 from cavb.evaluation.analysis import Analysis
@@ -18,18 +20,29 @@ NO_RATE = (
     "risk-free rate, and the panel does not say whether its returns are. Run the study again with "
     "--risk-free and that factor file, or with --excess-returns if the rate is off already."
 )
+# Notes on the data that ask nothing of the user. The warnings give those that come to matter.
+_ROUTINE = re.compile(r"Filled [\d,]+ gaps? |No return followed |Kept [\d,]+ gains? above ")
+
+
+def source(manifest: dict[str, Any]) -> str:
+    data = manifest["data"]
+    return "SIMULATED data, not real stocks" if data["simulated"] else str(data["source"])
+
+
+def to_check(manifest: dict[str, Any]) -> list[str]:
+    """What the user must check before the wait: the description, less its routine notes."""
+    return [line for line in describe(manifest) if not _ROUTINE.match(line)]
 
 
 def describe(manifest: dict[str, Any]) -> list[str]:
     """The data and the schedule, which are known before anything is fitted."""
     data, settings, windows = manifest["data"], manifest["settings"], len(manifest["windows"])
-    source = "SIMULATED data, not real stocks" if data["simulated"] else data["source"]
     training = f"{settings['train_months']} training"
     if settings["expanding"]:
         training = f"an expanding training window, of {settings['train_months']} months at first,"
     lines = [
         *[PLACEBO] * settings["placebo"],
-        f"Panel: {source}; {counted(data['stocks'], 'stock')}, "
+        f"Panel: {source(manifest)}; {counted(data['stocks'], 'stock')}, "
         f"{counted(len(data['characteristics']), 'characteristic')}.",
         f"Timing: {settings['timing']}; {TIMING_IN_WORDS[settings['timing']]}.",
         f"Test months: {manifest['test_months']}, in {counted(windows, 'window')} with "
@@ -60,7 +73,26 @@ def model_descriptions(study: Analysis) -> dict[str, str]:
     known = {name: notes["description"] for name, notes in described.items()}
     known |= dict.fromkeys(manifest["own_forecasts"], "Your own table of forecasts")
     known[TRUTH] = "The model that made the simulated returns. It is a yardstick, and cannot win"
-    return {model_name(name): f"{known[name]}." for name, _ in entries(study) if known[name]}
+    return {
+        model_name(name): f"{known[name]}.{_as_variant(manifest, name)}"
+        for name, _ in entries(study)
+        if known[name]
+    }
+
+
+def _as_variant(manifest: dict[str, Any], name: str) -> str:
+    """How a model's settings differ from those of the simplest-named one of its description."""
+    models, settings = manifest["models"], manifest["settings"]["model"]
+    if name not in models or models[name]["is_users"]:
+        return ""
+    alike = (each for each in models if models[each]["description"] == models[name]["description"])
+    plain = min(alike, key=len)
+    changes = [
+        f"{setting} = {json.dumps(value)}"
+        for setting, value in settings[name].items()
+        if setting != "base" and value != settings[plain].get(setting)
+    ]
+    return f" Unlike {plain}, it has {listed(changes)}." if changes else ""
 
 
 def caveats(manifest: dict[str, Any]) -> list[str]:

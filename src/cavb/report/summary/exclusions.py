@@ -26,11 +26,16 @@ def set_aside(study: Analysis) -> str:
     return " ".join([*findings, f"{remedy}."])
 
 
-def lost_capital(study: Analysis, portfolios: tuple[str, ...] = ()) -> str:
-    """By default, of the portfolios in the summary's tables."""
+def ruined_portfolios(study: Analysis, portfolios: tuple[str, ...] = ()) -> pl.DataFrame:
+    """By default, among the portfolios in the summary's tables."""
     named = study.manifest["settings"].get("portfolio", ())
     portfolios = portfolios or ("long_short", "long_only", *RULES, *named)
-    ruined = study.ruined.filter(pl.col("portfolio").is_in(portfolios))
+    return study.ruined.filter(pl.col("portfolio").is_in(portfolios))
+
+
+def lost_capital(study: Analysis, portfolios: tuple[str, ...] = ()) -> str:
+    named = study.manifest["settings"].get("portfolio", ())
+    ruined = ruined_portfolios(study, portfolios)
     groups: dict[tuple[str, str], list[Key]] = {}
     for model, k, portfolio, drawdown in ruined["model", "k", "portfolio", "drawdown"].rows():
         name = portfolio_names(study, (model, k))[portfolio]

@@ -20,19 +20,25 @@ from cavb.words import listed
 
 
 def unlike_treatment(study: Analysis) -> list[str]:
+    """A sentence for each of the `differences`."""
+    return [line for lines in differences(study).values() for line in lines]
+
+
+def differences(study: Analysis) -> dict[str, list[str]]:
     """Among the fitted models that have scores. A setting counts only where it has an effect."""
     failed = failed_entries(study)
     scored = {name for name, k in entries(study) if (name, k) not in failed}
     models = [name for name in study.manifest["models"] if name in scored]
-    return [
-        *_training(study, models),
-        *_setting(study, "seeds", [name for name in models if is_random(study, name)]),
-        *_setting(
+    found = {
+        "training months": _training(study, models),
+        "seeds": _setting(study, "seeds", [name for name in models if is_random(study, name)]),
+        "premium": _setting(
             study, "premium", [name for name in models if premium_use(study, name) == "whole"]
         ),
-        *_history(study, models),
-        *_tuning(study, models),
-    ]
+        "history features": _history(study, models),
+        "tuning": _tuning(study, models),
+    }
+    return {aspect: lines for aspect, lines in found.items() if lines}
 
 
 def rule_tuning(study: Analysis, ruled: Sequence[Key]) -> str:
@@ -102,7 +108,10 @@ def _tuning(study: Analysis, models: list[str]) -> list[str]:
     untuned = [name for name in models if name not in tuned]
     if not (tuned and untuned):
         return []
-    return [f"Tuned on validation months: {_all(tuned)}. Not tuned: {_all(untuned)}."]
+    return [
+        f"The validation months chose among a model's own settings for {_all(tuned)}, but not for "
+        f"{_all(untuned)}."
+    ]
 
 
 def _all(names: list[str]) -> str:

@@ -9,7 +9,15 @@ from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.cost_words import costs_charged, own_costs_note, rebalancing
 from cavb.report.selection import TOO_OLD, rows_of
 from cavb.report.tables.table import Cell, Table
-from cavb.report.words import BENCHMARK_NAMES, TOO_SHORT, entry_name, number, percent, weighting
+from cavb.report.words import (
+    BENCHMARK_NAMES,
+    TOO_SHORT,
+    entry_name,
+    limit,
+    number,
+    percent,
+    weighting,
+)
 from cavb.storage.tables import Key, in_view
 
 _HEADINGS = [
@@ -68,7 +76,7 @@ def _cells(study: Analysis, row: Mapping[str, Any]) -> list[str | Cell]:
         *(percent(row["benchmark_return"], 1), number(row["benchmark_sharpe"])),
         *(percent(row["active_return"], 1), percent(row["tracking_error"], 1)),
         Cell(number(row["information_ratio"]), int(praised)),
-        *(number(row["low"]), number(row["high"])),
+        *(limit(row["low"]), limit(row["high"])),
     ]
 
 
@@ -87,6 +95,7 @@ def _note(study: Analysis) -> str:
         f"The {TOO_SHORT}."
         if study.metrics["months"][0] < FEWEST_MONTHS
         else "Low and high are the 95% interval. A ratio is bold only if it is significantly above "
-        "zero, and the Sharpe ratio is above the benchmark's.",
+        "zero, and the Sharpe ratio is above the benchmark's. Each row is tested alone, with no "
+        "allowance for how many were tried.",
     ]
     return " ".join(filter(None, sentences))

@@ -65,7 +65,8 @@ def survival(study: Analysis, k: int) -> Table:
         caps += f" That screen and value weights skip {data['caps_missing']:,} rows with no cap."
     main = weighting(settings).capitalize()
     return Table.of(
-        f"Does the profit survive? Long-short Sharpe ratios{at_k_words(k)}{rebalancing(settings)}",
+        f"Do the deciles' profits survive? Long-short Sharpe ratios{at_k_words(k)}"
+        f"{rebalancing(settings)}",
         ["Model"],
         [f"{main}/{name}" for name in ("Gross", "Net", "Net, a month late")]
         + list(variants.values())
@@ -119,7 +120,7 @@ def alphas(study: Analysis, key: Key) -> Table:
                 cell
                 for end in ("_gross", "")
                 for cell in (
-                    Cell(percent(row[f"alpha{end}"]), int((row[f"p_value{end}"] or 1) <= SIZE)),
+                    Cell(percent(row[f"alpha{end}"]), _is_real(row[f"p_value{end}"])),
                     number(row[f"t{end}"]),
                 )
             ),
@@ -141,10 +142,15 @@ def alphas(study: Analysis, key: Key) -> Table:
         rows,
         f"Against {', '.join(factors)}, in {found['long_short']['months']} of the "
         f"{study.metrics['months'][0]} test months, with Newey-West errors. "
-        "Bold is significant at 5%, allowing for how few the months are."
+        "A bold alpha differs from zero at the 5% level, allowing for how few the months are but "
+        "not for how many portfolios were tried."
         + f" {NO_RATE}"
         * rate_in_doubt(study.manifest, study.observed_factors),
     )
+
+
+def _is_real(p_value: float | None) -> int:
+    return int(p_value is not None and p_value <= SIZE)
 
 
 def _costs(study: Analysis) -> str:

@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.entries import has_banded_default, is_random, premium_use, tuned_settings
+from cavb.report.entries import all_tuned, has_banded_default, is_random, premium_use
 from cavb.report.selection import LeftOut, importance_shares, rows_of
 from cavb.report.tables.table import Table
 from cavb.report.words import BLANK, entry_name, number, percent
@@ -101,19 +101,38 @@ def models(study: Analysis) -> Table:
                 if own["refit"] and settings["val_months"]
                 else "training",
                 premia[premium_use(study, name)],
-                ", ".join(tuned_settings(study, name)) or "nothing",
+                _tuned(study, name),
                 "; ".join(f"{ending}: {count:,}" for ending, count in endings),
                 str(stages["seed"].n_unique()) if is_random(study, name) else BLANK,
                 BLANK if is_users else number(stages["seconds"].sum(), 1),
             )
         )
+    for name in (*study.manifest["blends"], *study.manifest["own_forecasts"]):
+        rows.append((name, BLANK, BLANK, _tuned(study, name), BLANK, BLANK, BLANK))
     labels = ["Model", "Months fitted on", "Premium", "Tuned", "How its stages of training ended"]
-    return Table.of("How each model was run", labels, ["Seeds", "Training (s)"], rows)
+    return Table.of(
+        "How each model was run",
+        labels,
+        ["Seeds", "Training (s)"],
+        rows,
+        "The premium is the factors' expected return, estimated from their past. Tuned is what "
+        "this study chose on validation months; a blend goes on learning from each test month once "
+        "it has passed. A seed is a random start, and the seeds' predictions are averaged.",
+    )
+
+
+def _tuned(study: Analysis, model: str) -> str:
+    """A user's model or table may have been tuned where the study cannot see it."""
+    manifest = study.manifest
+    is_users = model in manifest["own_forecasts"] or manifest["models"].get(model, {}).get(
+        "is_users"
+    )
+    return ", ".join(all_tuned(study, model)) or ("nothing by cavb" if is_users else "nothing")
 
 
 def choices(study: Analysis, key: Key) -> Table:
     tuned = study.tuning.filter((pl.col("part") != "fit") | pl.col("score").is_not_null())
-    trials = rows_of(tuned, key, "nothing was tuned for this model")
+    trials = rows_of(tuned, key, "the study tried no list of settings for this model")
     # Each kind of trading rule has a choice of its own. Before format 3, one was chosen of all.
     kind = pl.col("settings").str.json_path_match("$.rule")
     among = pl.when(pl.col("part") == "portfolio", has_banded_default(study)).then(kind)

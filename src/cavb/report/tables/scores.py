@@ -1,8 +1,7 @@
 """The headline tables. The first four have the paper's shape: models down, and K across."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from math import inf
+from functools import cache, partial
 
 import polars as pl
 
@@ -19,12 +18,14 @@ from cavb.report.selection import at_k
 from cavb.report.summary.description import caveats
 from cavb.report.summary.exclusions import lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
+from cavb.report.summary.leaders import is_surely_ahead, is_surely_positive, row_of, tries
 from cavb.report.tables import benchmarks, named
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     FAILED,
     R2_NAMES,
+    TOO_SHORT,
     has_no_k,
     model_name,
     number,
@@ -33,7 +34,7 @@ from cavb.report.words import (
     weighting,
     with_notes,
 )
-from cavb.storage.tables import NO_K, RULES, TRUTH
+from cavb.storage.tables import NO_K, RULES, TRUTH, in_view
 from cavb.words import listed
 
 # A model's rows of a table: each one's label, and its score in each group of columns.
@@ -62,6 +63,8 @@ def _r2(study: Analysis) -> Table:
         "Table 1. Out-of-sample R² (%)",
         ("Model", "Assets"),
         *_by_k(study, ("Total", "Predictive"), _for_all(study, lines)),
+        "Total R² is the share of returns explained, given each month's factors, and predictive R² "
+        "the share forecast from the past. Managed portfolios weight stocks by a characteristic. "
         "Forecasting every stock by the past market mean has a predictive R² of "
         f"{percent(study.metrics['predictive_r2_market_mean'][0])}%.",
     )
@@ -71,20 +74,22 @@ def _r2(study: Analysis) -> Table:
         for k in study.metrics.filter(model=TRUTH)["k"]
         if factor_models(study)
     ]
-    return with_notes(table, _blanks(table), _no_k(study), *truth, *caveats(study.manifest))
+    return with_notes(
+        table, _marks(study), _blanks(table), _no_k(study), *truth, *caveats(study.manifest)
+    )
 
 
 def _sharpe(study: Analysis) -> Table:
     lines = {"": ("sharpe_long_only", "sharpe_long_short")}
     table = Table(
-        f"Table 2. Annualised Sharpe ratios {_after_costs(study)}",
+        f"Table 2. Annualised Sharpe ratios of the deciles, {_after_costs(study)}",
         ("Model",),
         *_by_k(study, ("Long-only", "Long-short"), _for_all(study, lines)),
         "The top decile of forecasts, and the top minus the bottom; "
         f"{weighting(study.manifest['settings'])}.",
     )
     ruined = lost_capital(study, ("long_only", "long_short"))
-    return with_notes(table, _costs_note(study), _benchmark(study), ruined)
+    return with_notes(table, _costs_note(study), _marks(study), _benchmark(study), ruined)
 
 
 def _benchmark(study: Analysis) -> str:
@@ -95,7 +100,8 @@ def _benchmark(study: Analysis) -> str:
     # A table of forecasts that lacks some stocks has a benchmark that lacks them too.
     ratio = " to ".join(dict.fromkeys(map(number, [ratios[0], ratios[-1]])))
     return (
-        f"Holding every stock, at no cost, has {ratio}; a long-only ratio below that gets no mark."
+        f"Holding every stock, at no cost, has {ratio}. A long-only ratio is bold only if it "
+        "also beat that significantly."
     )
 
 
@@ -107,7 +113,7 @@ def _stricter_r2(study: Analysis) -> Table:
         *_by_k(study, ("Cross-fitted", "Demeaned"), _for_all(study, lines)),
         "Cross-fitted is total R² with the factors taken from the other half of the stocks. "
         "Demeaned is predictive R² without the guess at each month's mean: skill at telling "
-        "stocks apart.",
+        f"stocks apart. {_marks(study)}",
     )
 
 
@@ -123,21 +129,21 @@ def _rules(study: Analysis) -> Table:
     table = Table(
         f"Table 4. Long-short trading rules, {_after_costs(study)}",
         ("Model", "Rule"),
-        *_by_k(study, ("Sharpe", "Turnover"), lines),
+        *_by_k(study, ("Sharpe", "Turnover"), lines, marked=False),
         "The rules set their own weights, and hold microcaps unless the study was run without "
         "them. Turnover is dollars traded a month, for a dollar of capital.",
     )
     notes = _costs_note(study), rule_tuning(study, ruled), lost_capital(study, RULES)
-    return with_notes(table.unmarked(), *notes)
+    return with_notes(table, *notes)
 
 
 def _by_k(
-    study: Analysis, groups: Sequence[str], lines: Mapping[str, Lines]
+    study: Analysis, groups: Sequence[str], lines: Mapping[str, Lines], marked: bool = True
 ) -> tuple[list[tuple[str, str]], list[tuple[Sequence[str], list[Cell]]]]:
     """The columns, and each model's rows. If none of them has a K, a group is one column."""
     any_k = any(key[0] in lines and not has_no_k(key) for key in entries(study))
     factors = factor_counts(study) if any_k else [NO_K]
-    standings, failed = cache(study.standings), failed_entries(study)
+    winner, failed = cache(partial(_clear_winner, study)), failed_entries(study)
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:
@@ -148,12 +154,7 @@ def _by_k(
             return Cell(FAILED)
         if value is None and score in R2_NAMES:
             return Cell(BLANK)
-        rivals = {name: own for (name, its_k), own in standings(score) if its_k in (k, NO_K)}
-        # Being last is no distinction, however few ran.
-        podium = sorted(set(rivals.values()), reverse=True)[:-1][:2] if model in rivals else []
-        if podium and value <= (found[k][model].get(f"benchmark_{score}") or -inf):
-            podium = []
-        return Cell(score_text(score, value), podium.index(value) + 1 if value in podium else 0)
+        return Cell(score_text(score, value), int(marked and winner(score, k) == model))
 
     rows: list[tuple[Sequence[str], list[Cell]]] = []
     for model, own in lines.items():
@@ -163,6 +164,33 @@ def _by_k(
             rows.append(((name, line) if line else (name,), cells))
     columns = [(group, f"K={k}") if k else ("", group) for group in groups for k in factors]
     return columns, rows
+
+
+def _clear_winner(study: Analysis, score: str, k: int) -> str | None:
+    """The model that the tests put above zero, and above every other at this K, if there is one."""
+    ranked = [key for key, _ in study.standings(score) if key[1] in (k, NO_K)]
+    if len(ranked) < 2:
+        return None
+    best, *others = ranked
+    if score == "sharpe_long_only":
+        own = row_of(
+            in_view(study.benchmarks, study.manifest["settings"]), best, portfolio="long_only"
+        )
+        if not (own and benchmarks.beats_benchmark(own)):
+            return None
+    is_real = is_surely_positive(study, score, best, tries(study, score))
+    return best[0] if is_real and is_surely_ahead(study, score, best, others) else None
+
+
+def _marks(study: Analysis) -> str:
+    if len({model for model, _ in entries(study)} - {TRUTH}) < 2:
+        return ""
+    if study.intervals.is_empty():
+        return f"Nothing is bold, since {TOO_SHORT}."
+    return (
+        "A score is bold only if it is significantly above zero and above every other model's"
+        f"{' at that K' * bool(factor_counts(study))}, allowing for how many were tried."
+    )
 
 
 def _for_all(study: Analysis, lines: Lines) -> dict[str, Lines]:

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.evaluation.significance import SIZE
 from cavb.report.entries import entries, is_random, portfolio_names
 from cavb.report.selection import LeftOut, by_portfolio, require_months, rows_of
 from cavb.report.tables.table import Cell, Table
@@ -30,7 +29,7 @@ _TOO_WIDE = (
 _COMPARED = {
     "total_r2": "Total R² (%)",
     "predictive_r2_demeaned": "Predictive R², demeaned (%)",
-    "sharpe_long_short": "Long-short Sharpe ratio",
+    "sharpe_long_short": "Long-short deciles' Sharpe ratio after costs",
 }
 
 
@@ -122,8 +121,9 @@ def rivals(study: Analysis, key: Key) -> Table:
         ["Rival"],
         [f"{name}/{part}" for name in compared.values() for part in ("Lead", "95% interval", "p")],
         [(entry_name(rival), *cells) for rival, cells in rows],
-        "A lead is this model's score less the rival's. It is bold if p is 0.05 or less, unless "
-        "either was set aside or lost its capital. For R², p is from the Diebold-Mariano test. "
+        "A lead is this model's score less the rival's. It is bold if its interval excludes zero, "
+        "so a bold lead below zero is a loss. None is bold if either model was set aside or lost "
+        "its capital. "
         "Each row is tested alone, so up to one in twenty will pass by luck."
         + _too_wide(cells for _, cells in rows),
     )
@@ -132,9 +132,9 @@ def rivals(study: Analysis, key: Key) -> Table:
 def _gap(score: str, row: Mapping[str, Any] | None, compete: bool) -> list[str | Cell]:
     if row is None:
         return [BLANK if score in R2_NAMES else UNKNOWN] * 3
-    p = row["p_value"]
-    lead = Cell(score_text(score, row["difference"]), int(compete and p is not None and p <= SIZE))
-    return [lead, interval(score, row), p_value(p)]
+    is_clear = compete and row["low"] is not None and row["low"] * row["high"] > 0
+    lead = Cell(score_text(score, row["difference"]), int(is_clear))
+    return [lead, interval(score, row), p_value(row["p_value"])]
 
 
 def seed_spread(study: Analysis, key: Key) -> Table:

@@ -1,0 +1,166 @@
+"""The answers to three questions: what explains returns, forecasts them, and survives costs."""
+
+from typing import NamedTuple
+
+from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.significance import DIGITS, SIZE
+from cavb.report.entries import portfolio_in_words
+from cavb.report.summary.leaders import (
+    best_portfolios,
+    is_surely_ahead,
+    is_surely_positive,
+    long_short_portfolios,
+    row_of,
+    tries,
+)
+from cavb.report.words import R2_NAMES, entry_name, interval, p_clause, score_and_unit, score_text
+from cavb.storage.tables import TRUTH, Key
+
+EXPLAINS, FORECASTS, SURVIVES = (
+    "What explains returns",
+    "What forecasts them",
+    "What survives costs",
+)
+_NONE_LEFT = "No result is left to rank."
+
+
+class Answer(NamedTuple):
+    """Sentences on the leader's score, its `lead` over a rival, the rest of the `field`, and the
+    score of a simulation's true model."""
+
+    leader: str
+    lead: str = ""
+    field: str = ""
+    truth: str = ""
+
+
+def answers(study: Analysis) -> dict[str, Answer]:
+    """By the question. There are none if every model failed."""
+    found = {
+        EXPLAINS: _on_r2(study, "total_r2", "total R² on stocks"),
+        FORECASTS: _on_r2(study, "predictive_r2_demeaned", "demeaned predictive R²"),
+        SURVIVES: _on_trading(study),
+    }
+    if not any(found.values()):
+        return {}
+    lacking = {
+        EXPLAINS: "Not tested, as that takes the scores of a factor model.",
+        FORECASTS: "Not tested, as no forecast is in the units of a return.",
+        SURVIVES: "Not tested, as no long-short portfolio was traded in enough months.",
+    }
+    return {question: answer or Answer(lacking[question]) for question, answer in found.items()}
+
+
+def _on_r2(study: Analysis, score: str, what: str) -> Answer | None:
+    ranked, tried = study.standings(score), tries(study, score)
+    if not ranked:
+        return Answer(_NONE_LEFT) if tried else None
+    leader, value = ranked[0]
+    claim = f"the highest {what}," if len(ranked) > 1 else f"a {what} of"
+    text = f"{entry_name(leader)} has {claim} {_estimate(study, score, leader, value)}"
+    if len(ranked) < tried:
+        text = f"Of those not set aside, {text}"
+    # Any factor model explains something, so total R² is not held against zero.
+    text = f"{text}." if score == "total_r2" else _against_zero(study, score, leader, tried, text)
+    return Answer(text, _lead(study, score, "It"), _field(study, score), _truth(study, score))
+
+
+def _on_trading(study: Analysis) -> Answer | None:
+    ranked = best_portfolios(study)
+    tried = tries(study, *(f"sharpe_{name}" for name in long_short_portfolios(study)))
+    if not ranked:
+        return Answer(_NONE_LEFT) if tried else None
+    leader, portfolio, value = ranked[0]
+    score, claim = f"sharpe_{portfolio}", "a Sharpe ratio after costs of"
+    if tried > 1:
+        among = "tried" if len(ranked) == tried else f"that can be ranked ({tried} were tried)"
+        claim = (
+            f"the highest Sharpe ratio after costs of the {len(ranked)} long-short portfolios "
+            f"{among},"
+            if len(ranked) > 1
+            else f"the only Sharpe ratio after costs {among},"
+        )
+    text = (
+        f"The {portfolio_in_words(study, leader, portfolio)} of {entry_name(leader)} has {claim} "
+        f"{_estimate(study, score, leader, value)}"
+    )
+    return Answer(
+        _against_zero(study, score, leader, tried, text),
+        _lead(study, score, "Traded alike, it"),
+        _field(study, score),
+        _truth(study, score),
+    )
+
+
+def _truth(study: Analysis, score: str) -> str:
+    own = study.metrics.filter(model=TRUTH)[score].drop_nulls()
+    return "".join(f"The true model, unranked, has {score_and_unit(score, each)}." for each in own)
+
+
+def _estimate(study: Analysis, score: str, key: Key, value: float) -> str:
+    own, text = row_of(study.intervals, key, score=score), score_and_unit(score, value)
+    if own.get("low") is not None:
+        return f"{text} (95% interval {interval(score, own)})"
+    if own.get("p_value") is not None:
+        return f"{text} (the months cannot tell its true size)"
+    return text
+
+
+def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) -> str:
+    """The `text` as sentences that also say whether the score is more than luck."""
+    own = row_of(study.intervals, key, score=score)
+    if own.get("p_value") is None:
+        return f"{text}."
+    if is_surely_positive(study, score, key, tried):
+        return f"{text}, which is above zero{f' even allowing for {tried} tries' * (tried > 1)}."
+    if own["p_value"] > SIZE:
+        doubt = "cannot be told from zero"
+    elif own["estimate"] < 0:
+        doubt = "is below zero"
+    else:
+        doubt = f"could be the luck of {tried} tries"
+    # A lower score that is steadier may pass where the highest does not.
+    portfolios = [f"sharpe_{name}" for name in long_short_portfolios(study)]
+    scores = [score] if score in R2_NAMES else portfolios
+    ranked = {(*key, each) for each in scores for key, _ in study.standings(each)}
+    tests = study.intervals.select("model", "k", "score", "estimate", "p_value").drop_nulls()
+    if any(row[:3] in ranked and row[3] > 0 and row[4] * tried <= SIZE for row in tests.rows()):
+        return f"{text}, which {doubt}, though a lower and steadier one is surely above zero."
+    return f"Nothing clearly does. {text}, which {doubt}."
+
+
+def _lead(study: Analysis, score: str, subject: str) -> str:
+    (leader, value), *others = study.standings(score)
+    if not others:
+        return ""
+    # The same model with one more factor is a less telling rival than another model.
+    rival, second = next((each for each in others if each[0][0] != leader[0]), others[0])
+    if round(value - second, DIGITS) == 0:
+        return f"{subject} ties with {entry_name(rival)}."
+    lead = score_text(score, value - second)
+    text = f"{subject} leads {entry_name(rival)} by {'under 0.01' if lead == '0.00' else lead}"
+    text += " points" * (score in R2_NAMES)
+    found = row_of(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score)
+    if (p := found.get("p_value")) is None:
+        return f"{text}."
+    if p > SIZE:
+        return f"{text}, which is not significant {p_clause(p)}."
+    if is_surely_ahead(study, score, leader, [rival]):
+        return f"{text}, which is significant {p_clause(p)}."
+    return (
+        f"{text}, which is significant alone {p_clause(p)}, but not once the number tried is "
+        "allowed for."
+    )
+
+
+def _field(study: Analysis, score: str) -> str:
+    field = study.confidence_sets.filter(score=score)
+    if len(field) <= 2:
+        return ""
+    kept, by = field.filter("included"), "" if score in R2_NAMES else " by mean return"
+    among = f"the {len(field)} {'ranked' if score in R2_NAMES else 'decile portfolios ranked'}"
+    if len(kept) == len(field):
+        return f"None of {among} is clearly worse than the best{by}."
+    if len(kept) > 1:
+        return f"Of {among}, {len(kept)} could be the best{by}."
+    return f"Of {among}, {entry_name(kept.row(0)[:2])} is the clear best{by}."

@@ -22,7 +22,7 @@ def test_simulate_then_run_prints_one_screen_and_fills_the_folder(tmp_path):
     assert "min left" in result.stderr
     metrics = pl.read_csv(tmp_path / "study" / "metrics.csv")
     lines = result.stdout.splitlines()
-    assert len(lines) <= 34 and max(map(len, lines)) <= 100 and lines[-1].endswith("report.html")
+    assert len(lines) <= 32 and max(map(len, lines)) <= 100 and lines[-1].endswith("report.html")
     full = cavb_command("report", "study", "--full", cwd=tmp_path).stdout
     rows = [line.split() for line in full.splitlines() if line.startswith("ipca")]
     r2 = [*metrics["total_r2"], *metrics["predictive_r2"]]

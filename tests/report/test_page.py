@@ -129,8 +129,7 @@ def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
         net = study.portfolios.filter(model=model, k=k, portfolio="long_short")["net"]
         assert drawn == pytest.approx(net.sum(), rel=1e-3)
         assert f"K={k}" in page.inner_text("[data-name=survival]:visible h3")
-    best = page.locator("#scores table").first.locator(".place1").first.inner_text()
-    assert best == f"{100 * study.metrics.filter(k=1)['total_r2'].max():.2f}"
+    assert f"{100 * study.metrics['total_r2'].max():.2f}" in page.inner_text("#scores table")
     economics = page.inner_text("#economics")
     assert (
         "left out: the panel has no market caps" in economics and "value weights" not in economics
@@ -218,9 +217,8 @@ def test_the_command_rescores_and_exports_without_the_fits(study, folder, tmp_pa
     sharpe = expected["sharpe_long_short"]
     assert pl.read_csv(tmp_path / "tables/metrics.csv")["sharpe_long_short"].equals(sharpe)
     assert pl.read_csv(tmp_path / "tables/sharpe.csv")["Long-short K=2"].equals(sharpe.round(2))
-    best, second = (f"{x:.2f}".replace("-", "$-$") for x in sharpe.sort(descending=True)[:2])
     latex = (tmp_path / "tables/sharpe.tex").read_text()
-    assert rf"\textbf{{{best}}}" in latex and rf"\underline{{{second}}}" in latex
+    assert f"{sharpe.max():.2f}" in latex and r"\textbf" not in latex  # Its lead could be luck.
     for action, target in (
         (study.save_tables, folder),
         (study.save_report, folder / "metrics.csv"),

@@ -1,6 +1,5 @@
 """`cavb run` and `cavb demo`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,7 +42,6 @@ def demo(
 def _finish(study: "cavb.Study", out: Path) -> None:
     print()
     study.show(brief=True)
-    print(f"\nTo print the paper's tables: cavb report {shlex.quote(str(out))} --full")
-    print(f"The report is {out / 'report.html'}")
+    print(f"\nThe report is {out / 'report.html'}")
     if len(study.failed):
         raise typer.Exit(1)

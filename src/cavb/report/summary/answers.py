@@ -21,17 +21,16 @@ EXPLAINS, FORECASTS, SURVIVES = (
     "What forecasts them",
     "What survives costs",
 )
-_NONE_LEFT = "No result is left to rank."
 
 
 class Answer(NamedTuple):
-    """Sentences on the leader's score, its `lead` over a rival, the rest of the `field`, and the
-    score of a simulation's true model."""
+    """One answer in two lengths. The full one adds the rivals' scores and the tests."""
 
-    leader: str
-    lead: str = ""
-    field: str = ""
-    truth: str = ""
+    brief: str
+    full: str
+
+
+_NONE_LEFT = Answer(*["No result is left to rank."] * 2)
 
 
 def answers(study: Analysis) -> dict[str, Answer]:
@@ -48,13 +47,15 @@ def answers(study: Analysis) -> dict[str, Answer]:
         FORECASTS: "Not tested, as no forecast is in the units of a return.",
         SURVIVES: "Not tested, as no long-short portfolio was traded in enough months.",
     }
-    return {question: answer or Answer(lacking[question]) for question, answer in found.items()}
+    return {
+        question: answer or Answer(*[lacking[question]] * 2) for question, answer in found.items()
+    }
 
 
 def _on_r2(study: Analysis, score: str, what: str) -> Answer | None:
     ranked, tried = study.standings(score), tries(study, score)
     if not ranked:
-        return Answer(_NONE_LEFT) if tried else None
+        return _NONE_LEFT if tried else None
     leader, value = ranked[0]
     claim = f"the highest {what}," if len(ranked) > 1 else f"a {what} of"
     text = f"{entry_name(leader)} has {claim} {_estimate(study, score, leader, value)}"
@@ -62,14 +63,14 @@ def _on_r2(study: Analysis, score: str, what: str) -> Answer | None:
         text = f"Of those not set aside, {text}"
     # Any factor model explains something, so total R² is not held against zero.
     text = f"{text}." if score == "total_r2" else _against_zero(study, score, leader, tried, text)
-    return Answer(text, _lead(study, score, "It"), _field(study, score), _truth(study, score))
+    return _beside_rivals(study, score, text)
 
 
 def _on_trading(study: Analysis) -> Answer | None:
     ranked = best_portfolios(study)
     tried = tries(study, *(f"sharpe_{name}" for name in long_short_portfolios(study)))
     if not ranked:
-        return Answer(_NONE_LEFT) if tried else None
+        return _NONE_LEFT if tried else None
     leader, portfolio, value = ranked[0]
     score, claim = f"sharpe_{portfolio}", "a Sharpe ratio after costs of"
     if tried > 1:
@@ -84,12 +85,13 @@ def _on_trading(study: Analysis) -> Answer | None:
         f"The {portfolio_in_words(study, leader, portfolio)} of {entry_name(leader)} has {claim} "
         f"{_estimate(study, score, leader, value)}"
     )
-    return Answer(
-        _against_zero(study, score, leader, tried, text),
-        _lead(study, score, "Traded alike, it"),
-        _field(study, score),
-        _truth(study, score),
-    )
+    return _beside_rivals(study, score, _against_zero(study, score, leader, tried, text))
+
+
+def _beside_rivals(study: Analysis, score: str, text: str) -> Answer:
+    lead = _lead(study, score)
+    full = text, lead.full, _field(study, score), _truth(study, score)
+    return Answer(f"{text} {lead.brief}".strip(), " ".join(filter(None, full)))
 
 
 def _truth(study: Analysis, score: str) -> str:
@@ -129,28 +131,28 @@ def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) 
     return f"Nothing clearly does. {text}, which {doubt}."
 
 
-def _lead(study: Analysis, score: str, subject: str) -> str:
+def _lead(study: Analysis, score: str) -> Answer:
     (leader, value), *others = study.standings(score)
     if not others:
-        return ""
+        return Answer("", "")
     # The same model with one more factor is a less telling rival than another model.
     rival, second = next((each for each in others if each[0][0] != leader[0]), others[0])
+    name, subject = entry_name(rival), "It" if score in R2_NAMES else "Traded alike, it"
     if round(value - second, DIGITS) == 0:
-        return f"{subject} ties with {entry_name(rival)}."
+        return Answer(*[f"{subject} ties with {name}."] * 2)
     lead = score_text(score, value - second)
-    text = f"{subject} leads {entry_name(rival)} by {'under 0.01' if lead == '0.00' else lead}"
+    text = f"{subject} leads {name} by {'under 0.01' if lead == '0.00' else lead}"
     text += " points" * (score in R2_NAMES)
     found = row_of(study.comparisons, leader, rival=rival[0], rival_k=rival[1], score=score)
     if (p := found.get("p_value")) is None:
-        return f"{text}."
-    if p > SIZE:
-        return f"{text}, which is not significant {p_clause(p)}."
-    if is_surely_ahead(study, score, leader, [rival]):
-        return f"{text}, which is significant {p_clause(p)}."
-    return (
-        f"{text}, which is significant alone {p_clause(p)}, but not once the number tried is "
-        "allowed for."
-    )
+        return Answer("", f"{text}.")
+    is_sure = is_surely_ahead(study, score, leader, [rival])
+    if is_sure or p > SIZE:
+        test = f"{'significant' if is_sure else 'not significant'} {p_clause(p)}"
+    else:
+        test = f"significant alone {p_clause(p)}, but not once the number tried is allowed for"
+    brief = f"Its lead over {name} {'is significant' if is_sure else 'could be luck'}."
+    return Answer(brief, f"{text}, which is {test}.")
 
 
 def _field(study: Analysis, score: str) -> str:

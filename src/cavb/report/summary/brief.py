@@ -4,7 +4,6 @@ from cavb.evaluation.analysis import RUIN, Analysis
 from cavb.report.cost_words import costs_charged, own_costs_note, rebalancing
 from cavb.report.summary.answers import answers
 from cavb.report.summary.benchmarks import named_portfolios, top_decile
-from cavb.report.summary.description import source
 from cavb.report.summary.exclusions import ruined_portfolios, set_aside
 from cavb.report.summary.fairness import differences
 from cavb.report.summary.verdict import untested, with_k_explained
@@ -17,17 +16,16 @@ def scope(study: Analysis) -> str:
     """What the findings are of."""
     manifest, settings = study.manifest, study.manifest["settings"]
     return (
-        f"Panel: {source(manifest)}. Tested on {manifest['test_months']}, after costs of "
-        f"{costs_charged(study)}. The deciles are {weighting(settings)}{rebalancing(settings)}. "
-        f"{own_costs_note(study)}"
+        f"{'SIMULATED data, tested' if manifest['data']['simulated'] else 'Tested'} on "
+        f"{manifest['test_months']}, after costs of {costs_charged(study)}. Deciles are "
+        f"{weighting(settings)}{rebalancing(settings)}. {own_costs_note(study)}"
     )
 
 
 def brief_findings(study: Analysis) -> dict[str, str]:
     """The three answers, and the outcome of the long-only and the named portfolios."""
     findings = {"Set aside": set_aside(study)}
-    for asked, answer in answers(study).items():
-        findings[asked] = " ".join(filter(None, [answer.leader, answer.lead]))
+    findings |= {asked: answer.brief for asked, answer in answers(study).items()}
     # A user who named portfolios came for those, and not for the top decile.
     if named := named_portfolios(study, briefly=True):
         findings["Named portfolios"] = named

@@ -24,11 +24,6 @@ NO_RATE = (
 _ROUTINE = re.compile(r"Filled [\d,]+ gaps? |No return followed |Kept [\d,]+ gains? above ")
 
 
-def source(manifest: dict[str, Any]) -> str:
-    data = manifest["data"]
-    return "SIMULATED data, not real stocks" if data["simulated"] else str(data["source"])
-
-
 def to_check(manifest: dict[str, Any]) -> list[str]:
     """What the user must check before the wait: the description, less its routine notes."""
     return [line for line in describe(manifest) if not _ROUTINE.match(line)]
@@ -37,12 +32,13 @@ def to_check(manifest: dict[str, Any]) -> list[str]:
 def describe(manifest: dict[str, Any]) -> list[str]:
     """The data and the schedule, which are known before anything is fitted."""
     data, settings, windows = manifest["data"], manifest["settings"], len(manifest["windows"])
+    source = "SIMULATED data, not real stocks" if data["simulated"] else data["source"]
     training = f"{settings['train_months']} training"
     if settings["expanding"]:
         training = f"an expanding training window, of {settings['train_months']} months at first,"
     lines = [
         *[PLACEBO] * settings["placebo"],
-        f"Panel: {source(manifest)}; {counted(data['stocks'], 'stock')}, "
+        f"Panel: {source}; {counted(data['stocks'], 'stock')}, "
         f"{counted(len(data['characteristics']), 'characteristic')}.",
         f"Timing: {settings['timing']}; {TIMING_IN_WORDS[settings['timing']]}.",
         f"Test months: {manifest['test_months']}, in {counted(windows, 'window')} with "

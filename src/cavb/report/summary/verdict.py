@@ -22,7 +22,7 @@ from cavb.storage.tables import TRUTH, in_view
 def verdict(study: Analysis) -> dict[str, str]:
     """A few sentences under each heading. Only results that were set aside precede the answers."""
     findings = {"Set aside": set_aside(study)}
-    findings |= {asked: " ".join(filter(None, answer)) for asked, answer in answers(study).items()}
+    findings |= {asked: answer.full for asked, answer in answers(study).items()}
     findings |= {
         "Significance": untested(study),
         "Lost capital": lost_capital(study),

@@ -1,6 +1,6 @@
 """The short table of the entries that lead on some question."""
 
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, portfolio_names
@@ -21,7 +21,7 @@ def leaders(study: Analysis) -> Table:
     traded = best_portfolios(study)
     orders = [[each[0] for each in ranked] for ranked in (traded, *map(study.standings, _R2))]
     winners = [order[0] for order in orders if order]
-    placed = [key for key in chain(*zip_longest(*orders)) if key]
+    placed = [key for place in zip_longest(*orders) for key in place if key]
     best_of_each: dict[str, Key] = {}
     for key in placed:
         best_of_each.setdefault(key[0], key)

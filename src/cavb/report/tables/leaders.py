@@ -19,7 +19,8 @@ def leaders(study: Analysis) -> Table:
     A simulation's true model comes last, with its deciles.
     """
     traded = best_portfolios(study)
-    orders = [[each[0] for each in ranked] for ranked in (traded, *map(study.standings, _R2))]
+    orders = [[key for key, _, _ in traded]]
+    orders += [[key for key, _ in study.standings(score)] for score in _R2]
     winners = [order[0] for order in orders if order]
     placed = [key for place in zip_longest(*orders) for key in place if key]
     best_of_each: dict[str, Key] = {}

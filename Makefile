@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-slow test-install lint bench reproduce
+.PHONY: demo test test-slow test-install lint docs pictures bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/cavb demo
@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-slow: $(VENV)/.installed-dev
+test-slow: $(VENV)/.installed-dev $(VENV)/.installed-docs
 	$(BIN)/pytest -m slow
 
 # A plain install, with every direct dependency at the lowest version that pyproject.toml allows.
@@ -25,6 +25,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-docs
+	$(BIN)/python manual/build_site.py
+
+pictures: $(VENV)/.installed-dev
+	$(BIN)/python manual/pictures.py
+
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/speed.py $(BENCH)
 
@@ -38,4 +44,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(VENV)/.installed-docs: $(VENV)/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[docs]"
 	touch $@

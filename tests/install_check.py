@@ -1,4 +1,4 @@
-"""Run the README's commands and Python on a small simulated panel, as `make test-install` does.
+"""Run the README's commands and Python, as `make test-install` does.
 
 Run it with the Python of a plain install. Only that install's own programs are on the PATH, as in
 a slim container, and its home folder is empty.
@@ -13,8 +13,6 @@ from tempfile import TemporaryDirectory
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
 BIN = Path(sys.executable).parent
-# Long enough for the default window, and then a year of tests.
-SIMULATE = "cavb simulate --out panel.parquet --stocks 40 --months 372 --characteristics 8"
 # Beyond the README: pandas, and a format that has a library of its own.
 OTHER_PAGES = """
 import cavb, pandas
@@ -31,7 +29,7 @@ def main() -> None:
     lines = re.findall(r"^cavb .*$", README, re.MULTILINE)
     programs = re.findall(r"^```python\n(.*?)^```$", README, re.MULTILINE | re.DOTALL)
     assert lines and programs, "The README has no examples."
-    commands = [shlex.split(line, comments=True) for line in (SIMULATE, *lines, "cavb demo")]
+    commands = [shlex.split(line, comments=True) for line in (*lines, "cavb demo")]
     commands += [["python", "-c", program] for program in (*programs, OTHER_PAGES)]
     with TemporaryDirectory() as folder:
         bare = {"PATH": str(BIN), "HOME": folder, "PYTHONUTF8": "1"}

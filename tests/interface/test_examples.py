@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from follow import BLOCK
 from support import BRIEF
 
 import cavb
@@ -21,10 +22,9 @@ from cavb.study.plan import make_plan
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run -->\s*)?^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+# Their Python needs the files that their commands write, so test_manual.py follows them whole.
+FOLLOWED = ("tutorial.md", "researchers.md")
 COMMAND = re.compile(r"^\s*(?:\$ )?(?:\S*/)?cavb( .*)$", re.MULTILINE)
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, *languages):
@@ -72,7 +72,7 @@ def test_python_runs_and_toml_is_accepted(page, folder):
             assert make_plan({}, "study.toml").specs
         elif language == "python":
             program = ast.parse(code, page.name)
-            if not skipped:
+            if not skipped and page.name not in FOLLOWED:
                 exec(compile(program, page.name, "exec"), names)
 
 
@@ -100,9 +100,3 @@ def test_commands_parse(page):
 def test_a_wrong_command_does_not_parse(line):
     with pytest.raises(Exception, match=r"No such option|Missing|valid"):
         parse(line)
-
-
-@each_page
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -28,9 +28,10 @@ def test_the_page_leads_from_a_panel_and_holdings_to_two_trade_lists(tmp_path, m
             shutil.move(*arguments)
         else:
             printed.append(CliRunner().invoke(app, arguments, catch_exceptions=False).output)
-    for shown, line in zip(blocks("text")[0].splitlines(), printed[1].splitlines(), strict=False):
+    for shown, line in zip(blocks("text")[0].splitlines(), printed[2].splitlines(), strict=False):
         assert shown.split()[:2] == line.split()[:2]
-    assert "drifted by the returns of 2022-12" in printed[2]
+    assert "drifted by the returns of 2022-12" in printed[3]
+    assert "core" in printed[0] and Path("study/report.html").exists()
     for month in ("2022-12", "2023-01"):
         trades = pl.read_csv(f"trades-{month}.csv")
         assert all(f"`{column}`" in PAGE for column in trades.columns)

@@ -16,6 +16,8 @@ from cavb.api.estimators.catalogue import ESTIMATORS
 
 SECTION = re.compile(r"^(\w+)\n-{3,}\n((?:.+\n?)+)", re.MULTILINE)
 ENTRY = re.compile(r"^([\w*, ]+?) : (.*)$", re.MULTILINE)
+# The types are in the signatures, and an entry may name several parameters.
+UNTYPED: Any = {"warn_missing_types": False, "warn_unknown_params": False}
 
 
 def in_long_form(docstring: str) -> str:
@@ -32,6 +34,8 @@ def in_long_form(docstring: str) -> str:
 
 class Complete(griffe.Extension):
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        for name in cavb._API:  # In cavb.api, some functions share a name with their module.
+            pkg.set_member(name, griffe.Alias(name, f"{getattr(cavb, name).__module__}.{name}"))
         for name in ESTIMATORS:
             pkg.set_member(name, _estimator(name))
         for member in _walk(pkg):
@@ -39,7 +43,9 @@ class Complete(griffe.Extension):
                 _describe_property(member)
             if member.docstring:
                 text = in_long_form(member.docstring.value)
-                member.docstring = griffe.Docstring(text, parent=member)
+                member.docstring = griffe.Docstring(
+                    text, parent=member, parser="numpy", parser_options=UNTYPED
+                )
 
 
 def _walk(parent: Any) -> Iterator[Any]:

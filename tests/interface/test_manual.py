@@ -129,4 +129,5 @@ def test_the_site_builds_and_is_searched_from_disk_with_no_network():
         page.wait_for_url("**/reference.html*")
         text = page.locator("article").inner_text()
     assert "The number of latent factors." in text and "A row of scores for each model" in text
+    assert "\nParameters\n" not in text and "panel (Source) – A path" in text
     assert errors == [] and [url for url in asked if not url.startswith(("file:", "data:"))] == []

@@ -1,6 +1,6 @@
 """An extension of Griffe, which reads the docstrings for the API reference from the source.
 
-It adds what exists only when the package runs, and sets out parameters as Griffe expects them.
+It adds what exists only when the package runs, and sets out the lists of parameters.
 """
 
 import inspect
@@ -15,21 +15,18 @@ import cavb
 from cavb.api.estimators.catalogue import ESTIMATORS
 
 SECTION = re.compile(r"^(\w+)\n-{3,}\n((?:.+\n?)+)", re.MULTILINE)
-ENTRY = re.compile(r"^([\w*, ]+?) : (.*)$", re.MULTILINE)
-# The types are in the signatures, and an entry may name several parameters.
-UNTYPED: Any = {"warn_missing_types": False, "warn_unknown_params": False}
+ENTRY = re.compile(r"^([\w*][\w*, ]*?)(?: : |\n    )(.*(?:\n .*)*)", re.MULTILINE)
 
 
-def in_long_form(docstring: str) -> str:
-    """Our `name : meaning` as numpydoc's long form, which has the meaning on the next line."""
+def as_markdown(docstring: str) -> str:
+    """With each section as a list. An entry may name several parameters, which Griffe's own
+    parser would repeat, each with the type of the first."""
 
-    def section(found: re.Match[str]) -> str:
-        title, entries = found[1], found[2]
-        if title == "Returns":  # Ours is a sentence, which would be taken for a type.
-            return f"**Returns:** {entries}"
-        return found[0].replace(entries, ENTRY.sub(r"\1\n    \2", entries))
+    def entry(found: re.Match[str]) -> str:
+        names = ", ".join(f"`{name}`" for name in found[1].split(", "))
+        return f"- {names}: {' '.join(found[2].split())}"
 
-    return SECTION.sub(section, docstring)
+    return SECTION.sub(lambda found: f"**{found[1]}**\n\n{ENTRY.sub(entry, found[2])}", docstring)
 
 
 class Complete(griffe.Extension):
@@ -42,10 +39,7 @@ class Complete(griffe.Extension):
             if member.is_attribute and member.parent.is_class and not member.docstring:
                 _describe_property(member)
             if member.docstring:
-                text = in_long_form(member.docstring.value)
-                member.docstring = griffe.Docstring(
-                    text, parent=member, parser="numpy", parser_options=UNTYPED
-                )
+                member.docstring.value = as_markdown(member.docstring.value)
 
 
 def _walk(parent: Any) -> Iterator[Any]:

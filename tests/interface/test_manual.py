@@ -125,9 +125,9 @@ def test_the_site_builds_and_is_searched_from_disk_with_no_network():
         page.goto((ROOT / SITE["site_dir"] / "index.html").as_uri())
         page.locator(".md-search__button").click()
         page.get_by_role("combobox").fill("load_model")
-        page.get_by_role("link").filter(has_text="Open a saved model").click()
+        page.get_by_role("option").filter(has_text="Open a saved model").click()
         page.wait_for_url("**/reference.html*")
         text = page.locator("article").inner_text()
     assert "The number of latent factors." in text and "A row of scores for each model" in text
-    assert "\nParameters\n" not in text and "panel (Source) – A path" in text
+    assert "no_short, no_trade: Tables of ids" in text and "Ask a fitted model about" not in text
     assert errors == [] and [url for url in asked if not url.startswith(("file:", "data:"))] == []

@@ -70,7 +70,10 @@ class CAVBAlpha(CAVBPlus):
     `history`, they see only the panel's own characteristics. The other settings are its CAVB's.
     """
 
-    description = "CAVB for risk, and a blend of trees, networks and ridges for forecasts"
+    description = (
+        "A blend of boosted trees, neural networks and ridge regressions forecasts returns, and "
+        "the factors of contrastive adversarial variational Bayes (CAVB) explain them"
+    )
     pipeline: ClassVar[dict[str, Any]] = {"seeds": 1, "premium": "shrunk", "rules": True}
 
     history: bool = True

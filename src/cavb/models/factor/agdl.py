@@ -37,7 +37,9 @@ class FittedAGDL(FittedDiscount):
 class AGDL(DiscountModel):
     """`sparsity` penalises the entropy of the mean attention."""
 
-    description = "A discount factor with sparse attention over the characteristics"
+    description = (
+        "Attention-guided deep learning: a discount factor with sparse attention to characteristics"
+    )
 
     attention_units: int = 16
     sparsity: float = 0.05

@@ -34,7 +34,10 @@ class CAVB(EncoderModel, QuantileModel):
     paper, which docs/models.md explains.
     """
 
-    description = "A variational autoencoder whose loadings come from a network of quantiles"
+    description = (
+        "Contrastive adversarial variational Bayes (CAVB), or a simpler form of it: factors from a "
+        "variational autoencoder, and loadings from a network that predicts returns' quantiles"
+    )
 
     l1: float = QuantileModel.l1
     joint: bool = False

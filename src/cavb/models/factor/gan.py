@@ -18,7 +18,9 @@ _STOCKS_A_STEP = 32
 
 @dataclass(frozen=True, kw_only=True)
 class GAN(DiscountModel):
-    description = "A discount factor that is trained against an adversary"
+    description = (
+        "A generative adversarial network (GAN): a discount factor trained against an adversary"
+    )
 
     instruments: int = 8
     adversary_hidden: tuple[int, ...] = ()

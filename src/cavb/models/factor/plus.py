@@ -67,7 +67,10 @@ class CAVBPlus(QuantileModel):
     then picks out the characteristics that matter, and a fit on those alone is kept if better.
     """
 
-    description = "CAVB that starts from IPCA, and solves for its factors through its loadings"
+    description = (
+        "Contrastive adversarial variational Bayes (CAVB), a network of returns' quantiles, which "
+        "here starts from linear loadings and finds its factors by regression on its loadings"
+    )
     pipeline: ClassVar[dict[str, Any]] = {"seeds": 3, "premium": "shrunk", "rules": True}
 
     refit: bool = True

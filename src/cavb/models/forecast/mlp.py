@@ -73,7 +73,7 @@ class MLP(ForecastModel, NetworkModel):
     months no longer rises. If there are no such months, it trains for `epochs`.
     """
 
-    description = "A feed-forward neural network from the characteristics to returns"
+    description = "A multilayer perceptron: a plain neural network from characteristics to returns"
     pipeline: ClassVar[dict[str, Any]] = {"seeds": 5}
 
     hidden: tuple[int, ...] = (32, 16, 8)

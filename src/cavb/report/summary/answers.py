@@ -151,7 +151,8 @@ def _lead(study: Analysis, score: str) -> Answer:
         test = f"{'significant' if is_sure else 'not significant'} {p_clause(p)}"
     else:
         test = f"significant alone {p_clause(p)}, but not once the number tried is allowed for"
-    brief = f"Its lead over {name} {'is significant' if is_sure else 'could be luck'}."
+    alike = "" if score in R2_NAMES else ", traded alike,"
+    brief = f"Its lead over {name}{alike} {'is significant' if is_sure else 'could be luck'}."
     return Answer(brief, f"{text}, which is {test}.")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import SIZE
+from cavb.report.summary.leaders import tries
 from cavb.report.tables.benchmarks import beats_benchmark, has_higher_sharpe
 from cavb.report.words import entry_name, interval, number, percent
 from cavb.storage.tables import in_view
@@ -34,11 +35,12 @@ def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: 
     if not rows:
         return []
     best = rows[0]
+    outcome = _outcome(best, tries(study, f"sharpe_{portfolio}"))
     text = f"The {called} of {entry_name((best['model'], best['k']))}"
     if len(rows) > 1:
         text += f", the best of {len(rows)} by information ratio,"
     return [
-        f"{text} {_outcome(best, len(rows)).format(benchmark)}.",
+        f"{text} {outcome.format(benchmark)}.",
         "After costs its Sharpe ratio is "
         f"{number(best['sharpe'])} against {number(best['benchmark_sharpe'])}, its active return "
         f"{percent(best['active_return'], 1)}% a year, and its information ratio "
@@ -46,12 +48,11 @@ def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: 
     ]
 
 
-def _outcome(row: Mapping[str, Any], tries: int) -> str:
+def _outcome(row: Mapping[str, Any], tried: int) -> str:
+    if beats_benchmark(row, tried):
+        return "beat {}"
     if beats_benchmark(row):
-        is_sure = row["p_value"] * tries <= SIZE  # Bonferroni's bound
-        return (
-            "beat {}" if is_sure else f"was ahead of {{}}, which could be the luck of {tries} tries"
-        )
+        return f"was ahead of {{}}, which could be the luck of {tried} tries"
     if row["p_value"] is None:
         return "has too few months to be tested against {}"
     if row["p_value"] > SIZE:

@@ -59,7 +59,11 @@ def describe(manifest: dict[str, Any]) -> list[str]:
 def notes_on_entries(manifest: dict[str, Any]) -> list[str]:
     """What is known of a user's tables of forecasts and blends before anything is fitted."""
     blends = [notes["note"] for notes in manifest["blends"].values() if notes["note"]]
-    return [*manifest["own_forecasts"].values(), *blends]
+    alike: dict[str, list[str]] = {}
+    for name, note in manifest["own_forecasts"].items():  # Each note begins with the name.
+        alike.setdefault(note.removeprefix(name), []).append(name)
+    own = [f"{'Each of ' * (len(names) > 1)}{listed(names)}{rest}" for rest, names in alike.items()]
+    return [*own, *blends]
 
 
 def model_descriptions(study: Analysis) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, factor_counts, has_banded_default, portfolio_names
 from cavb.report.summary.description import model_descriptions
+from cavb.report.summary.glossary import methods_in
 
 _K = (
     "The number of factors in a model. A factor is a source of returns that stocks share, such as "
@@ -103,7 +104,7 @@ _NAMED = "A portfolio that you named. It seeks the best return after costs withi
 
 def how_to_read(study: Analysis) -> dict[str, dict[str, str]]:
     """Under each heading, the terms and what they mean."""
-    metrics = study.metrics
+    metrics, models = study.metrics, model_descriptions(study)
     scores = dict(
         each for name, each in _SCORES.items() if name in metrics and metrics[name].count()
     )
@@ -113,7 +114,8 @@ def how_to_read(study: Analysis) -> dict[str, dict[str, str]]:
         | ({"AUM": _AUM} if len(study.aum_curves) else {}),
         "Scores": scores | ({"Alpha": _ALPHA} if len(study.observed_factors) else {}),
         "Portfolios and rules": _portfolios(study),
-        "Models": model_descriptions(study),
+        "Models": models,
+        "Methods": methods_in(models.values()),
     }
     return {heading: terms for heading, terms in parts.items() if terms}
 

@@ -8,6 +8,7 @@ from cavb.evaluation.benchmarks import benchmarked_names
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.cost_words import costs_charged, own_costs_note, rebalancing
 from cavb.report.selection import TOO_OLD, rows_of
+from cavb.report.summary.leaders import tries
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BENCHMARK_NAMES,
@@ -27,10 +28,13 @@ _HEADINGS = [
 ]
 
 
-def beats_benchmark(row: Mapping[str, Any]) -> bool:
-    """Surely in return, and in its Sharpe ratio too, or the gain could be only more market risk."""
-    surely = row["p_value"] is not None and row["p_value"] <= SIZE and row["active_return"] > 0
-    return surely and has_higher_sharpe(row)
+def beats_benchmark(row: Mapping[str, Any], tried: int = 1) -> bool:
+    """Surely in return, and in its Sharpe ratio too, or the gain could be only more market risk.
+
+    Bonferroni's bound allows for how many were `tried`.
+    """
+    surely = row["p_value"] is not None and row["p_value"] * tried <= SIZE
+    return surely and row["active_return"] > 0 and has_higher_sharpe(row)
 
 
 def has_higher_sharpe(row: Mapping[str, Any]) -> bool:
@@ -70,7 +74,7 @@ def _name(row: Mapping[str, Any]) -> str:
 
 def _cells(study: Analysis, row: Mapping[str, Any]) -> list[str | Cell]:
     key, score = (row["model"], row["k"]), f"sharpe_{row['portfolio']}"
-    praised = beats_benchmark(row) and key in dict(study.standings(score))
+    praised = beats_benchmark(row, tries(study, score)) and key in dict(study.standings(score))
     return [
         *(percent(row["mean"], 1), number(row["sharpe"])),
         *(percent(row["benchmark_return"], 1), number(row["benchmark_sharpe"])),
@@ -95,7 +99,6 @@ def _note(study: Analysis) -> str:
         f"The {TOO_SHORT}."
         if study.metrics["months"][0] < FEWEST_MONTHS
         else "Low and high are the 95% interval. A ratio is bold only if it is significantly above "
-        "zero, and the Sharpe ratio is above the benchmark's. Each row is tested alone, with no "
-        "allowance for how many were tried.",
+        "zero, allowing for how many were tried, and the Sharpe ratio is above the benchmark's.",
     ]
     return " ".join(filter(None, sentences))

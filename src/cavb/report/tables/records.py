@@ -48,7 +48,7 @@ def predictors(study: Analysis) -> Table:
         ["Rank correlation"],
         [(each["name"], number(each["correlation"], 3)) for each in strongest],
         "With the coming return, in a sample of the panel as it was read. A leak would stand out "
-        "here: honest characteristics stay under 0.1.",
+        "here: an honest characteristic seldom passes 0.1.",
     )
 
 

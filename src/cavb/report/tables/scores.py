@@ -176,7 +176,7 @@ def _clear_winner(study: Analysis, score: str, k: int) -> str | None:
         own = row_of(
             in_view(study.benchmarks, study.manifest["settings"]), best, portfolio="long_only"
         )
-        if not (own and benchmarks.beats_benchmark(own)):
+        if not (own and benchmarks.beats_benchmark(own, tries(study, score))):
             return None
     is_real = is_surely_positive(study, score, best, tries(study, score))
     return best[0] if is_real and is_surely_ahead(study, score, best, others) else None
@@ -188,8 +188,8 @@ def _marks(study: Analysis) -> str:
     if study.intervals.is_empty():
         return f"Nothing is bold, since {TOO_SHORT}."
     return (
-        "A score is bold only if it is significantly above zero and above every other model's"
-        f"{' at that K' * bool(factor_counts(study))}, allowing for how many were tried."
+        "A score is bold only if it is significantly above zero and above every other ranked "
+        f"model's{' at that K' * bool(factor_counts(study))}, allowing for how many were tried."
     )
 
 

@@ -161,5 +161,5 @@ def seed_spread(study: Analysis, key: Key) -> Table:
             "Ensemble",
         ],
         rows,
-        "The intervals above cover the luck of the months, and not the luck of the seeds.",
+        "The report's intervals cover the luck of the months, and not the luck of the seeds.",
     )

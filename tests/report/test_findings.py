@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from support import aligned_frame
 
+import cavb
 from cavb.models.registry import MODELS, default_model
 from cavb.report.contents import EXHIBITS
 from cavb.report.render.terminal import one_screen
@@ -102,6 +104,12 @@ def test_a_winner_that_could_be_luck_is_called_so(study):
         p_values = pl.when(own).then(p).otherwise(0.5)
         vars(planted)["intervals"] = study.intervals.with_columns(p_value=p_values)
         assert re.search(words, verdict(planted)[SURVIVES])
+
+
+def test_a_loss_is_no_answer_even_if_the_months_are_too_few_to_test():
+    old = cavb.load(Path(__file__).parents[1] / "stored/format-1/study")
+    assert old.intervals.is_empty() and old.metrics["sharpe_long_short"].max() < 0
+    assert verdict(old)[SURVIVES].startswith("Nothing clearly does.")
 
 
 def test_a_lead_is_bold_only_if_the_tests_support_it(study, crowded):

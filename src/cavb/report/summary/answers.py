@@ -30,6 +30,7 @@ class Answer(NamedTuple):
     full: str
 
 
+_NOTHING = "Nothing clearly does."
 _NONE_LEFT = Answer(*["No result is left to rank."] * 2)
 
 
@@ -112,7 +113,7 @@ def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) 
     """The `text` as sentences that also say whether the score is more than luck."""
     own = row_of(study.intervals, key, score=score)
     if own.get("p_value") is None:
-        return f"{text}."
+        return f"{_NOTHING} {text}." if row_of(study.metrics, key)[score] <= 0 else f"{text}."
     if is_surely_positive(study, score, key, tried):
         return f"{text}, which is above zero{f' even allowing for {tried} tries' * (tried > 1)}."
     if own["p_value"] > SIZE:
@@ -128,7 +129,7 @@ def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) 
     tests = study.intervals.select("model", "k", "score", "estimate", "p_value").drop_nulls()
     if any(row[:3] in ranked and row[3] > 0 and row[4] * tried <= SIZE for row in tests.rows()):
         return f"{text}, which {doubt}, though a lower and steadier one is surely above zero."
-    return f"Nothing clearly does. {text}, which {doubt}."
+    return f"{_NOTHING} {text}, which {doubt}."
 
 
 def _lead(study: Analysis, score: str) -> Answer:

@@ -18,14 +18,13 @@ from cavb.report.selection import at_k
 from cavb.report.summary.description import caveats
 from cavb.report.summary.exclusions import lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
-from cavb.report.summary.leaders import is_surely_ahead, is_surely_positive, row_of, tries
 from cavb.report.tables import benchmarks, named
+from cavb.report.tables.marks import clear_winner, marks_note
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     FAILED,
     R2_NAMES,
-    TOO_SHORT,
     has_no_k,
     model_name,
     number,
@@ -34,7 +33,7 @@ from cavb.report.words import (
     weighting,
     with_notes,
 )
-from cavb.storage.tables import NO_K, RULES, TRUTH, in_view
+from cavb.storage.tables import NO_K, RULES, TRUTH
 from cavb.words import listed
 
 # A model's rows of a table: each one's label, and its score in each group of columns.
@@ -75,7 +74,7 @@ def _r2(study: Analysis) -> Table:
         if factor_models(study)
     ]
     return with_notes(
-        table, _marks(study), _blanks(table), _no_k(study), *truth, *caveats(study.manifest)
+        table, marks_note(study), _blanks(table), _no_k(study), *truth, *caveats(study.manifest)
     )
 
 
@@ -89,7 +88,7 @@ def _sharpe(study: Analysis) -> Table:
         f"{weighting(study.manifest['settings'])}.",
     )
     ruined = lost_capital(study, ("long_only", "long_short"))
-    return with_notes(table, _costs_note(study), _marks(study), _benchmark(study), ruined)
+    return with_notes(table, _costs_note(study), marks_note(study), _benchmark(study), ruined)
 
 
 def _benchmark(study: Analysis) -> str:
@@ -113,7 +112,7 @@ def _stricter_r2(study: Analysis) -> Table:
         *_by_k(study, ("Cross-fitted", "Demeaned"), _for_all(study, lines)),
         "Cross-fitted is total R² with the factors taken from the other half of the stocks. "
         "Demeaned is predictive R² without the guess at each month's mean: skill at telling "
-        f"stocks apart. {_marks(study)}",
+        f"stocks apart. {marks_note(study)}",
     )
 
 
@@ -143,7 +142,7 @@ def _by_k(
     """The columns, and each model's rows. If none of them has a K, a group is one column."""
     any_k = any(key[0] in lines and not has_no_k(key) for key in entries(study))
     factors = factor_counts(study) if any_k else [NO_K]
-    winner, failed = cache(partial(_clear_winner, study)), failed_entries(study)
+    winner, failed = cache(partial(clear_winner, study)), failed_entries(study)
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
 
     def cell(model: str, k: int, score: str) -> Cell:
@@ -164,33 +163,6 @@ def _by_k(
             rows.append(((name, line) if line else (name,), cells))
     columns = [(group, f"K={k}") if k else ("", group) for group in groups for k in factors]
     return columns, rows
-
-
-def _clear_winner(study: Analysis, score: str, k: int) -> str | None:
-    """The model that the tests put above zero, and above every other at this K, if there is one."""
-    ranked = [key for key, _ in study.standings(score) if key[1] in (k, NO_K)]
-    if len(ranked) < 2:
-        return None
-    best, *others = ranked
-    if score == "sharpe_long_only":
-        own = row_of(
-            in_view(study.benchmarks, study.manifest["settings"]), best, portfolio="long_only"
-        )
-        if not (own and benchmarks.beats_benchmark(own, tries(study, score))):
-            return None
-    is_real = is_surely_positive(study, score, best, tries(study, score))
-    return best[0] if is_real and is_surely_ahead(study, score, best, others) else None
-
-
-def _marks(study: Analysis) -> str:
-    if len({model for model, _ in entries(study)} - {TRUTH}) < 2:
-        return ""
-    if study.intervals.is_empty():
-        return f"Nothing is bold, since {TOO_SHORT}."
-    return (
-        "A score is bold only if it is significantly above zero and above every other ranked "
-        f"model's{' at that K' * bool(factor_counts(study))}, allowing for how many were tried."
-    )
 
 
 def _for_all(study: Analysis, lines: Lines) -> dict[str, Lines]:

@@ -29,11 +29,13 @@ def _catalogue() -> Any:
 
 
 _API = (
+    "Description",
     "Forecast",
     "Model",
     "Study",
     "check",
     "demo",
+    "describe",
     "fit",
     "ipca_tests",
     "load",

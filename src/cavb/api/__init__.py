@@ -1,6 +1,8 @@
 """What users call."""
 
 from cavb.api.check import check as check
+from cavb.api.describe import Description as Description
+from cavb.api.describe import describe as describe
 from cavb.api.forecast import Forecast as Forecast
 from cavb.api.ipca import ipca_tests as ipca_tests
 from cavb.api.live import Model as Model

@@ -10,6 +10,7 @@ import typer
 
 from cavb.settings.data import DataSettings
 from cavb.settings.declaring import settings_of
+from cavb.settings.describe import DescribeSettings
 from cavb.settings.study import SharedSettings, StudySettings
 
 Command = Callable[..., None]
@@ -52,7 +53,7 @@ def with_settings(command: Command) -> Command:
     """
     *own, _ = signature(command).parameters.values()
     name, taken = command.__name__, {each.name for each in own}
-    declared = settings_of(name, StudySettings, SharedSettings, DataSettings)
+    declared = settings_of(name, StudySettings, SharedSettings, DataSettings, DescribeSettings)
     options = [
         Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=as_option(each, name))
         for key, each in declared.items()

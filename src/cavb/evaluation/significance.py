@@ -21,12 +21,13 @@ def block_length(months: int) -> int:
     return round(months**0.5)
 
 
-def newey_west(first: Series, second: Series | None = None) -> PerSeries:
+def newey_west(first: Series, second: Series | None = None, lags: int | None = None) -> PerSeries:
     """The variance of each column's mean, or the covariance of two, with √T − 1 lags.
 
-    Centring a series makes the plain estimate too small, which is undone here.
+    Centring a series makes the plain estimate too small, which is undone here. Given a number of
+    `lags`, it is the plain estimate that other programs report, with T − 1 degrees of freedom.
     """
-    months, length = len(first), block_length(len(first))
+    months, length = len(first), block_length(len(first)) if lags is None else lags + 1
 
     def block_sums(series: Series) -> np.ndarray:
         padded = np.pad(series - series.mean(axis=0), [(length, length - 1), (0, 0)])
@@ -35,7 +36,8 @@ def newey_west(first: Series, second: Series | None = None) -> PerSeries:
 
     sums, span = block_sums(first), length / months
     products = (sums * (sums if second is None else block_sums(second))).sum(axis=0)
-    return products / length / months**2 / (1 - span + span**2 / 3)
+    shrinkage = 1 - span + span**2 / 3 if lags is None else 1 - 1 / months
+    return products / length / months**2 / shrinkage
 
 
 def if_independent(series: Series) -> PerSeries:

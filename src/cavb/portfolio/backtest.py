@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float64, Int
@@ -17,33 +18,37 @@ FEWEST_HELD = 10
 
 @dataclass(frozen=True, eq=False)
 class Holdings:
-    """One month's positions as fractions of capital, with the excess returns they met."""
+    """One month's positions as fractions of capital, with the excess returns they met.
+
+    With a row of `weights` for each of several portfolios, each result has one for each too.
+    """
 
     stocks: Int[np.ndarray, " N"]
-    weights: Float64[np.ndarray, " N"]
+    weights: Float64[np.ndarray, "*portfolios N"]
     returns: Float[np.ndarray, " N"]
     risk_free: float
 
-    @property
-    def earned(self) -> float:
+    @cached_property
+    def earned(self) -> Any:
         """A position that reported no return earns zero."""
-        return float((self.weights * np.nan_to_num(self.returns.astype(np.float64))).sum())
+        return (self.weights * np.nan_to_num(self.returns.astype(np.float64))).sum(axis=-1)
 
     @property
-    def growth(self) -> float:
+    def growth(self) -> Any:
         """What each dollar of capital has become at the month's end, before costs.
 
         Against the little that a ruinous month leaves, the positions would be hundreds of times
         the capital, and so would the next trades. Trading then goes on with a whole dollar again.
         """
         capital = 1 + self.risk_free + self.earned
-        return capital if capital >= RUINED else 1
+        return np.where(capital >= RUINED, capital, 1)[()]
 
     @property
-    def drifted(self) -> Float64[np.ndarray, " N"]:
+    def drifted(self) -> Float64[np.ndarray, "*portfolios N"]:
         """The weights at the month's end, before any trade."""
         grown = self.weights * (1 + self.risk_free + np.nan_to_num(self.returns.astype(np.float64)))
-        return grown / self.growth
+        grown /= self.growth[..., None]
+        return grown
 
 
 class Quotes(NamedTuple):
@@ -65,14 +70,14 @@ class Backtest:
     missing : The number of positions that reported no return, and so earned zero.
     """
 
-    gross: Float64[np.ndarray, " months"]
-    turnover: Float64[np.ndarray, " months"]
-    spread: Float64[np.ndarray, " months"]
-    unit_impact: Float64[np.ndarray, " months"]
-    short: Float64[np.ndarray, " months"]
-    missing: Int[np.ndarray, " months"]
+    gross: Float64[np.ndarray, "months *portfolios"]
+    turnover: Float64[np.ndarray, "months *portfolios"]
+    spread: Float64[np.ndarray, "months *portfolios"]
+    unit_impact: Float64[np.ndarray, "months *portfolios"]
+    short: Float64[np.ndarray, "months *portfolios"]
+    missing: Int[np.ndarray, "months *portfolios"]
 
-    def net(self, costs: TradingCosts) -> Float64[np.ndarray, " months"]:
+    def net(self, costs: TradingCosts) -> Float64[np.ndarray, "months *portfolios"]:
         charges = costs.charges(self.turnover, self.spread, self.unit_impact, self.short)
         return self.gross - sum(charges.values())
 
@@ -90,16 +95,32 @@ def backtest(
     rows = []
     for t, month in enumerate(months):
         traded, position = np.unique(np.concatenate([month.stocks, stocks]), return_inverse=True)
-        trades, paid = np.bincount(position, np.concatenate([month.weights, -held])), np.zeros(2)
+        now, before = np.split(position, [len(month.stocks)])
+        trades = _placed(month.weights, now, len(traded))
+        trades -= _placed(held, before, len(traded))
+        sizes, paid = np.abs(trades, out=trades), np.zeros((2, *trades.shape[:-1]))
         if quotes:
             latest[:, quotes[t].stocks] = quotes[t].rates
-            paid = np.sum(Rates(*latest[:, traded]).paid(trades), axis=1)
-        short = np.abs(month.weights[month.weights < 0]).sum()
-        missing = np.isnan(month.returns[month.weights != 0]).sum()
-        rows.append((month.earned, np.abs(trades).sum(), *paid, short, missing))
+            paid = np.sum(Rates(*latest[:, traded]).paid(sizes), axis=-1)
+        short = np.abs(np.minimum(month.weights, 0).sum(axis=-1))
+        missing = np.count_nonzero(month.weights[..., np.isnan(month.returns)], axis=-1)
+        rows.append((month.earned, sizes.sum(axis=-1), *paid, short, missing))
         stocks, held = month.stocks, month.drifted
-    gross, turnover, spread, unit_impact, short, missing = np.array(rows).T
+    gross, turnover, spread, unit_impact, short, missing = np.array(rows).swapaxes(0, 1)
     return Backtest(gross, turnover, spread, unit_impact, short, missing.astype(int))
+
+
+def _placed(
+    weights: Float64[np.ndarray, "*portfolios N"], places: Int[np.ndarray, " N"], count: int
+) -> Float64[np.ndarray, "*portfolios count"]:
+    """The weights at these `places` among `count` stocks, and zero at the others."""
+    if not len(places):
+        return np.zeros((*weights.shape[:-1], count))
+    sources = np.full(count, -1)
+    sources[places] = np.arange(len(places))
+    placed = weights.take(sources, axis=-1).astype(np.float64, copy=False)
+    placed[..., sources < 0] = 0
+    return placed
 
 
 def sharpe_ratio(returns: Float[np.ndarray, " months"]) -> float:

@@ -128,9 +128,12 @@ def rule_risk(rule: Rule, panel: Panel) -> RiskModel:
     return risk_history(panel) if rule.kind == "banded" else full_risk(panel)
 
 
-def quotes_of(panel: Panel, months: range) -> list[Quotes]:
-    """What the market charged in these months; none if the panel has no spreads or volumes."""
-    if (risk := impact_risk(panel)) is None and not panel.has("spreads"):
+def quotes_of(panel: Panel, months: range, impact: bool = True) -> list[Quotes]:
+    """What the market charged in these months; none if the panel has no spreads or volumes.
+
+    Without `impact`, the risk model is not run.
+    """
+    if (risk := impact_risk(panel) if impact else None) is None and not panel.has("spreads"):
         return []
     return [
         Quotes(panel.stocks[panel.rows(t, t + 1)], Rates.of(panel.sections[t].past, risk))

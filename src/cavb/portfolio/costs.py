@@ -37,10 +37,10 @@ class Rates(NamedTuple):
         """There is no impact without volumes, or without a `risk` model for the volatilities."""
         return cls(half_spreads(past), _unit_impact(past, risk))
 
-    def paid(self, trades: Float[np.ndarray, " N"]) -> tuple[np.ndarray, np.ndarray]:
+    def paid(self, trades: Float[np.ndarray, "*portfolios N"]) -> tuple[np.ndarray, np.ndarray]:
         """Each trade's spread and unit impact."""
         sizes = np.abs(trades)
-        return self.half_spread * sizes, self.unit_impact * sizes**1.5
+        return self.half_spread * sizes, self.unit_impact * sizes * np.sqrt(sizes)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Portfolios from a month's ranking of the stocks."""
 
 import numpy as np
-from jaxtyping import Float, Float64
+from jaxtyping import Float, Float64, Int
 
 # A decile of one or two stocks earns their luck, so it must hold three.
 FEWEST_RANKED = 30
@@ -45,6 +45,12 @@ def top_decile(
     return weights
 
 
+def decile_edges(stocks: int | Int[np.ndarray, " sorts"]) -> Float64[np.ndarray, "*sorts 11"]:
+    """The number of stocks below each decile, and then all of them."""
+    inner = np.linspace(stocks // 10, stocks - stocks // 10, 9)
+    return np.array([0 * stocks, *inner, stocks]).T
+
+
 def decile_returns(
     forecasts: Float[np.ndarray, " N"],
     sizes: Float[np.ndarray, " N"],
@@ -59,7 +65,7 @@ def decile_returns(
         return np.full(10, np.nan)
     stocks, sizes = int(ranked.sum()), sizes[ranked].astype(np.float64)
     _, ties, counts = np.unique(forecasts[ranked], return_inverse=True, return_counts=True)
-    edges = np.r_[0, np.linspace(stocks // 10, stocks - stocks // 10, 9), stocks]
+    edges = decile_edges(stocks)
 
     def by_decile(values: np.ndarray) -> np.ndarray:
         # Interpolation splits tied stocks between the deciles that they straddle.

@@ -13,8 +13,12 @@ def costs_charged(study: Results, portfolio: str | None = None, as_run: bool = F
     """Such as "30 bps and half the spread". A named `portfolio` may have its own AUM and fee."""
     settings = study.as_run if as_run else study.manifest["settings"]
     costs, paid = TradingCosts.of(settings, portfolio=portfolio), study.backtests
+    return costs_in_words(costs, bool("spread" in paid and paid["spread"].sum()))
+
+
+def costs_in_words(costs: TradingCosts, pays_spreads: bool) -> str:
     parts = [f"{costs.bps:g} bps"]
-    if "spread" in paid and paid["spread"].sum():
+    if pays_spreads:
         parts.append("half the spread")
     if costs.aum and costs.impact_coefficient:
         times = "" if costs.impact_coefficient == 1 else f"{costs.impact_coefficient:g} times the "

@@ -37,7 +37,7 @@ def side_option(side: str) -> str:
     return f"--{SIDES[side].replace('_', '-')}"
 
 
-_LOADING = "run fit check ipca_tests"
+_LOADING = "run fit check ipca_tests describe"
 _loading = partial(setting, commands=_LOADING)
 _preparing = partial(setting, commands=f"{_LOADING} prepare")
 # These may differ between the panel of a fit and that of a later forecast.

@@ -15,7 +15,7 @@ Premium = Literal["rolling", "expanding", "shrunk"]
 _run = partial(setting, commands="run")
 _run_fit = partial(setting, commands="run fit")
 _fitting = partial(setting, commands="run fit ipca_tests")
-_costing = partial(setting, commands="run fit predict report")
+_costing = partial(setting, commands="run fit predict report describe")
 _ITS_OWN = "each model's own"
 
 
@@ -37,9 +37,7 @@ class StudySettings:
     test_months: int = _run(12, "Months between refits.", "N")
     expanding: bool = _run(False, "Train on all earlier months, not a rolling window.")
     premium_months: int = _run_fit(60, "Months in the rolling premium.", "N")
-    cost_bps: float = setting(
-        30.0, "The cost of each dollar traded.", "BPS", commands="run fit predict report"
-    )
+    cost_bps: float = _costing(30.0, "The cost of each dollar traded.", "BPS")
     aum: float | None = _costing(
         None, "The capital, in the volumes' currency. It turns on market impact.", "AMOUNT"
     )
@@ -53,13 +51,16 @@ class StudySettings:
     # The named portfolios are tables, and so no option of the command.
     portfolio: dict[str, PortfolioSettings] = field(default_factory=dict, metadata={"commands": []})
     weighting: Literal["equal", "value"] = setting(
-        "equal", "The weights within each decile.", commands="run report"
+        "equal", "The weights within each decile.", commands="run report describe"
     )
     microcaps: bool = setting(
-        True, "Whether portfolios may hold microcaps.", commands="run fit report"
+        True, "Whether portfolios may hold microcaps.", commands="run fit report describe"
     )
-    microcap_share: float = _run_fit(
-        0.03, "Microcaps are the smallest stocks that make up this share of the cap.", "SHARE"
+    microcap_share: float = setting(
+        0.03,
+        "Microcaps are the smallest stocks that make up this share of the cap.",
+        "SHARE",
+        commands="run fit describe",
     )
     placebo: bool = setting(
         False, "Shuffle each month's returns among its stocks first.", commands="run ipca_tests"
@@ -71,7 +72,7 @@ class StudySettings:
         None,
         "Monthly factor returns, such as Kenneth French's, for alphas and the model observed.",
         "FILE",
-        commands="run fit predict report",
+        commands="run fit predict report describe",
     )
     min_coverage: float = _fitting(
         0.1, "Leave out a characteristic that fewer training rows have.", "SHARE"

@@ -24,7 +24,7 @@ SETTING_NAMES = [
     *(each.name for each in fields(StudySettings)),
     *SHARED_NAMES,
     *(each.name for each in fields(DataSettings)),
-    *("blend", "model", "tune"),
+    *("blend", "model", "tune", "describe"),
 ]
 
 
@@ -99,6 +99,7 @@ def make_plan(
     options, stored = dict(options), read_config(Path(config)) if config else {}
     defaults, overruled = dict(defaults), options.keys() & SHARED_NAMES
     users = _take_users_models(options)
+    stored.pop("describe", None)  # Only `describe` reads that table.
     tables = merge_tables("model", *_as_tables(defaults), *_as_tables(stored))
     tables = {
         name: {k: v for k, v in t.items() if k not in overruled} for name, t in tables.items()

@@ -22,24 +22,24 @@ def overview(loaded: LoadedPanel, unusable: Mapping[str, str]) -> str:
     gains = checks.get("large_gains", {}).get("largest", [])
     sections = {
         "Timing": [f"{timing['name']}: {timing['meaning']}.", timing["example"]],
-        f"Rows ({checks['rows_read']:,} read)": _columns(
+        f"Rows ({checks['rows_read']:,} read)": aligned(
             [(fate, f"{n:,}") for fate, n in row_counts.items() if n]
         ),
-        "Coverage over time": _columns(
+        "Coverage over time": aligned(
             [
                 ("return months", "stocks a month", "with a return", "values present"),
                 *_periods(checks["years"]),
             ]
         ),
-        "Characteristics": _columns(
+        "Characteristics": aligned(
             [("name", "present", "from", "left out of the first window as"), *characteristics]
             if unusable
             else [("name", "present", "from"), *(row[:3] for row in characteristics)]
         ),
-        "Strongest rank correlations with the coming return (sampled)": _columns(
+        "Strongest rank correlations with the coming return (sampled)": aligned(
             [(p["name"], f"{p['correlation']:+.3f}") for p in checks["strongest_predictors"]]
         ),
-        "Largest gains, all kept": _columns(
+        "Largest gains, all kept": aligned(
             [(f"id {gain['id']}", gain["month"], f"{gain['ret']:+,.0%}") for gain in gains]
         ),
         "How it was prepared": checks["prepared"],
@@ -72,7 +72,7 @@ def _periods(years: Sequence[Mapping[str, Any]]) -> list[tuple[str, ...]]:
     return rows
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()

@@ -1,0 +1,1 @@
+"""The tables, figures, findings and page of `cavb describe`."""

@@ -51,7 +51,7 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
     )
     loaded = request.load()
     if own or factor_file is not None or _describes_a_study(plan, len(loaded.panel)):
-        RollingStudy.schedule(loaded, plan, None, own, factor_file)
+        RollingStudy.schedule(loaded, plan, None, own, factor_file, request.test_assets)
     else:
         require_caps(plan.study, bool((loaded.panel.caps > 0).any()))
     first_window = range(min(plan.study.train_months, len(loaded.panel)))

@@ -16,5 +16,5 @@ def data_inputs(data: DataSettings, *sources: object) -> tuple[Path, ...]:
 def request_inputs(request: Request, config: str | Path | None) -> tuple[Path, ...]:
     """Whether they were named as options or in the TOML file."""
     study = request.plan.study
-    named = request.source, config, study.factor_file, *study.forecasts
+    named = request.source, config, study.factor_file, study.test_assets, *study.forecasts
     return data_inputs(request.plan.data, *named)

@@ -17,8 +17,8 @@ from cavb.study.plan import Plan, make_plan
 class Request:
     """`series` has the monthly tables that were given as options, perhaps as frames.
 
-    The `forecasts`, each with any name that the user gave it, and the `factor_file` are those of
-    the options, or else those of the TOML file.
+    The `forecasts`, each with any name that the user gave it, the `factor_file` and the
+    `test_assets` are those of the options, or else those of the TOML file.
     """
 
     source: Source
@@ -26,6 +26,7 @@ class Request:
     series: dict[str, Source]
     forecasts: list[tuple[str | None, Source]]
     factor_file: Source | None
+    test_assets: Source | None
 
     @classmethod
     def of(
@@ -43,6 +44,8 @@ class Request:
             options["forecasts"] = [source_name(source) for _, source in own]
         if factor_file is not None:
             options["factor_file"] = source_name(factor_file)
+        if (assets := options.pop("test_assets", None)) is not None:
+            options["test_assets"] = source_name(assets)
         series = {n: options[n] for n in SERIES if options.get(n) is not None}
         options = options | {name: source_name(table) for name, table in series.items()}
         if isinstance(panel, Simulation):
@@ -52,7 +55,8 @@ class Request:
         )
         own = own or _named(plan.study.forecasts)
         factor_file = plan.study.factor_file if factor_file is None else factor_file
-        return cls(panel, plan, series, own, factor_file)
+        assets = plan.study.test_assets if assets is None else assets
+        return cls(panel, plan, series, own, factor_file, assets)
 
     def load(self, keep_raw: bool = False) -> LoadedPanel:
         return load_panel(self.source, self.plan.data, keep_raw, **self.series)

@@ -82,6 +82,7 @@ def run(
     quiet: bool = False,
     forecasts: Source | list[Source] | Mapping[str, Source] | None = None,
     factor_file: Source | None = None,
+    test_assets: Source | None = None,
     blend: Mapping[str, Any] | list[str] | str | None = None,
     **settings: Any,
 ) -> Study:
@@ -98,6 +99,7 @@ def run(
     forecasts : Your own, to join the race: a table of `month`, `id` and `forecast`, a list of such
         tables, or a dictionary that names them.
     factor_file : A monthly table of factor returns to measure alphas against.
+    test_assets : A monthly table of portfolios' returns, for the factors to price.
     blend : Blends of models, forecasts and characteristics, such as
         `{"mix": {"members": ["gbm", "mine", "-size"], "weights": "learned"}}`. The `weights` are
         equal, learned or a list of numbers.
@@ -108,6 +110,7 @@ def run(
     compute = Compute(jobs, scheduler)
     simulation = panel if isinstance(panel, Simulation) else None
     settings |= {"forecasts": forecasts, "factor_file": factor_file, "blend": blend}
+    settings |= {"test_assets": test_assets}
     request = Request.of(panel, settings, config, every_blend=True)
     inputs = request_inputs(request, config)
     with ExitStack() as stack:
@@ -116,7 +119,12 @@ def run(
         ).expanduser()
         check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
         rolling = RollingStudy.schedule(
-            request.load(), request.plan, simulation, request.forecasts, request.factor_file
+            request.load(),
+            request.plan,
+            simulation,
+            request.forecasts,
+            request.factor_file,
+            request.test_assets,
         )
         if not quiet:
             print(*map(wrapped, to_check(rolling.manifest)), sep="\n", flush=True)

@@ -14,6 +14,7 @@ from cavb.evaluation.honesty import dishonest
 from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
 from cavb.evaluation.net_returns import charged, measured, portfolio_names
 from cavb.evaluation.observed import NET_LONG, rate_in_doubt
+from cavb.evaluation.pricing.frames import PricingTests
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
 from cavb.storage.tables import (
     R2_SCORES,
@@ -34,7 +35,7 @@ _MEASURES = ("mean_gross", "mean", "volatility", "sharpe_gross", "sharpe", "turn
 RUIN = 0.9
 
 
-class Analysis(Accounts):
+class Analysis(Accounts, PricingTests):
     """With fewer than 24 test months, the three tables of tests and intervals are empty."""
 
     @cached_property
@@ -124,6 +125,7 @@ class Analysis(Accounts):
         factors, rows = self.observed_factors.filter(pl.col("factor") != RATE), []
         unknown = NET_LONG if rate_in_doubt(self.manifest, self.observed_factors) else ()
         months = factors["month"].unique(maintain_order=True)
+        names = factors["factor"].unique(maintain_order=True).to_list()
         values = factors["value"].to_numpy().reshape(-1, max(len(months), 1)).T
         covered = self.portfolios.join(
             months.to_frame().with_row_index(), on="month", maintain_order="left"
@@ -134,12 +136,14 @@ class Analysis(Accounts):
             gross, net = (
                 {}
                 if row["portfolio"] in unknown
-                else alpha(record[c].to_numpy(), values[record["index"]])
-                for c in ("gross", "net")
+                else alpha(record[c].to_numpy(), values[record["index"]], betas)
+                for c, betas in (("gross", []), ("net", names))
             )
             rows.append(row | net | {f"{name}_gross": value for name, value in gross.items()})
         measures = floats("alpha_gross", "t_gross", "p_value_gross", "alpha", "t", "p_value", "r2")
-        return from_rows(rows, labels | measures | {"months": pl.Int64})
+        betas = (f"{part}_{name}" for name in names for part in ("beta", "error_beta"))
+        errors = floats("error_gross", "error", *betas)
+        return from_rows(rows, labels | measures | {"months": pl.Int64} | errors)
 
     @cached_property
     def decay(self) -> pl.DataFrame:

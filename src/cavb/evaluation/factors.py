@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Float64
 
 from cavb.contracts import TANGENCY_VOLATILITY
-from cavb.panel.moments import RANK_TOLERANCE
+from cavb.panel.moments import RANK_TOLERANCE, pseudo_inverse
 from cavb.portfolio.backtest import FEWEST_HELD
 
 
@@ -58,6 +58,18 @@ class Basis:
         common = loadings.mean(axis=0) @ unit @ turn
         turn *= np.where(np.where(abs(common) > 0.5, common, returns.sum(axis=0) @ turn) < 0, -1, 1)
         return cls(vectors * sizes @ turn, unit @ turn)
+
+    def mimicking_returns(
+        self,
+        grams: Float64[np.ndarray, "months columns columns"],
+        products: Float64[np.ndarray, "months columns"],
+    ) -> Float64[np.ndarray, "months K"]:
+        """(β'β)⁻¹β'r in this basis, from each month's β'β and β'r in the model's own.
+
+        It is the return of the smallest portfolios that each load on one factor alone.
+        """
+        inverses = pseudo_inverse(self.of_loadings.T @ grams @ self.of_loadings)
+        return np.einsum("tjk,tk->tj", inverses, products @ self.of_loadings)
 
     def turned_towards(
         self, factors: Float[np.ndarray, "months columns"], target: Float[np.ndarray, "months K"]

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from cavb.data import Source
-from cavb.data.companions.factors import FactorFile, read_factors
+from cavb.data.companions.factors import MARKET_OR_RATE, FactorFile, read_factors
 from cavb.errors import DataError
+from cavb.evaluation.significance import SPARE_MONTHS
 from cavb.panel import month_end
 from cavb.storage.tables import SCHEMAS
 from cavb.words import counted
 
-SPARE_MONTHS = 12
 # The portfolios that are not long and short in equal parts, and so earn the risk-free rate too.
 NET_LONG = ("long_only", "tangency")
 
@@ -45,8 +45,12 @@ def observed_factors(
 
 def rate_in_doubt(manifest: Mapping[str, Any], observed: pl.DataFrame) -> bool:
     """Whether the factors are in excess of a rate that may still be in the panel's returns."""
+    return observed["factor"].str.contains(MARKET_OR_RATE).any() and not is_excess(manifest)
+
+
+def is_excess(manifest: Mapping[str, Any]) -> bool:
+    """Whether the panel's returns are known to hold no risk-free rate."""
     data = manifest["data"]
     checks = data["checks"]
     excess = "rf" in checks["columns"] or checks.get("known_excess") or checks.get("simulated")
-    rated = observed["factor"].str.contains(r"(?i)^(m(ar)?ke?t|rm)?[-_. ]?rf$").any()
-    return rated and not (excess or data["simulated"])
+    return bool(excess or data["simulated"])

@@ -11,6 +11,7 @@ from cavb.data import Source
 from cavb.errors import FolderError, require
 from cavb.evaluation.net_returns import NO_CAPS, traded
 from cavb.evaluation.observed import observed_factors
+from cavb.evaluation.pricing.assets import own_assets
 from cavb.files import input_paths
 from cavb.settings.options import apply_options
 from cavb.settings.study import StudySettings
@@ -59,6 +60,11 @@ class Results:
     tuning = _stored("tuning.csv", "Each setting that was tried, its score, and the choice.")
     risk_test = _stored("risk_test.csv", "Realised over forecast volatility, by kind of portfolio.")
     observed_factors = _stored("observed_factors.csv", "The factor file, in the test months.")
+    factor_portfolios = _stored(
+        "factor_portfolios.parquet", "Factor-mimicking portfolios' returns."
+    )
+    managed_portfolios = _stored("managed_portfolios.parquet", "One for each characteristic.")
+    test_assets = _stored("test_assets.parquet", "The test assets' monthly excess returns.")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -93,9 +99,11 @@ class Results:
         weighting: str | None = None,
         microcaps: bool | None = None,
         factor_file: Source | None = None,
+        test_assets: Source | None = None,
+        test_asset_returns: str | None = None,
         encoding: str = "utf-8",
     ) -> Self:
-        """The same forecasts, traded at another cost or weighting, or against other factors.
+        """The same forecasts, traded at another cost or weighting, or with new factors or assets.
 
         Nothing is refitted, and nothing in the folder changes. What is not given stays as it was.
 
@@ -104,10 +112,14 @@ class Results:
         cost_bps, aum, impact_coefficient, borrow_fee : The costs, as for `cavb.run`.
         weighting : The weights within each decile, "equal" or "value".
         microcaps : Whether the deciles may hold microcaps.
-        factor_file, encoding : A monthly table of factor returns for alphas, and its encoding.
+        factor_file : A monthly table of factor returns, for alphas and the pricing tests.
+        test_assets : A monthly table of portfolios' returns, for the factors to price.
+        test_asset_returns : "excess" or "total", if that table does not show which they are.
+        encoding : That of both files.
         """
         asked = {"cost_bps": cost_bps, "weighting": weighting, "microcaps": microcaps}
         asked |= {"aum": aum, "impact_coefficient": impact_coefficient, "borrow_fee": borrow_fee}
+        asked |= {"test_asset_returns": test_asset_returns}
         asked = {name: value for name, value in asked.items() if value is not None}
         checked = apply_options(StudySettings(), asked, "the report")
         require_caps(checked, self.manifest["data"]["has_caps"])
@@ -123,12 +135,19 @@ class Results:
         )
         settings = self.manifest["settings"] | {name: getattr(checked, name) for name in asked}
         tables = self._tables | traded(self.metrics, self.backtests, settings)
+        months = self.losses["month"].unique().sort().to_list()
         if factor_file is not None:
-            months = self.losses["month"].unique().sort().to_list()
             tables["observed_factors.csv"] = observed_factors(factor_file, months, encoding)
             settings["factor_file"] = source_name(factor_file)
         manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
-        return type(self)(manifest, self._files, tables, self.inputs + input_paths(factor_file))
+        observed = tables.get("observed_factors.csv", self.observed_factors)
+        reading = test_assets, checked.test_asset_returns, encoding
+        if assets := own_assets(*reading, months, observed, self._table("risk_free.parquet")):
+            tables["test_assets.parquet"], manifest["test_assets"] = assets
+            settings["test_assets"] = source_name(test_assets)
+            settings["test_asset_returns"] = test_asset_returns
+        inputs = self.inputs + input_paths(factor_file, test_assets)
+        return type(self)(manifest, self._files, tables, inputs)
 
     @property
     def as_run(self) -> dict[str, Any]:
@@ -176,5 +195,5 @@ def require_caps(settings: StudySettings, has_caps: bool) -> None:
     )
 
 
-def source_name(source: Source) -> str:
+def source_name(source: Source | None) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "a frame"

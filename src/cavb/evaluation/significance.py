@@ -3,15 +3,22 @@
 A `Series` holds many at once, one in each column. SciPy is slow to import, so it loads on use.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float, Float64, Int
 
 # Fewer months cannot show how a series hangs together over time.
 FEWEST_MONTHS = 24
+# The months that a regression needs beyond its number of factors.
+SPARE_MONTHS = 12
 SIZE = 0.05
 NORMAL_CRITICAL = 1.959964
 # Scores that agree to this many digits differ by rounding alone.
 DIGITS = 10
+# A residual with under this share of a return's variance is only the rounding of a file.
+REDUNDANT = 1e-6
 
 Series = Float[np.ndarray, "months series"]
 PerSeries = Float64[np.ndarray, " series"]
@@ -109,28 +116,67 @@ def confidence_set(losses: Float[np.ndarray, "months models"]) -> Float64[np.nda
     return p_values
 
 
-def alpha(
-    returns: Float[np.ndarray, " months"], factors: Float[np.ndarray, "months factors"]
-) -> dict[str, float]:
-    """The annualised intercept of a regression on the factors, with its t and p-value.
+class Regression(NamedTuple):
+    """The first row of each array is the intercept's, and the others are the slopes'.
 
-    Returns that never vary, as of a portfolio that holds nothing, have no such figures.
+    An error is scaled up as `t_test` scales a t down, so the t is the coefficient over its error.
     """
-    if np.ptp(returns) == 0:
-        return {}
+
+    coefficients: Float64[np.ndarray, "1+factors series"]
+    errors: Float64[np.ndarray, "tested series"]
+    t: Float64[np.ndarray, "tested series"]
+    p_values: Float64[np.ndarray, "tested series"]
+    r2: PerSeries
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def regression(
+    returns: Series, factors: Float[np.ndarray, "months factors"], test_slopes: bool = False
+) -> Regression:
+    """Each column on the factors and a constant. Only the intercept is tested, unless asked.
+
+    The tests are NaN if the months are too few, or if the factors fit a column exactly.
+    """
     months = len(returns)
     design = np.column_stack([np.ones(months), factors])
     solver = np.linalg.pinv(design)
     coefficients = solver @ returns
     residuals = returns - design @ coefficients
-    found = {"alpha": 12 * coefficients[0], "r2": 1 - residuals.var() / returns.var()}
+    unexplained = np.where(np.ptp(returns, axis=0), residuals.var(0) / returns.var(0), np.nan)
+    tested = coefficients[: None if test_slopes else 1]
+    errors, t, p_values = np.full((3, *tested.shape), np.nan)
     # A month pulls the fit towards itself by its leverage, which shrinks its residual (HC3).
     freedom = 1 - np.vecdot(design, solver.T)
-    if months < FEWEST_MONTHS or freedom.min() < 1e-8:
+    if months >= FEWEST_MONTHS and freedom.min() >= 1e-8:
+        weights = months * solver[: len(tested)] / freedom
+        influence = (weights.T[:, :, None] * residuals[:, None]).reshape(months, -1)
+        spread = np.sqrt(mean_variance(influence)).reshape(tested.shape)
+        spread = np.where(unexplained > REDUNDANT, spread, np.nan)
+        errors = spread * critical_value(months) / NORMAL_CRITICAL
+        t, p_values = tested / errors, p_value(tested / spread, months)
+    return Regression(coefficients, errors, t, p_values, 1 - unexplained)
+
+
+def alpha(
+    returns: Float[np.ndarray, " months"],
+    factors: Float[np.ndarray, "months factors"],
+    names: Sequence[str] = (),
+) -> dict[str, float]:
+    """The annualised intercept of a regression on the factors, with its error, t and p-value.
+
+    Given the factors' `names`, it has their betas too. Returns that never vary, as of a
+    portfolio that holds nothing, have no such figures.
+    """
+    if np.ptp(returns) == 0:
+        return {}
+    fit = regression(returns[:, None], factors, test_slopes=bool(names))
+    found = {"alpha": 12 * fit.coefficients[0, 0], "r2": fit.r2[0]}
+    for place, name in enumerate(names, 1):
+        found[f"beta_{name}"] = fit.coefficients[place, 0]
+        found[f"error_beta_{name}"] = fit.errors[place, 0]
+    if np.isnan(fit.t[0, 0]):
         return found
-    influence = months * solver[0] * residuals / freedom
-    t, p_value = t_test((coefficients[0] + influence - influence.mean())[:, None])
-    return found | {"t": t[0], "p_value": p_value[0]}
+    return found | {"error": 12 * fit.errors[0, 0], "t": fit.t[0, 0], "p_value": fit.p_values[0, 0]}
 
 
 def _degrees_of_freedom(months: int) -> float:

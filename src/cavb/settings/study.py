@@ -74,6 +74,18 @@ class StudySettings:
         "FILE",
         commands="run fit predict report describe",
     )
+    test_assets: str | None = setting(
+        None,
+        "Monthly returns of portfolios, such as Kenneth French's, for the pricing tests.",
+        "FILE",
+        commands="run report",
+    )
+    test_asset_returns: Literal["excess", "total"] | None = setting(
+        None,
+        "Whether the test assets' returns still hold the risk-free rate (total).",
+        commands="run report",
+        shown="as the file shows",
+    )
     min_coverage: float = _fitting(
         0.1, "Leave out a characteristic that fewer training rows have.", "SHARE"
     )

@@ -139,6 +139,10 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "risk_test.csv": {"kind": pl.String, **floats("ratio", "low", "high")}
     | dict.fromkeys(["portfolios", "months"], pl.Int64),
     "observed_factors.csv": {"factor": pl.String, "month": pl.Date, "value": pl.Float64},
+    "factor_portfolios.parquet": schema(factor=pl.Int64, month=pl.Date, value=pl.Float64),
+    "managed_portfolios.parquet": {"asset": pl.String, "month": pl.Date, "value": pl.Float64},
+    "test_assets.parquet": {"asset": pl.String, "month": pl.Date, "value": pl.Float64},
+    "risk_free.parquet": {"month": pl.Date, "value": pl.Float64},
 }
 
 # Some of one model's rows for a file: a list, an array or one shared value for each column.

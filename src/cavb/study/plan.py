@@ -185,7 +185,7 @@ def read_config(path: Path) -> dict[str, Any]:
         f"{path} has a table [portfolios], but that setting names a file of returns.\n"
         "For a portfolio to trade, write [portfolio.NAME].",
     )
-    for name in (*SERIES, "factor_file"):
+    for name in (*SERIES, "factor_file", "test_assets"):
         if isinstance(options.get(name), str):
             options[name] = str(path.parent / options[name])
     if files := options.get("forecasts"):

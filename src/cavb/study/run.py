@@ -18,6 +18,7 @@ from cavb.datasets.simulate import Simulation
 from cavb.errors import FitError
 from cavb.evaluation.net_returns import traded
 from cavb.evaluation.observed import observed_factors
+from cavb.evaluation.pricing.assets import OwnAssets, managed_portfolios, own_assets, panel_rates
 from cavb.evaluation.results import require_caps
 from cavb.evaluation.sample import Sample
 from cavb.execution import Compute
@@ -52,6 +53,7 @@ class RollingStudy:
     simulation: Simulation | None
     entrants: Entrants
     observed: pl.DataFrame | None
+    assets: OwnAssets | None
 
     @classmethod
     def schedule(
@@ -61,6 +63,7 @@ class RollingStudy:
         simulation: Simulation | None,
         forecasts: Sequence[tuple[str | None, Source]] = (),
         factor_file: Source | None = None,
+        test_assets: Source | None = None,
     ) -> "RollingStudy":
         """Raises, before anything is fitted or written, if some window cannot be fitted.
 
@@ -93,8 +96,10 @@ class RollingStudy:
             taken = {TRUTH, *(name for name, _ in plan.specs), *(each.name for each in own)}
             own += own_forecasts(source, label, sample, plan.data, taken, ignored)
         observed = observed_factors(factors, sample.dates.tolist(), encoding) if factors else None
+        reading = test_assets, plan.study.test_asset_returns, encoding
+        assets = own_assets(*reading, sample.dates.tolist(), observed, panel_rates(sample))
         entrants = Entrants(plan, splits, sample, own)
-        return cls(loaded, plan, splits, sample, simulation, entrants, observed)
+        return cls(loaded, plan, splits, sample, simulation, entrants, observed, assets)
 
     @property
     def fit_count(self) -> int:
@@ -103,7 +108,8 @@ class RollingStudy:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         parts = self.loaded, self.plan, self.splits, self.sample, self.entrants
-        return dict(manifest_of(*parts, simulated=self.simulation is not None))
+        manifest = dict(manifest_of(*parts, simulated=self.simulation is not None))
+        return manifest | ({"test_assets": self.assets.record} if self.assets else {})
 
     @contextmanager
     def run(
@@ -169,6 +175,10 @@ class RollingStudy:
             others["risk_test.csv"] = risk_test(self.sample.whole)
         if self.observed is not None:
             others["observed_factors.csv"] = self.observed
+        if self.assets is not None:
+            others["test_assets.parquet"] = self.assets.table
+        others["managed_portfolios.parquet"] = managed_portfolios(self.sample)
+        others["risk_free.parquet"] = panel_rates(self.sample)
         return tables | {name: table.lazy() for name, table in others.items()}
 
 

@@ -14,6 +14,8 @@ from cavb.errors import DataError
 from cavb.words import among
 
 RATE = "rf"
+# The names that show a table to be in excess of the rate: RF, Mkt-RF and their other spellings.
+MARKET_OR_RATE = r"(?i)^(m(ar)?ke?t|rm)?[-_. ]?rf$"
 _WHAT = "the factor file"
 
 

@@ -35,11 +35,16 @@ def read_series(source: Source, what: str, encoding: str = "utf-8") -> pl.DataFr
 
     `what` is what messages call a frame. Kenneth French's files are converted from percent.
     """
+    return read_titled_series(source, what, encoding)[0]
+
+
+def read_titled_series(source: Source, what: str, encoding: str) -> tuple[pl.DataFrame, str | None]:
+    """The same, with the line above the table if the file is Kenneth French's."""
     if is_frame(source):
-        return _read(source, what, encoding, french=False)
+        return _read(source, what, encoding, french=False), None
     with open_file(source) as file:
-        block = _french_block(file, encoding)
-        return _read(block or file, what, encoding, french=block is not None)
+        block, title = _french_block(file, encoding) or (file, None)
+        return _read(block, what, encoding, french=title is not None), title
 
 
 def macro_rows(
@@ -92,7 +97,7 @@ def _refuse_gaps(gaps: np.ndarray, table: pl.DataFrame, months: np.ndarray, what
         )
 
 
-def _french_block(file: File, encoding: str) -> File | None:
+def _french_block(file: File, encoding: str) -> tuple[File, str] | None:
     if file.suffix not in TEXT:
         return None
     with blaming(file.name), decoded(file.opener, encoding) as stream:
@@ -101,7 +106,8 @@ def _french_block(file: File, encoding: str) -> File | None:
     if block is None:
         return None
     content = block[0].encode(encoding)
-    return replace(file, opener=lambda: io.BytesIO(content), size=len(content), path=None)
+    title = text[: block.start()].rstrip(' ,;"\t\r\n').rpartition("\n")[2].strip(' "\t')
+    return replace(file, opener=lambda: io.BytesIO(content), size=len(content), path=None), title
 
 
 def _read(source: Source, what: str, encoding: str, french: bool) -> pl.DataFrame:

@@ -31,6 +31,8 @@ class FactorRecord:
         self.targets: list[np.ndarray] = []
         self.tangency: list[np.ndarray] = []
         self.by_seed: list[Any] = []
+        self.grams: list[np.ndarray] = []
+        self.products: list[np.ndarray] = []
         # The fit has found the factors of its own months already.
         own = np.hstack([member.arrays["factors"] for member in self.model.members])
         forecaster.history.fitted = dict(enumerate(own, panel.first_month + split.train.start))
@@ -55,6 +57,10 @@ class FactorRecord:
         self.tangency.append(tangency_weights(forecast.loadings, known, specific_variance))
         self.premia.append(forecast.premia)
         self.targets.append(forecast.gram)
+        # All stocks are bought, as it is not yet known which will lack a return. Those earn zero.
+        loadings = forecast.loadings.astype(np.float64)
+        self.grams.append(loadings.T @ loadings)
+        self.products.append(np.nan_to_num(month.returns) @ loadings)
         if (seeds := len(self.model.members)) > 1:
             factors = self.forecaster.history.of(month).factors
             terms = forecast.loadings * np.array([factors, forecast.premia])[:, None]
@@ -112,6 +118,10 @@ def _aligned(panel: Panel, records: list[FactorRecord]) -> tuple[list[Probe], li
                 "match": match[factor],
             }
             parts.append(("factors.csv", columns))
+        mimicking = basis.mimicking_returns(np.array(each.grams), np.array(each.products))
+        for factor, values in enumerate(np.where(shown, mimicking, np.nan).T, 1):
+            columns = {"factor": factor, "month": dates, "value": values}
+            parts.append(("factor_portfolios.parquet", columns))
         columns_used = split.windows(panel)[0].columns
         premia = each.model.identified_part(
             np.array(each.premia), np.array(each.targets), past.target

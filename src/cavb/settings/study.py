@@ -83,6 +83,7 @@ class StudySettings:
     test_asset_returns: Literal["excess", "total"] | None = setting(
         None,
         "Whether the test assets' returns still hold the risk-free rate (total).",
+        "excess|total",
         commands="run report",
         shown="as the file shows",
     )

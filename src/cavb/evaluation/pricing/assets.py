@@ -82,13 +82,13 @@ def own_assets(
     for values in assets:
         where = f"column {values.name!r} of the test assets"
         audit_series_returns(values, file.month.filter(inside), where)
-    rate, origin = 0.0, None
+    rate, origin = pl.zeros(len(dates), eager=True), None
     if file.kind == "total":
         needed = inside & pl.select(pl.any_horizontal(a.is_not_null() for a in file.assets))[:, 0]
-        found, origin = _rate(file, dates, needed, observed, rates)
-        rate = found.filter(inside)  # type: ignore[assignment]
+        rate, origin = _rate(file, dates, needed, observed, rates)
+    dates, rate = dates.filter(inside), rate.filter(inside)
     table = pl.concat(
-        pl.DataFrame({"asset": values.name, "month": dates.filter(inside), "value": values - rate})
+        pl.DataFrame({"asset": values.name, "month": dates, "value": values - rate})
         for values in assets
     )
     record = {"returns": file.kind, "rate": origin, "table": file.table}

@@ -29,13 +29,14 @@ HOLDS_RATE = (
 )
 
 _ALPHAS = {"months": pl.Int64, **floats(*ALPHA_COLUMNS)}
-_JOINT = {"p_value": pl.Float64, "flipped": pl.String, **floats("grs", "grs_p_value")}
-_JOINT |= {"restrictions": pl.Int64}
+_JOINT = floats("p_value", "grs") | {"restrictions": pl.Int64, "grs_p_value": pl.Float64}
+_JOINT |= {"grs_method": pl.String, "grs_f_p_value": pl.Float64}
 _PRICING = (
     schema(assets=pl.String, **dict.fromkeys(["months", "tested", "left_out"], pl.Int64))
     | floats("mean_absolute_return", "mean_absolute_alpha", "share_significant", "mean_r2")
     | _JOINT
-    | floats("hj_distance", "hj_critical", "hj_p_value")
+    | floats("hj_distance", "hj_p_value")
+    | {"hj_method": pl.String, "hj_f_p_value": pl.Float64}
     | floats("squared_sharpe", "squared_sharpe_unbiased")
     | {"reason": pl.String}
 )

@@ -6,18 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cavb.evaluation.pricing.distance import hansen_jagannathan, squared_sharpe
+from cavb.evaluation.pricing.joint import GRS, AlphaTests, Returns
 from cavb.evaluation.pricing.series import MonthlyReturns
-from cavb.evaluation.pricing.statistics import (
-    AlphaTests,
-    Returns,
-    hansen_jagannathan,
-    squared_sharpe,
-)
 from cavb.evaluation.significance import FEWEST_MONTHS, SPARE_MONTHS, regression
 from cavb.storage.tables import Key
-from cavb.words import counted
 
-SPANNED = "they are all mixes of the factors, so there is nothing to test"
+F_TEST = "F"
+SPANNED = "every return is a mix of the factors, which leaves nothing to test"
 FITTED = "the Hansen-Jagannathan distance needs more assets than factors"
 ALPHA_COLUMNS = ("mean", "alpha", "error", "t", "p_value", "r2")
 
@@ -47,33 +43,37 @@ def pricing_row(assets: MonthlyReturns, factors: MonthlyReturns) -> dict[str, An
     returns, tests = assets.values[np.ix_(known, columns)], AlphaTests(factors.values[known])
     months, count = returns.shape
     row = {"months": months, "tested": count, "left_out": len(assets.names) - count}
-    row |= _joint(returns, tests)
+    if reason := _too_short(*tests.factors.shape):
+        return row | {"reason": reason}
+    row |= {"p_value": tests.squared_t(returns)} | _grs(returns, tests)
     if "grs" not in row:
         return row
-    found = hansen_jagannathan(returns, tests.factors)
-    if found is None:
+    if (found := hansen_jagannathan(returns, tests.factors)) is None:
         return row | {"reason": FITTED}
-    return row | {f"hj_{name}": float(value) for name, value in found._asdict().items()}
+    return row | {"hj_distance": found[0]} | _p_values("hj", found[1])
 
 
 def spanning_rows(
     factors: MonthlyReturns, rivals: Mapping[Key, MonthlyReturns]
 ) -> Iterator[dict[str, Any]]:
     """For each rival, the joint test of its factors' alphas, in the months that both have."""
-    shared: dict[bytes, tuple[AlphaTests, float | None]] = {}
+    shared: dict[bytes, tuple[AlphaTests, float]] = {}
     for (model, k), rival in rivals.items():
         known = factors.complete & rival.complete
         own, other = factors.values[known], rival.values[known]
-        enough = _too_short(*own.shape) is None
+        row = {"rival": model, "rival_k": k, "months": len(own)}
+        if reason := _too_short(*own.shape):
+            yield row | {"reason": reason}
+            continue
         if known.tobytes() not in shared:
-            shared[known.tobytes()] = AlphaTests(own), squared_sharpe(own)[0] if enough else None
-        tests, alone = shared[known.tobytes()]
-        row = {"rival": model, "rival_k": k, "months": len(own), "squared_sharpe": alone}
-        row |= _joint(other, tests)
-        if "grs" in row or row["reason"] == SPANNED:
+            shared[known.tobytes()] = AlphaTests(own), squared_sharpe(own)[0]
+        tests, row["squared_sharpe"] = shared[known.tobytes()]
+        row |= _grs(other, tests)
+        if other.shape[1] < tests.spare_months:
             row["squared_sharpe_both"] = squared_sharpe(np.hstack([own, other]))[0]
             row["squared_sharpe_rival"] = squared_sharpe(other)[0]
-        yield row
+        # Unlike the sum of squared t's, GRS is the same however the rival's factors are rotated.
+        yield row | {"p_value": row["grs_p_value"] if "grs" in row else tests.squared_t(other)}
 
 
 def sharpe_row(factors: MonthlyReturns) -> dict[str, float]:
@@ -85,27 +85,22 @@ def sharpe_row(factors: MonthlyReturns) -> dict[str, float]:
     return {"squared_sharpe": squared, "squared_sharpe_unbiased": unbiased}
 
 
-def _joint(returns: Returns, tests: AlphaTests) -> dict[str, Any]:
-    (months, count), factors = returns.shape, tests.factors.shape[1]
-    if reason := _too_short(months, factors):
-        return {"reason": reason}
-    row: dict[str, Any] = {"reason": None}
-    residuals, method = tests.standardised(returns), "squared t"
-    if not residuals.size:
+def _grs(returns: Returns, tests: AlphaTests) -> dict[str, Any]:
+    months, count = returns.shape
+    if count >= tests.spare_months:
+        return {
+            "reason": f"GRS and the Hansen-Jagannathan distance need more months ({months}) than "
+            f"assets ({count:,}) and factors together"
+        }
+    if (test := tests.grs(returns)) is None:
         return {"reason": SPANNED}
-    if count < tests.spare_months:
-        unspanned = tests.unspanned(returns)
-        row["grs"], row["grs_p_value"] = tests.grs(unspanned)
-        row["restrictions"] = unspanned.shape[1]
-        # With more assets, their inverse covariance is so noisy that GRS has little power.
-        if count <= tests.spare_months / 2:
-            residuals, method = unspanned, "GRS"
-    else:
-        row["reason"] = (
-            f"{counted(months, 'month')} are too few to invert the covariance of "
-            f"{counted(count, 'asset')} and {counted(factors, 'factor')}"
-        )
-    return row | {"p_value": tests.sign_flip(residuals), "flipped": method}
+    return {"grs": test.statistic, "restrictions": test.restrictions} | _p_values("grs", test)
+
+
+def _p_values(name: str, test: GRS) -> dict[str, Any]:
+    method = f"sign flips, as the residuals {test.doubt}" if test.doubt else F_TEST
+    found = {"p_value": test.p_value, "method": method, "f_p_value": test.f_p_value}
+    return {f"{name}_{column}": value for column, value in found.items()}
 
 
 def _too_short(months: int, factors: int) -> str | None:

@@ -24,7 +24,7 @@ def priced_market(rng, months, assets, factors, design="normal", alpha=0.0):
     if has("fat tails"):  # Student's, with 4 degrees of freedom and one scale for each month.
         scale = np.sqrt(2 / rng.chisquare(4, (months, 1)))
         common, errors = common * scale, errors * scale
-    if has("changing volatility"):  # A spell three times as wild, and in the first factor's big months.
+    if has("changing volatility"):  # A wild spell, and more when the first factor moves.
         scale = np.ones((months, 1))
         start = rng.integers(months)
         scale[start : start + months // 8] = 3

@@ -50,7 +50,8 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
         "A check describes the real returns, so it cannot be a placebo.\nLeave placebo out.",
     )
     loaded = request.load()
-    if own or factor_file is not None or _describes_a_study(plan, len(loaded.panel)):
+    has_tables = own or factor_file is not None or request.test_assets is not None
+    if has_tables or _describes_a_study(plan, len(loaded.panel)):
         RollingStudy.schedule(loaded, plan, None, own, factor_file, request.test_assets)
     else:
         require_caps(plan.study, bool((loaded.panel.caps > 0).any()))

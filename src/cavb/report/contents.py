@@ -9,10 +9,20 @@ from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, factor_counts, failed_diagnostics, failed_entries
 from cavb.report.figures import attribution as attribution_figures
 from cavb.report.figures import comparison, decay, learned, learners, trading, training
+from cavb.report.figures.pricing import realised_against_predicted
 from cavb.report.figures.style import Figure
 from cavb.report.selection import LeftOut
 from cavb.report.summary.exclusions import set_aside_note
-from cavb.report.tables import attribution, benchmarks, economics, named, records, uncertainty
+from cavb.report.tables import (
+    attribution,
+    benchmarks,
+    economics,
+    named,
+    pricing,
+    records,
+    spanning,
+    uncertainty,
+)
 from cavb.report.tables.decay import decay_table
 from cavb.report.tables.learners import learners_table
 from cavb.report.tables.mandates import mandates
@@ -75,7 +85,7 @@ def _intervals(name: str, score: str) -> Exhibit:
     return Exhibit(name, partial(comparison.intervals, score=score), "study")
 
 
-_OF_SCORES = ("uncertainty", "economics", "portfolios", "attribution")
+_OF_SCORES = ("uncertainty", "economics", "portfolios", "attribution", "pricing")
 SECTIONS = {
     "uncertainty": [
         _intervals("Total R²", "total_r2"),
@@ -116,6 +126,17 @@ SECTIONS = {
         Exhibit("Risk over time", attribution_figures.risk, size="wide"),
         Exhibit("Risk test", risk_test, "study", "wide"),
         Exhibit("Leading bets", attribution.leading_bets, size="folded"),
+    ],
+    "pricing": [
+        Exhibit("Pricing tests", pricing.pricing_tests, "k", "wide"),
+        Exhibit(
+            "Realised against predicted", realised_against_predicted, size="wide", diagnostic=True
+        ),
+        Exhibit("Largest alphas", pricing.largest_alphas, size="folded", diagnostic=True),
+        Exhibit("Spanning", spanning.spanning, "k", "wide"),
+        Exhibit("Spanning alphas", spanning.spanning_alphas, size="wide", diagnostic=True),
+        Exhibit("Observed alphas", spanning.observed_alphas, "k", "wide"),
+        Exhibit("All alphas", pricing.all_alphas, "k", "wide"),
     ],
     "learned": [
         Exhibit("Learners", learners_table),

@@ -16,6 +16,7 @@ FRAMES = (
     *("loadings", "factors", "calibration", "heads", "tuning", "failed", "decay", "learners"),
     *("benchmarks", "costs", "limits", "attribution", "risk_attribution", "portfolio_risk"),
     *("exposures", "capacity", "aum_curves", "risk_test"),
+    *("asset_alphas", "pricing_tests", "spanning", "spanning_alphas", "factor_portfolios"),
 )
 
 

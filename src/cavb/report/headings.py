@@ -57,6 +57,13 @@ def headings(study: Analysis) -> dict[str, Heading]:
             "model's factors. Where a portfolio has a benchmark, the split is of what it held "
             "beyond that.",
         ),
+        "pricing": Heading(
+            "Do the factors price assets?",
+            "Pricing",
+            "An alpha is the part of an asset's mean return that its betas on the factors do not "
+            "explain. A good factor model leaves none, in the characteristics' managed portfolios "
+            "or in other models' factors. A test that does not reject may only lack the months.",
+        ),
         "learned": Heading(
             "What was learned",
             "Learned",

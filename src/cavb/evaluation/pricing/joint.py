@@ -109,7 +109,7 @@ class AlphaTests:
         starts, signs = _block_signs(len(series))
         blocks = np.add.reduceat(self._intercept[:, None] * series, starts)
         if blocks.shape[1] > len(blocks):  # The same sums of squares, from fewer columns.
-            blocks = np.linalg.qr(blocks.T, mode="r").T
+            blocks = np.linalg.qr(blocks.T).R.T
         flipped = signs @ blocks
         return np.einsum("ij,ij->i", flipped, flipped)
 

@@ -28,13 +28,13 @@ def alpha_rows(assets: MonthlyReturns, factors: MonthlyReturns) -> pl.DataFrame:
     for known, columns in assets.by_history(factors.complete):
         months[columns] = known.sum()
         if known.sum() >= len(factors.names) + SPARE_MONTHS:
-            returns = assets.values[np.ix_(known, columns)]
+            returns = assets.values[known][:, columns]
             fit = regression(returns, factors.values[known])
             alphas = 12 * fit.coefficients[0], 12 * fit.errors[0], fit.t[0], fit.p_values[0]
             values[:, columns] = [12 * returns.mean(axis=0), *alphas, fit.r2, *fit.coefficients[1:]]
     names = [*ALPHA_COLUMNS, *(f"beta_{name}" for name in factors.names)]
-    columns_ = {"asset": assets.names, "months": months} | dict(zip(names, values, strict=True))
-    return pl.DataFrame(columns_, nan_to_null=True)
+    table = {"asset": assets.names, "months": months} | dict(zip(names, values, strict=True))
+    return pl.DataFrame(table, nan_to_null=True)
 
 
 def pricing_row(assets: MonthlyReturns, factors: MonthlyReturns) -> dict[str, Any]:

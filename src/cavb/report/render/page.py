@@ -50,7 +50,8 @@ def _lead(study: Analysis) -> str:
         describe(study.manifest)[1 if settings["placebo"] else 0],
         f"The deciles are {weighting(settings)}, at {costs_charged(study)}{rebalancing(settings)}.",
     ]
-    if any(study.as_run.get(name) != settings[name] for name in settings if name != "factor_file"):
+    traded = settings.keys() - {"factor_file", "test_assets", "test_asset_returns"}
+    if any(study.as_run.get(name) != settings[name] for name in traded):
         sentences.append("This report was rescored, so it differs from the folder's metrics.csv.")
     return " ".join([*sentences, "Notes on the data are under Data checks."])
 

@@ -145,7 +145,7 @@ class Results:
         if assets := own_assets(*reading, months, observed, self._table("risk_free.parquet")):
             tables["test_assets.parquet"], manifest["test_assets"] = assets
             settings["test_assets"] = source_name(test_assets)
-            settings["test_asset_returns"] = test_asset_returns
+            settings["test_asset_returns"] = checked.test_asset_returns
         inputs = self.inputs + input_paths(factor_file, test_assets)
         return type(self)(manifest, self._files, tables, inputs)
 

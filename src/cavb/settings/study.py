@@ -11,6 +11,7 @@ from cavb.settings.portfolio import PortfolioSettings, check_ranges
 MAX_FACTORS, MAX_SEEDS = 50, 1000
 
 Premium = Literal["rolling", "expanding", "shrunk"]
+AssetReturns = Literal["auto", "excess", "total"]
 
 _run = partial(setting, commands="run")
 _run_fit = partial(setting, commands="run fit")
@@ -80,12 +81,10 @@ class StudySettings:
         "FILE",
         commands="run report",
     )
-    test_asset_returns: Literal["excess", "total"] | None = setting(
-        None,
+    test_asset_returns: AssetReturns = setting(
+        "auto",
         "Whether the test assets' returns still hold the risk-free rate (total).",
-        "excess|total",
         commands="run report",
-        shown="as the file shows",
     )
     min_coverage: float = _fitting(
         0.1, "Leave out a characteristic that fewer training rows have.", "SHARE"

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cavb.data import Source
-from cavb.data.companions.assets import AssetFile, AssetReturns, read_assets
+from cavb.data.companions.assets import AssetFile, read_assets
 from cavb.data.companions.factors import RATE
 from cavb.data.quality.audit.returns import audit_series_returns
 from cavb.errors import DataError, require
@@ -16,6 +16,7 @@ from cavb.evaluation.r2 import managed_returns
 from cavb.evaluation.sample import Sample
 from cavb.evaluation.significance import SPARE_MONTHS
 from cavb.panel import month_end
+from cavb.settings.study import AssetReturns
 from cavb.storage.tables import CONSTANT, SCHEMAS
 from cavb.words import month_spans
 
@@ -51,7 +52,7 @@ def panel_rates(sample: Sample) -> pl.DataFrame:
 
 def own_assets(
     source: Source | None,
-    returns: AssetReturns | None,
+    returns: AssetReturns,
     encoding: str,
     months: Sequence[date],
     observed: pl.DataFrame | None,
@@ -64,7 +65,7 @@ def own_assets(
     """
     if source is None:
         require(
-            returns is None,
+            returns == "auto",
             "--test-asset-returns describes a file of test assets, and none was given.\n"
             "Give --test-assets with it.",
         )
@@ -83,7 +84,7 @@ def own_assets(
         where = f"column {values.name!r} of the test assets"
         audit_series_returns(values, file.month.filter(inside), where)
     rate, origin = pl.zeros(len(dates), eager=True), None
-    if file.kind == "total":
+    if file.total:
         needed = inside & pl.select(pl.any_horizontal(a.is_not_null() for a in file.assets))[:, 0]
         rate, origin = _rate(file, dates, needed, observed, rates)
     dates, rate = dates.filter(inside), rate.filter(inside)
@@ -91,8 +92,7 @@ def own_assets(
         pl.DataFrame({"asset": values.name, "month": dates, "value": values - rate})
         for values in assets
     )
-    record = {"returns": file.kind, "rate": origin, "table": file.table}
-    return OwnAssets(table.drop_nulls(), record)
+    return OwnAssets(table.drop_nulls(), {"rate": origin, "table": file.table})
 
 
 def _rate(

@@ -108,7 +108,7 @@ def test_no_test_depends_on_the_factors_rotation_or_the_assets_units(seed, k, de
     turned = factors @ np.linalg.qr(rng.normal(size=(k, k))).Q * rng.uniform(0.1, 10, k)
     scaled = returns * 10 ** rng.uniform(-2, 2, 8)
     found = pricing_row(named(scaled), named(turned))
-    assert found == pytest.approx(pricing_row(named(returns), named(factors)), rel=1e-6)
+    assert found == pytest.approx(pricing_row(named(returns), named(factors)))
 
 
 def test_mixes_of_the_factors_and_of_other_assets_are_no_restrictions():

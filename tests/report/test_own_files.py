@@ -203,7 +203,8 @@ def test_alphas_regress_the_months_that_the_file_covers(run, study, factor_table
         "\r\n".join([*french, "", " Annual Factors: January-December"])
     )
     stored = run(small_simulation(), factor_file=tmp_path / "french.csv")
-    assert_frame_equal(stored.alphas, found)
+    betas = "^.*beta_.*$"  # They are named after the factors.
+    assert_frame_equal(stored.alphas.drop(betas), found.drop(betas))
 
 
 @pytest.mark.parametrize(

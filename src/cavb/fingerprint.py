@@ -2,12 +2,14 @@
 
 import ast
 import hashlib
+import sys
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 _ROOT = Path(__file__).parent
 _LIBRARIES = ("numpy", "scipy", "jax", "jaxlib", "equinox", "optax", "lightgbm", "polars")
+_READERS = ("pandas", "pyarrow", "pyreadstat", "python-calamine")
 
 
 @cache
@@ -20,6 +22,20 @@ def package_digest() -> str:
     """Of every byte of cavb's code."""
     sources = sorted(_ROOT.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@cache
+def installed_code() -> list[str]:
+    """All the code that reads a file or works on it: cavb's, Python's and the libraries'."""
+    readers = [_version_if_any(name) for name in _READERS]
+    return [package_digest(), sys.version, *versions().values(), *readers]
+
+
+def _version_if_any(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return ""
 
 
 @cache

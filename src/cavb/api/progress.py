@@ -37,3 +37,9 @@ def progress(total: int, quiet: bool) -> Iterator[Callable[[Outcome], None]]:
 
         yield on_fit
     console.print(f"{total} fits: {total - reused} run, {reused} reused.")
+
+
+def all_reused(total: int, quiet: bool) -> None:
+    with progress(total, quiet) as on_fit:
+        for _ in range(total):
+            on_fit(Outcome(reused=True))

@@ -12,8 +12,9 @@ from typing import Any
 import plotly.graph_objects as go
 import polars as pl
 
+from cavb.api.contents import Contents
 from cavb.api.inputs import request_inputs
-from cavb.api.progress import progress
+from cavb.api.progress import all_reused, progress
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.datasets.simulate import Simulation
@@ -27,7 +28,9 @@ from cavb.report.render.page import notebook_html, write_report
 from cavb.report.render.terminal import as_text, one_screen, wrapped
 from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder
+from cavb.study.rerun import Rerun
 from cavb.study.run import RollingStudy
+from cavb.study.stages.fit import count_fits
 
 
 class Study(Analysis, Exportable):
@@ -118,22 +121,31 @@ def run(
             stack.enter_context(TemporaryDirectory()) if out is None else out
         ).expanduser()
         check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
-        rolling = RollingStudy.schedule(
-            request.load(),
-            request.plan,
-            simulation,
-            request.forecasts,
-            request.factor_file,
-            request.test_assets,
-        )
-        if not quiet:
-            print(*map(wrapped, to_check(rolling.manifest)), sep="\n", flush=True)
-        with progress(rolling.fit_count, quiet) as on_fit:
-            stack.enter_context(rolling.run(folder, compute, on_fit))
+        ours = all(spec.model.storable for spec in request.plan.specs.values())
+        contents = Contents(request, settings) if out is not None and ours else None
+        rerun = None
+        if contents and contents.are_current() and simulation is None:
+            rerun = Rerun(folder, request.plan, repr(contents.digests))
+        if rerun and (manifest := rerun.reprice(stack)):
+            _announce(manifest, quiet)
+            all_reused(count_fits(request.plan, manifest["windows"]), quiet)
+        else:
+            companions = request.forecasts, request.factor_file, request.test_assets
+            rolling = RollingStudy.schedule(request.load(), request.plan, simulation, *companions)
+            _announce(rolling.manifest, quiet)
+            with progress(rolling.fit_count, quiet) as on_fit:
+                stack.enter_context(rolling.run(folder, compute, on_fit))
         study = replace(Study.read(folder), inputs=inputs)
+        if rerun and contents and contents.are_current():
+            rerun.record(study)
         if out is not None:
             study.save_report(folder / REPORT)
     return study
+
+
+def _announce(manifest: dict[str, Any], quiet: bool) -> None:
+    if not quiet:
+        print(*map(wrapped, to_check(manifest)), sep="\n", flush=True)
 
 
 def load(folder: str | os.PathLike[str]) -> Study:

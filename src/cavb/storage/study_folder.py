@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -86,13 +86,8 @@ def _outputs(
 
 
 @contextmanager
-def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any]) -> Iterator[Path]:
-    """Hold a `folder` that `check_folder` has passed for one run, and yield a scratch folder.
-
-    `opening` becomes the manifest of a new study. An existing manifest stays until new results
-    replace it, so that it always describes the results beside it.
-    """
-    folder.mkdir(parents=True, exist_ok=True)
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder, and clear away what an interrupted one left in it."""
     try:
         lock = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout:
@@ -100,6 +95,22 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
             f"Another run is writing to {folder}.\nWait for it to end, or choose another --out."
         ) from None
     with lock:
+        for leftover in (*folder.glob(f"{PARTIAL}*"), *(folder / FITS).glob(f"{PARTIAL}*")):
+            leftover.unlink()
+        scratch = folder / _SCRATCH
+        shutil.rmtree(scratch, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any]) -> Iterator[Path]:
+    """Hold a `folder` that `check_folder` has passed for one run, and yield a scratch folder.
+
+    `opening` becomes the manifest of a new study. An existing manifest stays until new results
+    replace it, so that it always describes the results beside it.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
         manifest = check_folder(folder)
         if manifest is None:
             _write_manifest(folder, opening, {}, finished=False)
@@ -114,10 +125,7 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
                 f"{folder} holds a study {kind}, which this would replace.\n{_REMEDY}"
             )
         (folder / FITS).mkdir(exist_ok=True)
-        for leftover in (*folder.glob(f"{PARTIAL}*"), *(folder / FITS).glob(f"{PARTIAL}*")):
-            leftover.unlink()
         scratch = folder / _SCRATCH
-        shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(exist_ok=True)
         try:
             yield scratch
@@ -125,12 +133,18 @@ def claim(folder: Path, characteristics: Sequence[str], opening: dict[str, Any])
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def write_results(folder: Path, manifest: dict[str, Any], tables: dict[str, pl.LazyFrame]) -> None:
+def write_results(
+    folder: Path,
+    manifest: dict[str, Any],
+    tables: dict[str, pl.LazyFrame],
+    kept: Mapping[str, str] = {},
+) -> None:
     """Nothing replaces an older result until every table has been written in full.
 
     While they are swapped, the study counts as unfinished, so old and new are never read together.
+    `kept` has the checksums of any tables that stay as they are.
     """
-    outputs, checksums = _outputs(folder, read_manifest(folder)), {}
+    outputs, checksums = _outputs(folder, read_manifest(folder)), dict(kept)
     with ExitStack() as stack:
         for name, table in tables.items():
             partial = stack.enter_context(outputs[name].writing())

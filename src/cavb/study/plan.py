@@ -66,6 +66,14 @@ class Plan:
         """Whether its tasks are all brief, and need only NumPy."""
         return not any(each.model.compiled or each.pipeline.rules for each in self.specs.values())
 
+    @property
+    def weighs_costs(self) -> bool:
+        """Whether the costs decide any trade, as they do in the rules and the named portfolios."""
+        ruled = [each.pipeline.rules for each in self.specs.values()]
+        ruled += [each.rules for each in self.blends.values()]
+        ruled += [self.forecast_rules for _ in self.study.forecasts]
+        return any(ruled) or bool(self.study.portfolio)
+
     def refuse_unread_series(self) -> None:
         for kind, readers in (("macro", "gan or agdl"), ("portfolios", "cae, cqvae or cavb")):
             require(

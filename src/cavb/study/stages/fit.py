@@ -1,6 +1,6 @@
 """Tune each model in each window, and run every fit that is not already stored."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +23,7 @@ from cavb.study.window_fit import Outcome, WindowFit
 GPU_BATCH = 16
 
 
-def count_fits(plan: Plan, splits: list[Split]) -> int:
+def count_fits(plan: Plan, splits: Sized) -> int:
     return len(splits) * sum(
         len(each.seeds(0)) + len(each.candidates) for each in plan.specs.values()
     )

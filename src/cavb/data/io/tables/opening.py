@@ -120,8 +120,7 @@ def open_files(source: Source) -> Iterator[list[File]]:
         raise DataError(f"There is no file {source}.\nGive the path of a file on this machine.")
     with ExitStack() as cleanup:
         if path.is_dir():
-            inside = (found for found in sorted(path.rglob("*")) if found.is_file())
-            files = [_on_disk(found) for found in inside if _is_data(found.relative_to(path))]
+            files = [_on_disk(found) for found in data_files(path)]
         elif path.suffix.lower() == ".zip":
             with blaming(path.name):
                 archive = cleanup.enter_context(zipfile.ZipFile(path))
@@ -132,6 +131,11 @@ def open_files(source: Source) -> Iterator[list[File]]:
         if not files:
             raise DataError(f"{path.name} holds no data file.\n{_FORMATS}")
         yield files
+
+
+def data_files(folder: Path) -> list[Path]:
+    inside = (found for found in sorted(folder.rglob("*")) if found.is_file())
+    return [found for found in inside if _is_data(found.relative_to(folder))]
 
 
 @contextmanager

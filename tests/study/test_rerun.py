@@ -13,7 +13,6 @@ from support import linear_frame
 import cavb
 from cavb.api.contents import Contents
 from cavb.api.request import Request
-from cavb.data.io import contents
 from cavb.data.io.contents import content_digest
 from cavb.storage.stamp import STAMP
 from cavb.storage.tables import SCHEMAS
@@ -161,9 +160,7 @@ def test_a_frame_is_known_by_its_cells_and_names(convert):
     assert content_digest(frame.lazy()) is None
 
 
-def test_every_byte_of_every_file_in_a_folder_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "_PART", 8)
-    monkeypatch.setattr(contents, "_BLOCK", 4)
+def test_every_byte_of_every_file_in_a_folder_counts(tmp_path):
     (tmp_path / "a.csv").write_text("first")
     digests = {content_digest(tmp_path)}
     for place in range(21):

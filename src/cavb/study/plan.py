@@ -70,7 +70,7 @@ class Plan:
     def weighs_costs(self) -> bool:
         """Whether the costs decide any trade, as they do in the rules and the named portfolios."""
         ruled = [each.pipeline.rules for each in self.specs.values()]
-        ruled += [each.rules for each in self.blends.values()]
+        ruled += [bool(each.rules) for each in self.blends.values()]
         ruled += [self.forecast_rules for _ in self.study.forecasts]
         return any(ruled) or bool(self.study.portfolio)
 

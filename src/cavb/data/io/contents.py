@@ -1,22 +1,22 @@
-"""A digest of all that a table holds, which tells whether it has changed since an earlier run."""
+"""A digest of all that a table holds, which tells whether it has changed since an earlier run.
+
+The hash is XXH3, of 128 bits, which keeps up with reading where SHA-256 would double the time.
+"""
 
 import hashlib
 import os
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import polars as pl
+from xxhash import xxh3_128
 
 from cavb.data.io.tables.frames import is_pandas, pandas_table
 from cavb.data.io.tables.opening import data_files
 from cavb.errors import DataError
 from cavb.panel.threads import in_threads
-
-# A file is hashed in parts, side by side, and read in blocks that stay in the processor's cache.
-_PART, _BLOCK = 2**26, 2**18
 
 
 def content_digest(source: object) -> str | None:
@@ -32,7 +32,7 @@ def content_digest(source: object) -> str | None:
             cells = [in_threads(_column_digest, batch) for batch in batches]
             return _joined(table.columns, table.decimal_comma, cells)
         if files := _files(source):
-            return _joined(Path(str(source)).name, [(f.name, file_digest(f)) for f in files])
+            return _joined(Path(str(source)).name, [(f.name, _file_digest(f)) for f in files])
     return None
 
 
@@ -44,10 +44,6 @@ def last_changes(source: object) -> list[tuple[int, ...]]:
     return []
 
 
-def file_digest(path: Path) -> str:
-    return _joined(in_threads(partial(_part_digest, path), range(0, path.stat().st_size, _PART)))
-
-
 def _files(source: object) -> list[Path]:
     if not isinstance(source, str | os.PathLike):
         return []
@@ -55,19 +51,13 @@ def _files(source: object) -> list[Path]:
     return [path] if path.is_file() else data_files(path)
 
 
-def _part_digest(path: Path, start: int) -> str:
-    digest = hashlib.sha256()
+def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        file.seek(start)
-        for _ in range(_PART // _BLOCK):
-            digest.update(block := file.read(_BLOCK))
-            if not block:
-                break
-    return digest.hexdigest()
+        return hashlib.file_digest(file, cast(Any, xxh3_128)).hexdigest()
 
 
 def _column_digest(column: pl.Series) -> str:
-    digest = hashlib.sha256()
+    digest = xxh3_128()
 
     def write(block: bytes) -> int:
         digest.update(block)

@@ -1,5 +1,6 @@
 """A study as text: its answer on one screen, or all of its headline tables."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable
@@ -19,6 +20,9 @@ from cavb.report.tables.table import Table
 
 _STYLES = ("", "bold", "underline")
 _WIDTH = 100
+# Such as "--train-months 29 --val-months 14", which a user may copy.
+_OPTIONS = re.compile(r"--[\w-]+ \d+( --[\w-]+ \d+)*")
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def as_text(results: Analysis, styled: bool = False) -> str:
@@ -48,12 +52,12 @@ def one_screen(results: Analysis, styled: bool = False) -> str:
 def wrapped(paragraph: str) -> str:
     """To the terminal's width, with later lines indented. Names and options stay whole."""
     return textwrap.fill(
-        paragraph,
+        _OPTIONS.sub(lambda found: found[0].replace(" ", _NO_BREAK), paragraph),
         min(shutil.get_terminal_size((_WIDTH, 0)).columns, _WIDTH),
         subsequent_indent="  ",
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace(_NO_BREAK, " ")
 
 
 def _rendered(parts: Iterable[Text | Grid], styled: bool) -> str:

@@ -29,11 +29,13 @@ def _catalogue() -> Any:
 
 
 _API = (
+    "Comparison",
     "Description",
     "Forecast",
     "Model",
     "Study",
     "check",
+    "compare",
     "demo",
     "describe",
     "fit",

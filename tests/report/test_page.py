@@ -17,7 +17,12 @@ from cavb.report.contents import EXHIBITS, SECTIONS
 HTML, LATEX, FORMULA = "</script><img src=x>", r"[\input{x}$_%&#~^", "=SUM(A1)"
 NAMES = {"size": HTML, "beta": LATEX, "value": FORMULA, "momentum": "'@at", "quality": "<b>&amp;"}
 # The exhibits that need named portfolios or volumes.
-MANAGED = {"return_against_aum", "capacity", *(each.slug for each in SECTIONS["portfolios"])}
+MANAGED = {
+    "return_against_aum",
+    "capacity",
+    "by_sector",
+    *(each.slug for each in SECTIONS["portfolios"]),
+}
 PANEL = (
     small_simulation()
     .panel.with_columns(

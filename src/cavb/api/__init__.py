@@ -1,6 +1,8 @@
 """What users call."""
 
 from cavb.api.check import check as check
+from cavb.api.compare import Comparison as Comparison
+from cavb.api.compare import compare as compare
 from cavb.api.describe import Description as Description
 from cavb.api.describe import describe as describe
 from cavb.api.forecast import Forecast as Forecast

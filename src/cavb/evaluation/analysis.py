@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from cavb.data.companions.factors import RATE
-from cavb.evaluation.accounts import Accounts
 from cavb.evaluation.decay import mean_decay
 from cavb.evaluation.honesty import dishonest
 from cavb.evaluation.intervals import Intervals, Ratios, total_r2_intervals
 from cavb.evaluation.net_returns import charged, measured, portfolio_names
-from cavb.evaluation.observed import NET_LONG, rate_in_doubt
+from cavb.evaluation.observed import NET_LONG, SPARE_MONTHS, rate_in_doubt
 from cavb.evaluation.pricing.frames import PricingTests
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE, alpha, confidence_set, diebold_mariano
+from cavb.evaluation.subsamples import Subsamples
 from cavb.storage.tables import (
     R2_SCORES,
     TRUTH,
@@ -35,7 +35,7 @@ _MEASURES = ("mean_gross", "mean", "volatility", "sharpe_gross", "sharpe", "turn
 RUIN = 0.9
 
 
-class Analysis(Accounts, PricingTests):
+class Analysis(Subsamples, PricingTests):
     """With fewer than 24 test months, the three tables of tests and intervals are empty."""
 
     @cached_property
@@ -131,11 +131,12 @@ class Analysis(Accounts, PricingTests):
             months.to_frame().with_row_index(), on="month", maintain_order="left"
         )
         labels = schema(portfolio=pl.String)
+        too_few = len(months) < values.shape[1] + SPARE_MONTHS  # Only in a subperiod.
         for key, record in covered.group_by(list(labels), maintain_order=True):
             row = dict(zip(labels, key, strict=True)) | {"months": len(record)}
             gross, net = (
                 {}
-                if row["portfolio"] in unknown
+                if too_few or row["portfolio"] in unknown
                 else alpha(record[c].to_numpy(), values[record["index"]], betas)
                 for c, betas in (("gross", []), ("net", names))
             )
@@ -153,8 +154,11 @@ class Analysis(Accounts, PricingTests):
 
     @cached_property
     def set_aside(self) -> dict[Key, str]:
-        """Each model and K whose scores cannot be honest, with the evidence."""
-        return dishonest(self)
+        """Each model and K whose scores cannot be honest, with the evidence.
+
+        A leak that shows in any test months counts against every subperiod.
+        """
+        return self.whole.set_aside if self.is_subperiod else dishonest(self)
 
     @cached_property
     def ruined(self) -> pl.DataFrame:

@@ -62,11 +62,7 @@ def _by_own_scores(results: Results) -> dict[Key, str]:
 
 
 def _forecasts(results: Results, row: dict[str, Any]) -> pl.DataFrame:
-    # The whole table can be too long to hold.
-    rows = pl.scan_parquet(results._files["forecasts.parquet"]).filter(
-        model=row["model"], k=row["k"]
-    )
-    return rows.drop_nulls(["forecast", "realized"]).collect()
+    return results.forecasts_of((row["model"], row["k"])).drop_nulls(["forecast", "realized"])
 
 
 def _evidence(

@@ -78,7 +78,11 @@ def traded(
         trading |= floats(*(f"{start}_{name}" for start in IN_METRICS.values()))
     return {
         "metrics.csv": from_rows(list(rows.values()), SCHEMAS["metrics.csv"] | trading),
-        "portfolios.csv": portfolios.select(
-            column for column in SCHEMAS["portfolios.csv"] if column in portfolios
-        ),
+        "portfolios.csv": net_portfolios(backtests, settings),
     }
+
+
+def net_portfolios(backtests: pl.DataFrame, settings: Mapping[str, Any]) -> pl.DataFrame:
+    """The rows of portfolios.csv."""
+    portfolios = charged(in_view(backtests, settings), settings)
+    return portfolios.select(name for name in SCHEMAS["portfolios.csv"] if name in portfolios)

@@ -38,6 +38,26 @@ def squares(
     return np.array([np.bincount(months, values**2, count) for values in pair], np.float64)
 
 
+def comparable_squares(
+    realized: Float[np.ndarray, " rows"],
+    predicted: Float[np.ndarray, " rows"],
+    months: Int[np.ndarray, " rows"],
+    count: int,
+    demean: bool = False,
+) -> Float64[np.ndarray, "2 count"]:
+    """The same, where some rows may have no prediction and so are left out of the R².
+
+    Rivals are compared by their monthly errors, so the gain over a prediction of zero is then
+    scaled up from the predicted rows to all of them.
+    """
+    covered = np.where(np.isnan(predicted), np.nan, realized)
+    own = squares(covered, predicted, months, count, demean)
+    if np.isnan(covered).sum() == np.isnan(realized).sum() or not own[1].any():
+        return own
+    whole = squares(realized, realized, months, count, demean)[1]
+    return np.array([whole - (own[1] - own[0]) * whole.sum() / own[1].sum(), whole])
+
+
 def managed_returns(
     windows: Sequence[Window], predictions: Sequence[Float[np.ndarray, " rows"]]
 ) -> Float64[np.ndarray, "1+predictions months P+1"]:

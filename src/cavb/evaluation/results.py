@@ -1,9 +1,11 @@
 """A finished study's tables, read back from its folder."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import polars as pl
 
@@ -11,15 +13,18 @@ from cavb.data import Source
 from cavb.errors import FolderError, require
 from cavb.evaluation.net_returns import NO_CAPS, traded
 from cavb.evaluation.observed import observed_factors
+from cavb.evaluation.period import Month, Period
 from cavb.evaluation.pricing.assets import own_assets
+from cavb.evaluation.subperiod import subperiod_manifest, subperiod_table
 from cavb.files import input_paths
+from cavb.panel import month_end
 from cavb.settings.options import apply_options
 from cavb.settings.study import StudySettings
 from cavb.storage.manifest import MANIFEST, damaged, read_manifest
 from cavb.storage.migrations import FORMAT_1_TABLES
 from cavb.storage.spreadsheets import parse_table
 from cavb.storage.study_folder import changed_tables, has_fits, read_tables
-from cavb.storage.tables import SCHEMAS, in_view
+from cavb.storage.tables import SCHEMAS, Key, in_view
 
 
 def _stored(file: str, doc: str) -> Any:
@@ -30,13 +35,17 @@ def _stored(file: str, doc: str) -> Any:
 class Results:
     """The files are held as they were when read, so a later run in the folder changes nothing.
 
-    `inputs` are the files that the results were made from, which saving never replaces.
+    `inputs` are the files that the results were made from, which saving never replaces. `breaks`
+    are the months that begin the user's own subperiods. Results that were cut to some of the test
+    months take their tables from the `_uncut` ones.
     """
 
     manifest: dict[str, Any]
     _files: dict[str, bytes]
     _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
+    breaks: tuple[int, ...] = ()
+    _uncut: "Results | None" = None
 
     metrics = _stored("metrics.csv", "A row of scores for each model and K.")
     forecasts = _stored("forecasts.parquet", "Each stock's realized, fitted and forecast return.")
@@ -133,21 +142,69 @@ class Results:
             "This study is too old to have kept its short positions for --borrow-fee.\n"
             "Run it again.",
         )
-        settings = self.manifest["settings"] | {name: getattr(checked, name) for name in asked}
-        tables = self._tables | traded(self.metrics, self.backtests, settings)
-        months = self.losses["month"].unique().sort().to_list()
+        asked.pop("test_asset_returns", None)
+        whole = self.whole.with_settings({name: getattr(checked, name) for name in asked})
+        settings, tables = dict(whole.manifest["settings"]), dict(whole._tables)
+        manifest = whole.manifest | {"settings": settings}
         if factor_file is not None:
-            tables["observed_factors.csv"] = observed_factors(factor_file, months, encoding)
+            tables["observed_factors.csv"] = observed_factors(factor_file, whole.months, encoding)
             settings["factor_file"] = source_name(factor_file)
-        manifest = self.manifest | {"settings": settings, "as_run": self.as_run}
-        observed = tables.get("observed_factors.csv", self.observed_factors)
+        observed = tables.get("observed_factors.csv", whole.observed_factors)
         reading = test_assets, checked.test_asset_returns, encoding
-        if assets := own_assets(*reading, months, observed, self._table("risk_free.parquet")):
+        if assets := own_assets(
+            *reading, whole.months, observed, whole._table("risk_free.parquet")
+        ):
             tables["test_assets.parquet"], manifest["test_assets"] = assets
             settings["test_assets"] = source_name(test_assets)
             settings["test_asset_returns"] = checked.test_asset_returns
         inputs = self.inputs + input_paths(factor_file, test_assets)
-        return type(self)(manifest, self._files, tables, inputs)
+        return replace(whole, manifest=manifest, _tables=tables, inputs=inputs).during(self.period)
+
+    def with_settings(self, changes: dict[str, Any]) -> Self:
+        """What `rescore` does, for settings that have been checked."""
+        whole = self.whole
+        settings = whole.manifest["settings"] | changes
+        return replace(
+            whole,
+            manifest=whole.manifest | {"settings": settings, "as_run": whole.as_run},
+            _tables=whole._tables | traded(whole.metrics, whole.backtests, settings),
+        ).during(self.period)
+
+    def between(self, first: Month | None = None, last: Month | None = None) -> Self:
+        """The same study in some of its test months. Nothing is refitted or written.
+
+        What was stored only for the whole test period, such as `importance`, is then empty.
+
+        Parameters
+        ----------
+        first, last : The first and the last month to keep, such as "2005-03". None keeps that end.
+        """
+        return self.during(self.period.between(first, last))
+
+    def during(self, period: Period) -> Self:
+        whole = self.whole
+        if period == whole.period:
+            return whole
+        manifest = subperiod_manifest(whole, period)
+        return replace(whole, manifest=manifest, _tables={}, _uncut=whole)
+
+    @property
+    def whole(self) -> Self:
+        """The study in all of its test months."""
+        return cast(Self, self._uncut or self)
+
+    @property
+    def is_subperiod(self) -> bool:
+        return self._uncut is not None
+
+    @property
+    def period(self) -> Period:
+        return Period.parse(self.manifest["test_months"])
+
+    @property
+    def months(self) -> list[date]:
+        """The last day of each test month."""
+        return month_end(range(self.period.first, self.period.last + 1)).tolist()
 
     @property
     def as_run(self) -> dict[str, Any]:
@@ -176,7 +233,32 @@ class Results:
         """The fits that failed, and why."""
         return self.fits.filter(pl.col("failure").is_not_null())
 
+    @cached_property
+    def realized(self) -> pl.DataFrame:
+        """Each test month's stocks and their returns, which all entries share."""
+        scored = self.rank_correlations.select("model", "k").head(1).rows()
+        return self.forecasts_of(scored[0] if scored else ("", 0)).select("month", "id", "realized")
+
+    @cached_property
+    def stock_counts(self) -> pl.DataFrame:
+        """Each month's number of `stocks`, and of those whose return is `missing`."""
+        months = self.realized.group_by("month", maintain_order=True)
+        return months.agg(stocks=pl.len(), missing=pl.col("realized").null_count())
+
+    def forecasts_of(self, key: Key) -> pl.DataFrame:
+        """One entry's rows of `forecasts`, without reading the others'."""
+        rows = self.whole._scan("forecasts.parquet")
+        return rows.filter(self.period.holds(), model=key[0], k=key[1]).collect()
+
+    def _scan(self, name: str) -> pl.LazyFrame:
+        """A Parquet table of the whole study, which can be too long to hold."""
+        return (
+            pl.scan_parquet(self._files[name]) if name in self._files else self._table(name).lazy()
+        )
+
     def _table(self, name: str) -> pl.DataFrame:
+        if self.is_subperiod and name not in self._tables:
+            self._tables[name] = subperiod_table(self, name)
         if name not in self._files:  # The study is older than this table.
             return self._tables.get(name, pl.DataFrame(schema=SCHEMAS[name]))
         if name not in self._tables:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Float32, Float64, Int
 
-from cavb.evaluation.r2 import squares
+from cavb.evaluation.r2 import comparable_squares
 from cavb.panel import Panel, Window, month_end
 from cavb.portfolio.backtest import Backtest, Holdings, Quotes, backtest
 from cavb.portfolio.book import Book, quotes_of
@@ -70,10 +70,11 @@ class Sample:
 
     def a_month_late(self, values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         """Each stock's value in the calendar month before; NaN if it was not there."""
-        return np.where(self._previous >= 0, values[self._previous], np.nan)
+        return np.where(self.previous >= 0, values[self.previous], np.nan)
 
     @cached_property
-    def _previous(self) -> Int[np.ndarray, " rows"]:
+    def previous(self) -> Int[np.ndarray, " rows"]:
+        """Each stock's row in the calendar month before; −1 if it was not there."""
         places = self.months * len(self.panel.ids) + self.stocks  # They ascend.
         wanted = places - len(self.panel.ids)
         found = np.searchsorted(places, wanted)
@@ -82,18 +83,8 @@ class Sample:
     def squares(
         self, predicted: Float[np.ndarray, " rows"], demean: bool = False
     ) -> Float64[np.ndarray, "2 months"]:
-        """Each month's squared errors and squared returns, whose ratio gives an R².
-
-        A row with no prediction is left out of the R². Rivals are compared by their monthly errors,
-        so its gain over a prediction of zero is then scaled up from its own rows to all of them.
-        """
-        grouping = self.months, len(self.whole), demean
-        realized = np.where(np.isnan(predicted), np.nan, self.realized)
-        own = squares(realized, predicted, *grouping)
-        if np.isnan(realized).sum() == np.isnan(self.realized).sum() or not own[1].any():
-            return own
-        whole = squares(self.realized, self.realized, *grouping)[1]
-        return np.array([whole - (own[1] - own[0]) * whole.sum() / own[1].sum(), whole])
+        """Each month's squared errors and squared returns, whose ratio gives an R²."""
+        return comparable_squares(self.realized, predicted, self.months, len(self.whole), demean)
 
     def ends(
         self, forecast: Float[np.ndarray, " rows"], sizes: Float[np.ndarray, " rows"]
@@ -123,10 +114,10 @@ class Sample:
         self, weights: Float[np.ndarray, " rows"], opening: Holdings | None = None
     ) -> Backtest:
         """Before costs, from cash or from the `opening` weights."""
-        return backtest(self._holdings(weights), self._quotes, opening)
+        return backtest(self._holdings(weights), self.quotes, opening)
 
     @cached_property
-    def _quotes(self) -> list[Quotes]:
+    def quotes(self) -> list[Quotes]:
         return quotes_of(self.panel, self.whole.months)
 
     def _holdings(self, weights: np.ndarray) -> Iterator[Holdings]:

@@ -11,6 +11,7 @@ from cavb.report.figures import attribution as attribution_figures
 from cavb.report.figures import comparison, decay, learned, learners, trading, training
 from cavb.report.figures.pricing import realised_against_predicted
 from cavb.report.figures.style import Figure
+from cavb.report.figures.subsamples import subsamples
 from cavb.report.selection import LeftOut
 from cavb.report.summary.exclusions import set_aside_note
 from cavb.report.tables import (
@@ -27,6 +28,7 @@ from cavb.report.tables.decay import decay_table
 from cavb.report.tables.learners import learners_table
 from cavb.report.tables.mandates import mandates
 from cavb.report.tables.risk_test import risk_test
+from cavb.report.tables.subsamples import all_entries, one_entry
 from cavb.report.tables.table import Table
 from cavb.report.words import with_notes
 from cavb.storage.tables import NO_K
@@ -36,7 +38,8 @@ from cavb.storage.tables import NO_K
 class Exhibit:
     """A table or figure. `build` takes the study, and then a K or an entry if it is `per` one.
 
-    A `diagnostic` is drawn from tables that an entry lacks if its diagnostics failed.
+    A `diagnostic` is drawn from tables that an entry lacks if its diagnostics failed. One
+    that needs a table of the `whole` test period names it: a subperiod may have none of its rows.
     """
 
     name: str
@@ -44,9 +47,13 @@ class Exhibit:
     per: Literal["study", "k", "entry"] = "entry"
     size: Literal["half", "wide", "folded"] = "half"
     diagnostic: bool = False
+    whole: str = ""
 
     def shown(self, study: Analysis, *choice: Any) -> Table | Figure:
         """What `build` gives. If that shows results which were set aside, it says so."""
+        if self.whole and study.is_subperiod and getattr(study, self.whole).is_empty():
+            self.shown(study.whole, *choice)  # It may have a reason that comes first.
+            raise LeftOut(f"it was stored only for all test months, {study.whole.period}")
         try:
             built = self.build(study, *choice)
         except LeftOut:
@@ -85,7 +92,7 @@ def _intervals(name: str, score: str) -> Exhibit:
     return Exhibit(name, partial(comparison.intervals, score=score), "study")
 
 
-_OF_SCORES = ("uncertainty", "economics", "portfolios", "attribution", "pricing")
+_OF_SCORES = ("uncertainty", "economics", "robustness", "portfolios", "attribution", "pricing")
 SECTIONS = {
     "uncertainty": [
         _intervals("Total R²", "total_r2"),
@@ -95,7 +102,13 @@ SECTIONS = {
         Exhibit("Rivals", uncertainty.rivals, size="wide"),
         Exhibit("R² intervals", uncertainty.r2_intervals),
         Exhibit("Sharpe intervals", uncertainty.sharpe_intervals),
-        Exhibit("Spread across seeds", uncertainty.seed_spread, size="wide", diagnostic=True),
+        Exhibit(
+            "Spread across seeds",
+            uncertainty.seed_spread,
+            size="wide",
+            diagnostic=True,
+            whole="seeds",
+        ),
     ],
     "economics": [
         Exhibit("Survival", economics.survival, "k", "wide"),
@@ -110,8 +123,16 @@ SECTIONS = {
         Exhibit("Rank correlations", trading.rank_correlations),
         Exhibit("Decay", decay.decay),
         Exhibit("Decay table", decay_table),
-        Exhibit("Pricing errors", trading.pricing_errors),
+        Exhibit("Pricing errors", trading.pricing_errors, whole="pricing_errors"),
         Exhibit("Alphas", economics.alphas),
+    ],
+    "robustness": [
+        Exhibit("Subsamples", subsamples, size="wide"),
+        Exhibit("By period", partial(one_entry, by="period"), size="wide"),
+        Exhibit("By size", partial(one_entry, by="size"), size="wide"),
+        Exhibit("By sector", partial(one_entry, by="sector"), size="wide"),
+        Exhibit("Models by period", partial(all_entries, by="period"), "k", "wide"),
+        Exhibit("Models by size", partial(all_entries, by="size"), "k", "wide"),
     ],
     "portfolios": [
         Exhibit("Mandates", mandates, "study", "wide"),
@@ -124,8 +145,8 @@ SECTIONS = {
         Exhibit("Cumulative attribution", attribution_figures.cumulative, size="wide"),
         Exhibit("Risk attribution", attribution.risk, size="wide"),
         Exhibit("Risk over time", attribution_figures.risk, size="wide"),
-        Exhibit("Risk test", risk_test, "study", "wide"),
-        Exhibit("Leading bets", attribution.leading_bets, size="folded"),
+        Exhibit("Risk test", risk_test, "study", "wide", whole="risk_test"),
+        Exhibit("Leading bets", attribution.leading_bets, size="folded", whole="exposures"),
     ],
     "pricing": [
         Exhibit("Pricing tests", pricing.pricing_tests, "k", "wide"),
@@ -143,16 +164,22 @@ SECTIONS = {
         Exhibit("Learner profits", learners.profits),
         Exhibit("Learner weights", learners.weights),
         Exhibit("Blend scale", learners.scale),
-        Exhibit("Importance", learned.importance, diagnostic=True),
-        Exhibit("Forecast curves", learned.forecast_curves, diagnostic=True),
-        Exhibit("Loadings", learned.loadings, size="wide", diagnostic=True),
+        Exhibit("Importance", learned.importance, diagnostic=True, whole="importance"),
+        Exhibit("Forecast curves", learned.forecast_curves, diagnostic=True, whole="loadings"),
+        Exhibit("Loadings", learned.loadings, size="wide", diagnostic=True, whole="loadings"),
         Exhibit("Factors", learned.factors, size="wide", diagnostic=True),
         Exhibit("Attention", learned.attention, diagnostic=True),
-        Exhibit("Calibration", training.calibration),
-        Exhibit("Heads", training.heads, diagnostic=True),
+        Exhibit("Calibration", training.calibration, whole="calibration"),
+        Exhibit("Heads", training.heads, diagnostic=True, whole="heads"),
         Exhibit("Discriminator", training.discriminator),
         Exhibit("Training curves", training.curves, size="wide"),
-        Exhibit("Importance table", records.importance, size="folded", diagnostic=True),
+        Exhibit(
+            "Importance table",
+            records.importance,
+            size="folded",
+            diagnostic=True,
+            whole="importance",
+        ),
     ],
     "data": [
         Exhibit("Coverage", comparison.coverage, "study", "wide"),

@@ -17,6 +17,7 @@ FRAMES = (
     *("benchmarks", "costs", "limits", "attribution", "risk_attribution", "portfolio_risk"),
     *("exposures", "capacity", "aum_curves", "risk_test"),
     *("asset_alphas", "pricing_tests", "spanning", "spanning_alphas", "factor_portfolios"),
+    *("by_period", "by_size", "by_sector"),
 )
 
 

@@ -44,6 +44,12 @@ def headings(study: Analysis) -> dict[str, Heading]:
             "long-short one also sells the bottom, a dollar each side. The others set their own "
             f"weights. Choose {choice} at the top of the page.",
         ),
+        "robustness": Heading(
+            "Where and when it worked",
+            "Robustness",
+            "The same forecasts, scored in parts of the sample. Nothing is refitted. A result that "
+            "holds in one period only, or only among small stocks, is less likely to pay.",
+        ),
         "portfolios": Heading(
             "Named portfolios",
             "Portfolios",

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from cavb.errors import require
+from cavb.months import parse_month
 from cavb.settings.declaring import setting
 from cavb.settings.portfolio import PortfolioSettings, check_ranges
 
@@ -36,6 +37,12 @@ class StudySettings:
         120, "Months to stop and tune on.", "N", shown="120; fewer in a short panel"
     )
     test_months: int = _run(12, "Months between refits.", "N")
+    test_start: str | None = _run(
+        None,
+        "The first test month, whatever the window.",
+        "YYYY-MM",
+        shown="after the first window",
+    )
     expanding: bool = _run(False, "Train on all earlier months, not a rolling window.")
     premium_months: int = _run_fit(60, "Months in the rolling premium.", "N")
     cost_bps: float = _costing(30.0, "The cost of each dollar traded.", "BPS")
@@ -115,6 +122,8 @@ class StudySettings:
         ]:
             require(low <= value <= high, f"{name} cannot be {value}. Make it {low} to {high:,}.")
         check_ranges(self)
+        if self.test_start is not None:
+            parse_month(self.test_start)
 
     @property
     def screened_share(self) -> float | None:

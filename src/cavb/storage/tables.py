@@ -14,6 +14,8 @@ TRUTH, NO_K = "truth", 0
 CONSTANT = "(constant)"
 # The part of a blend's profit that no learner accounts for, in learners.csv.
 OTHER = "(other)"
+# The stocks whose cap or sector is not known, in the tables by group.
+NO_GROUP = "(unknown)"
 
 R2_SCORES = (
     "total_r2",
@@ -24,6 +26,8 @@ R2_SCORES = (
     "predictive_r2_demeaned",
     "predictive_r2_market_mean",
 )
+# Those that can be split among groups of stocks.
+STOCK_R2_SCORES = tuple(score for score in R2_SCORES if not score.endswith("_managed"))
 RULES = ("buffered", "mean_variance", "chosen")
 PORTFOLIOS = ("long_only", "long_short", *RULES, "delayed", "tangency")
 # With turnover, all that costs are charged on. Studies before format 3 lack these columns.
@@ -51,6 +55,7 @@ def floats(*names: str) -> dict[str, Any]:
 _FIRST = (*R2_SCORES[:4], "sharpe_long_only", "sharpe_long_short")
 _TRADING = (column for portfolio in PORTFOLIOS for column in portfolio_columns(portfolio))
 VARIANT = {"weighting": pl.String, "microcaps": pl.Boolean}
+GROUP = {"by": pl.String, "group": pl.String}
 
 SCHEMAS: dict[str, dict[str, Any]] = {
     "metrics.csv": schema(
@@ -95,6 +100,20 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "deciles.parquet": schema(**VARIANT, decile=pl.Int64, month=pl.Date, gross=pl.Float64),
     "losses.parquet": schema(score=pl.String, month=pl.Date, **floats("errors", "squares")),
     "rank_correlations.csv": schema(month=pl.Date, correlation=pl.Float64),
+    "group_scores.parquet": schema(
+        **GROUP,
+        month=pl.Date,
+        stocks=pl.Int64,
+        **floats(*(f"{r2}_{part}" for r2 in STOCK_R2_SCORES for part in ("errors", "squares"))),
+        correlation=pl.Float64,
+    ),
+    "group_backtests.parquet": schema(
+        **GROUP,
+        portfolio=pl.String,
+        **VARIANT,
+        month=pl.Date,
+        **floats("gross", "turnover", *COST_PARTS),
+    ),
     "decay.parquet": schema(
         horizon=pl.Int64, month=pl.Date, **floats("correlation", "spread", "autocorrelation")
     ),
@@ -104,6 +123,9 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         **floats("weight", "scale", "skill", "correlation", "profit"),
     ),
     "pricing_errors.csv": schema(characteristic=pl.String, **floats("mean", "alpha", "t")),
+    "managed_fits.parquet": schema(
+        characteristic=pl.String, month=pl.Date, **floats("realized", "fitted")
+    ),
     "seeds.csv": schema(seed=pl.Int64, **floats(*SEED_SCORES)),
     "importance.csv": schema(characteristic=pl.String, **floats("fitted", "forecast")),
     "attention.csv": schema(window=pl.String, characteristic=pl.String, weight=pl.Float64),

@@ -35,7 +35,7 @@ from cavb.study.fit_store import FitStore
 from cavb.study.outside import OwnForecasts, own_forecasts, true_predictions
 from cavb.study.plan import Plan
 from cavb.study.risk_test import risk_test
-from cavb.study.schedule import Split, default_window, rolling_splits
+from cavb.study.schedule import Split, rolling_splits, study_window
 from cavb.study.stages.fit import count_fits, walk_forward
 from cavb.study.stages.score import Scored, Scorer, keyed
 from cavb.study.tasks import score_task
@@ -72,12 +72,8 @@ class RollingStudy:
         plan.refuse_unread_series()
         if plan.study.placebo:
             loaded = replace(loaded, panel=shuffled(loaded.panel, plan.study.seed))
-        if (study := default_window(len(loaded.panel), plan.study, plan.given)) != plan.study:
-            note = (
-                f"The panel's {len(loaded.panel)} months are too few for the usual window, so this "
-                f"study has --train-months {study.train_months} --val-months {study.val_months}."
-            )
-            plan, loaded = replace(plan, study=study), replace(loaded, notes=(*loaded.notes, note))
+        study, notes = study_window(loaded.panel, plan.study, plan.given)
+        plan, loaded = replace(plan, study=study), replace(loaded, notes=(*loaded.notes, *notes))
         encoding = plan.data.encoding
         factors = None if factor_file is None else read_factors(factor_file, encoding)
         if factors and "factor_file" in plan.series:

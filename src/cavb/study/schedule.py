@@ -8,13 +8,16 @@ from jaxtyping import Bool
 
 from cavb.data.preprocessing.screen import unusable_characteristics
 from cavb.errors import DataError
-from cavb.months import month_label
+from cavb.months import month_label, parse_month
 from cavb.panel import Panel, Window
 from cavb.panel.history_names import changed_characteristics
 from cavb.settings.study import StudySettings
+from cavb.words import counted
 
 # With fewer, no window is chosen for the user.
 FEWEST_MONTHS = 24
+# Nor is one chosen that trains on fewer than this, or validates on under half as many.
+SHORTEST_PART = 12
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,69 @@ def default_window(months: int, settings: StudySettings, given: Collection[str])
     return shorter if months > shorter.train_months + shorter.val_months else settings
 
 
+def study_window(
+    panel: Panel, settings: StudySettings, given: Collection[str]
+) -> tuple[StudySettings, tuple[str, ...]]:
+    """The settings with the window that this panel allows, and a note if that is a shorter one."""
+    if settings.test_start is None:
+        fitted, room = default_window(len(panel), settings, given), f"{len(panel)} months"
+    else:
+        first = first_test_month(panel, settings)
+        fitted = _window_before(first, settings, given)
+        room = f"{first} months before {month_label(panel.first_month + first)}"
+    note = (
+        f"The panel's {room} are too few for the usual window, so this study has "
+        f"--train-months {fitted.train_months} --val-months {fitted.val_months}."
+    )
+    notes = (note,) if fitted != settings else ()
+    if settings.test_start is not None and settings.expanding:  # It trains on all that there is.
+        fitted = replace(fitted, train_months=max(first - fitted.val_months, fitted.train_months))
+    return fitted, notes
+
+
+def _window_before(months: int, settings: StudySettings, given: Collection[str]) -> StudySettings:
+    """A window that fits in the months before --test-start. What the user has `given` stays.
+
+    Left to itself, a third of them validates.
+    """
+    train, validation = settings.train_months, settings.val_months
+    if months >= train + validation or months < FEWEST_MONTHS:
+        return settings
+    if "val_months" not in given:
+        validation = min(validation, months - train if "train_months" in given else months // 3)
+    if "train_months" not in given:
+        train = months - validation
+    if ("train_months" not in given and train < SHORTEST_PART) or (
+        "val_months" not in given and validation < SHORTEST_PART // 2
+    ):
+        return settings
+    return replace(settings, train_months=train, val_months=validation)
+
+
+def first_test_month(panel: Panel, settings: StudySettings) -> int:
+    """Its position in the panel: that of --test-start, or else the one after the first window."""
+    if settings.test_start is None:
+        return settings.train_months + settings.val_months
+    first = parse_month(settings.test_start) - panel.first_month
+    if not 0 < first < len(panel):
+        raise DataError(
+            f"--test-start {settings.test_start} leaves no month to "
+            f"{'test' if first > 0 else 'train on'}: the panel's returns run from {_span(panel)}.\n"
+            "Choose a month inside them, with room for a window before it."
+        )
+    return first
+
+
 def rolling_splits(panel: Panel, settings: StudySettings) -> list[Split]:
     """The window moves by the length of its test block, and the last block may be short."""
     history = settings.train_months + settings.val_months
-    if len(panel) <= history:
+    start = first_test_month(panel, settings)
+    if len(panel) <= start:
         raise DataError(_too_short(panel, settings))
+    if start < history:
+        raise DataError(_too_early(panel, settings, start))
     splits = []
-    for first in range(history, len(panel), settings.test_months):
+    for first in range(start, len(panel), settings.test_months):
         validation = range(first - settings.val_months, first)
         train = range(0 if settings.expanding else first - history, validation.start)
         test = range(first, min(first + settings.test_months, len(panel)))
@@ -94,8 +153,28 @@ def _split(
     return split
 
 
+def _span(panel: Panel) -> str:
+    return f"{month_label(panel.first_month)} to {month_label(panel.first_month + len(panel) - 1)}"
+
+
+def _too_early(panel: Panel, settings: StudySettings, start: int) -> str:
+    history = settings.train_months + settings.val_months
+    remedies = ["use a longer history"]
+    if history < len(panel):
+        remedies.append(f"move --test-start to {month_label(panel.first_month + history)} or later")
+    if start >= 3:
+        window = f"--train-months {start - start // 3} --val-months {start // 3}"
+        remedies.append(f"take a shorter window such as {window}")
+    return (
+        f"The history before --test-start {settings.test_start} is too short: it has "
+        f"{counted(start, 'month')} of returns, and the window needs {history} "
+        f"({settings.train_months} to train and {settings.val_months} to validate).\n"
+        f"{', or '.join(remedies[::-1]).capitalize()}."
+    )
+
+
 def _too_short(panel: Panel, settings: StudySettings) -> str:
-    span = f"{month_label(panel.first_month)} to {month_label(panel.first_month + len(panel) - 1)}"
+    span = _span(panel)
     needed = settings.train_months + settings.val_months + 1
     remedy = "Use a longer history"
     if len(panel) >= 4:

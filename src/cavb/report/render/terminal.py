@@ -3,7 +3,7 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console
@@ -47,6 +47,12 @@ def one_screen(results: Analysis, styled: bool = False) -> str:
         parts += [Text(), _grid(table), Text(wrapped(scope(results)))]
     parts += [Text(), *(Text(wrapped(f"! {line}")) for line in brief_warnings(results))]
     return _rendered(parts, styled).lstrip("\n")
+
+
+def table_and_findings(table: Table, findings: Mapping[str, str]) -> str:
+    parts: list[Text | Grid] = [Text(table.title), _grid(table), Text(wrapped(table.note) + "\n")]
+    parts += [Text(wrapped(f"{heading}: {text}")) for heading, text in findings.items()]
+    return _rendered(parts, styled=False)
 
 
 def wrapped(paragraph: str) -> str:

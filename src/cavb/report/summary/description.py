@@ -46,6 +46,7 @@ def describe(manifest: dict[str, Any]) -> list[str]:
         *data["notes"],
         *notes_on_entries(manifest),
     ]
+    windows = len(manifest.get("whole_windows", manifest["windows"]))
     dropped = [
         f"{each['characteristic']} ({each['reason']}"
         + (f", in {each['windows']} of {windows} windows)" if each["windows"] < windows else ")")

@@ -32,7 +32,24 @@ def warnings(results: Analysis) -> list[str]:
     placebo, own = [PLACEBO] * manifest["settings"]["placebo"], notes_on_entries(manifest)
     old = [OLD_STUDY] * ("checksums" not in manifest)  # Every later version writes them.
     of_models = [*failures(results), *_of_fits(results)]
-    return [*old, *placebo, *of_models, *own, *idle_months(results), *_of_data(results)]
+    return [
+        *old,
+        *placebo,
+        *_subperiod(results),
+        *of_models,
+        *own,
+        *idle_months(results),
+        *_of_data(results),
+    ]
+
+
+def _subperiod(results: Analysis) -> list[str]:
+    note = (
+        f"SUBPERIOD: the results are of {results.period} only, and so differ from the folder's "
+        f"tables, which are of {results.whole.period}. Portfolios begin with what they held then. "
+        "The checks on the data are of the whole panel."
+    )
+    return [note] * results.is_subperiod
 
 
 def _of_fits(results: Analysis) -> list[str]:

@@ -61,7 +61,7 @@ def gains(study: Analysis) -> Table:
 
 
 def characteristics(study: Analysis) -> Table:
-    data, windows = study.manifest["data"], len(study.manifest["windows"])
+    data, windows = study.manifest["data"], len(study.whole.manifest["windows"])
     dropped: dict[str, list[str]] = {}
     for each in data["dropped"]:
         why = f"{each['reason']} in {each['windows']} of {windows} windows"

@@ -12,6 +12,7 @@ import polars as pl
 from cavb.evaluation.attribution import Positions, attributed
 from cavb.evaluation.benchmarks import benchmark_returns, market_weights, named_benchmark
 from cavb.evaluation.decay import monthly_decay
+from cavb.evaluation.groups.scoring import group_parts
 from cavb.evaluation.predictions import Predictions, past_market_mean
 from cavb.evaluation.r2 import managed_returns, managed_squares, pooled_r2, pricing_errors
 from cavb.evaluation.ranks import rank_correlation
@@ -45,7 +46,8 @@ class Scorer:
 
     def _parts(self, found: Predictions | None, scaled: bool) -> Iterator[Part]:
         sample = self.sample
-        losses = {"predictive_r2_market_mean": sample.squares(past_market_mean(sample.whole))}
+        market_mean = past_market_mean(sample.whole)
+        losses = {"predictive_r2_market_mean": sample.squares(market_mean)}
         metrics: dict[str, Any] = {
             "months": len(sample.whole),
             "stock_months": len(sample.realized),
@@ -60,8 +62,19 @@ class Scorer:
             yield monthly_decay(sample, found.forecast)
             yield from self._records(found)
             yield from self._portfolios(found, scaled)
+            predictions = {
+                "total_r2": found.fitted,
+                "total_r2_cross_fitted": found.cross_fitted,
+                "predictive_r2": found.forecast,
+                "predictive_r2_demeaned": found.forecast,
+                "predictive_r2_market_mean": market_mean,
+            }
+            scored = {score: each for score, each in predictions.items() if score in losses}
+            yield from group_parts(
+                sample, found, scored, self._sizes, self.settings.rebalance_months
+            )
             if "total_r2_managed" in losses:
-                yield self._pricing(*managed[:2])
+                yield from self._pricing(*managed[:2])
         for score, (errors, squares) in losses.items():
             metrics[score] = pooled_r2(errors, squares)
             monthly = {"month": sample.dates, "errors": errors, "squares": squares}
@@ -87,11 +100,15 @@ class Scorer:
             losses["predictive_r2_demeaned"] = squares(found.forecast, demean=True)
         return losses
 
-    def _pricing(self, realized: np.ndarray, fitted: np.ndarray) -> Part:
+    def _pricing(self, realized: np.ndarray, fitted: np.ndarray) -> Iterator[Part]:
         used = ~np.isnan(realized).all(axis=0)
         mean, alpha, t = pricing_errors(realized, fitted)[:, used]
-        names = np.array([*self.sample.panel.names, CONSTANT])[used].tolist()
-        return "pricing_errors.csv", {"characteristic": names, "mean": mean, "alpha": alpha, "t": t}
+        names = pl.Series([*self.sample.panel.names, CONSTANT]).filter(used)
+        yield "pricing_errors.csv", {"characteristic": names, "mean": mean, "alpha": alpha, "t": t}
+        portfolios, months = np.indices((len(names), len(realized))).reshape(2, -1)
+        labels = {"characteristic": names.gather(portfolios), "month": self.sample.dates[months]}
+        returns = {"realized": realized.T[used].ravel(), "fitted": fitted.T[used].ravel()}
+        yield "managed_fits.parquet", labels | returns
 
     def _records(self, found: Predictions) -> Iterator[Part]:
         yield "forecasts.parquet", {"fitted": found.fitted, "forecast": found.forecast}

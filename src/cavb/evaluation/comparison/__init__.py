@@ -1,0 +1,1 @@
+"""Several studies side by side: made comparable, scored, and tested against the first."""

@@ -1,0 +1,1 @@
+"""Scores within groups of stocks, by size and by sector. All months are worked out at once."""

@@ -1,0 +1,69 @@
+"""Which group each stock was in when a month began."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Float64, Int
+
+from cavb.evaluation.ranks import centred_ranks
+from cavb.evaluation.sample import Sample
+from cavb.storage.tables import NO_GROUP
+
+SIZES = ("small", "medium", "large")
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Each test row's group, as a place in `names`. A cell is one group in one month."""
+
+    by: str
+    names: list[str]
+    groups: Int[np.ndarray, " rows"]
+    sample: Sample
+
+    @cached_property
+    def cells(self) -> Int[np.ndarray, " rows"]:
+        return self.sample.months * len(self.names) + self.groups
+
+    @property
+    def count(self) -> int:
+        """The number of cells."""
+        return len(self.sample.whole) * len(self.names)
+
+    def total(self, values: np.ndarray, rows: np.ndarray) -> Float64[np.ndarray, " cells"]:
+        """Each cell's sum of the `values` of these `rows`."""
+        return np.bincount(self.cells[rows], values, self.count).astype(np.float64)
+
+    @cached_property
+    def labels(self) -> dict[str, object]:
+        """The columns that name the cells in a table."""
+        groups = pl.Series(self.names).gather(np.arange(self.count) % len(self.names))
+        return {"by": self.by, "group": groups, "month": self.sample.dates.repeat(len(self.names))}
+
+
+def groupings(sample: Sample) -> list[Grouping]:
+    """By size if the test months have caps, and by sector if they have sectors."""
+    found = []
+    if sample.has_caps:
+        thirds = np.concatenate(sample.each_month(size_groups, sample.caps))
+        names = [*SIZES, NO_GROUP][: max(thirds.max() + 1, len(SIZES))]
+        found.append(Grouping("size", names, thirds, sample))
+    if sample.panel.has("sectors"):
+        sectors = pl.Series(sample.panel.sectors[sample.whole.rows])
+        if names := sorted(set(sectors.unique()) - {""}):
+            labels = [*names, ""] if (sectors == "").any() else names
+            places = sectors.cast(pl.Enum(labels)).to_physical().to_numpy().astype(int)
+            found.append(Grouping("sector", [name or NO_GROUP for name in labels], places, sample))
+    return found
+
+
+def size_groups(caps: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:
+    """Each stock's third of the month by cap, from 0, or 3 if it has none. Ties stay together."""
+    known = caps > 0
+    groups = np.full(len(caps), len(SIZES))
+    # Twice a stock's place from the bottom, to the middle of its step, is a whole number.
+    places = (2 * centred_ranks(caps[known]) + known.sum()).astype(int)
+    groups[known] = len(SIZES) * places // max(2 * int(known.sum()), 1)
+    return groups

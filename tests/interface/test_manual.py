@@ -100,7 +100,7 @@ def without_numbers(text):
 @pytest.mark.parametrize(
     ("page", "results"),
     [
-        ("tutorial.md", ["study/report.html", "trades.csv"]),
+        ("tutorial.md", ["description/description.html", "study/report.html", "trades.csv"]),
         ("researchers.md", ["tables/r2.tex"]),
     ],
 )

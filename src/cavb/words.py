@@ -1,5 +1,6 @@
 """Small helpers for names and for the sentences that the data layer writes."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -27,3 +28,7 @@ def month_spans(months: Iterable[int]) -> str:
 def among(name: str, names: Iterable[str]) -> bool:
     """Whether a column's name is one of `names`, in any letter case."""
     return name.casefold() in (other.strip().casefold() for other in names)
+
+
+def sentences(text: str) -> list[str]:
+    return [each for each in re.split(r"(?<=\.)\s+(?=[^\d\s])", text.strip()) if each]

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import plotly.graph_objects as go
-import polars as pl
 
 from cavb.api.contents import Contents
 from cavb.api.inputs import request_inputs
@@ -21,10 +20,11 @@ from cavb.datasets.simulate import Simulation
 from cavb.evaluation.analysis import Analysis
 from cavb.execution import Compute
 from cavb.files import Output
-from cavb.report.exported import exported_frames, exported_tables
-from cavb.report.render.export import Exportable, Tables
+from cavb.report.exported import exported_figures, exported_frames, exported_tables
+from cavb.report.render.export import Exportable, Names, Place, listed_names
 from cavb.report.render.notebook import notebook_figure
 from cavb.report.render.page import notebook_html, write_report
+from cavb.report.render.printed import WIDTH
 from cavb.report.render.terminal import as_text, one_screen, wrapped
 from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder
@@ -62,14 +62,58 @@ class Study(Analysis, Exportable):
         """
         return notebook_figure(self, name, model, k)
 
+    def save_tables(
+        self,
+        folder: Place,
+        only: Names = None,
+        *,
+        model: str | None = None,
+        k: int | None = None,
+        label: str | None = None,
+    ) -> None:
+        """Write the tables as LaTeX, the numbers behind them as CSV, and a tables.tex of them all.
+
+        Parameters
+        ----------
+        folder : Where the files go.
+        only : The tables to write, by their files' names, such as "r2,sharpe". By default, all.
+        model, k : Keep the tables that the page has for each model to this model, or this number
+            of factors. The tables that compare the models stay whole.
+        label : Makes each table's label `tab:LABEL:NAME`. By default it is the names of the
+            folder's parent and of the folder, so that two folders' labels differ.
+        """
+        names = listed_names(only)
+        tables = exported_tables(self, names, model, k)
+        self._folder(folder, label).write_tables(tables, exported_frames(self, names))
+
+    def save_figures(
+        self,
+        folder: Place,
+        only: Names = None,
+        *,
+        model: str | None = None,
+        k: int | None = None,
+        format: str = "pdf",
+        width: float = WIDTH,
+        label: str | None = None,
+    ) -> None:
+        """Write the figures as files for print, with captions for LaTeX. It needs Chrome.
+
+        Parameters
+        ----------
+        folder : Where the files go.
+        only : The figures to write, such as "deciles,importance". By default, one of each kind.
+        model, k : The model and its number of factors. By default, each figure is of the one with
+            the highest total R² that has such a figure.
+        format : "pdf", "svg", or "png" at 300 dots an inch.
+        width : In inches. The type is 8 points at any width.
+        label : Makes each figure's label `fig:LABEL:NAME`, as in `save_tables`.
+        """
+        figures = exported_figures(self, listed_names(only), model, k)
+        self._folder(folder, label).write_figures(figures, format, width)
+
     def _period(self) -> str:
         return self.manifest["test_months"]
-
-    def _paper_tables(self) -> Tables:
-        return exported_tables(self)
-
-    def _paper_frames(self) -> dict[str, pl.DataFrame]:
-        return exported_frames(self)
 
     def _write_page(self, output: Output) -> None:
         write_report(self, output)

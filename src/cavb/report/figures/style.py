@@ -43,6 +43,7 @@ class Figure:
     note: str
     data: list[Trace]
     layout: dict[str, Any]
+    period: str = ""  # If its months are not those of the result that it belongs to.
 
     @property
     def spec(self) -> dict[str, Any]:

@@ -1,25 +1,27 @@
 """Saving any result for a paper: its tables as LaTeX and CSV, its figures, and its page."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
-from cavb.errors import FolderError, require
+from cavb.errors import require
 from cavb.files import Output, check_outputs
 from cavb.report.figures.style import Figure
-from cavb.report.render.latex import as_latex
-from cavb.report.render.spreadsheet import as_csv_file
+from cavb.report.render.folders import PaperFolder
+from cavb.report.render.printed import WIDTH
 from cavb.report.tables.table import Table
-from cavb.storage.manifest import MANIFEST
-from cavb.storage.spreadsheets import guarded
+from cavb.settings.options import reject_unknown
 from cavb.storage.study_folder import report_output
 
-# By the names of their files. A file may hold several tables.
-Tables = Mapping[str, Table | Sequence[Table]]
+# By the names of their files.
+Tables = Mapping[str, Table]
 Place = str | os.PathLike[str]
-_PREAMBLE = "% Needs \\usepackage{booktabs,longtable}\n"
+# One name, several with commas between them, or a list.
+Names = str | Iterable[str] | None
+_Item = TypeVar("_Item")
 
 
 class Exportable:
@@ -48,40 +50,74 @@ class Exportable:
         raise NotImplementedError
 
     def save_report(self, path: Place, tables: Place | None = None) -> None:
-        """Write the report as one HTML page and, if a folder of `tables` is named, those too."""
-        path = Path(path).expanduser()
-        require(
-            path.suffix.lower() in (".html", ".htm"),
-            f"Cannot write the report to {path}.\nEnd its name in .html.",
-        )
-        check_outputs([output := report_output(path, self.inputs)])
+        """Write the report as one HTML page.
+
+        Parameters
+        ----------
+        path : The page's file, ending in .html.
+        tables : A folder to write the tables in too, as `save_tables` does.
+        """
+        output = checked_report(path, self.inputs)
         if tables is not None:
             self.save_tables(tables)
         self._write_page(output)
 
-    def save_figures(self, folder: Place) -> None:
-        """Write the report's figures as files for print."""
-        raise NotImplementedError
+    def save_tables(self, folder: Place, only: Names = None, *, label: str | None = None) -> None:
+        """Write the tables as LaTeX, the numbers behind them as CSV, and a tables.tex of them all.
 
-    def save_tables(self, folder: Place) -> None:
-        """Write the report's tables as LaTeX, and the numbers behind them as CSV."""
-        folder = Path(folder).expanduser()
-        if (folder / MANIFEST).exists():
-            raise FolderError(
-                f"{folder} is a study folder, and these tables would replace its own.\n"
-                f"Name another, such as {folder / 'tables'}."
-            )
-        texts = {}
-        for name, held in self._paper_tables().items():
-            if isinstance(held, Table):
-                texts[f"{name}.csv"] = as_csv_file(held)
-            if tables := [held] if isinstance(held, Table) else held:
-                each = (as_latex(table, period=self._period()) for table in tables)
-                texts[f"{name}.tex"] = _PREAMBLE + "\n".join(each)
-        for name, frame in self._paper_frames().items():
-            texts[f"{name}.csv"] = guarded(frame).write_csv()
-        outputs = [Output(folder / name, "exported table", self.inputs) for name in texts]
-        check_outputs(outputs)
-        for output, text in zip(outputs, texts.values(), strict=True):
-            with output.writing() as partial:
-                partial.write_text(text, encoding="utf-8", newline="")
+        Parameters
+        ----------
+        folder : Where the files go.
+        only : The tables to write, by the names of their files. By default, all.
+        label : Makes each table's label `tab:LABEL:NAME`. By default it is the names of the
+            folder's parent and of the folder, so that two folders' labels differ.
+        """
+        tables, frames, names = self._paper_tables(), self._paper_frames(), listed_names(only)
+        reject_unknown(names, {**tables, **frames}, "table")
+        self._folder(folder, label).write_tables(_chosen(tables, names), _chosen(frames, names))
+
+    def save_figures(
+        self,
+        folder: Place,
+        only: Names = None,
+        *,
+        format: str = "pdf",
+        width: float = WIDTH,
+        label: str | None = None,
+    ) -> None:
+        """Write the figures as files for print, with captions for LaTeX. It needs Chrome.
+
+        Parameters
+        ----------
+        folder : Where the files go.
+        only : The figures to write, by the names of their files. By default, all.
+        format : "pdf", "svg", or "png" at 300 dots an inch.
+        width : In inches. The type is 8 points at any width.
+        label : Makes each figure's label `fig:LABEL:NAME`, as in `save_tables`.
+        """
+        figures, names = self._paper_figures(), listed_names(only)
+        reject_unknown(names, figures, "figure")
+        self._folder(folder, label).write_figures(_chosen(figures, names), format, width)
+
+    def _folder(self, folder: Place, label: str | None) -> PaperFolder:
+        return PaperFolder(Path(folder).expanduser(), self._period(), self.inputs, label)
+
+
+def checked_report(path: Place, inputs: tuple[Path, ...]) -> Output:
+    """A report's file, if it can be written."""
+    path = Path(path).expanduser()
+    require(
+        path.suffix.lower() in (".html", ".htm"),
+        f"Cannot write the report to {path}.\nEnd its name in .html.",
+    )
+    check_outputs([output := report_output(path, inputs)])
+    return output
+
+
+def listed_names(names: Names) -> list[str]:
+    parts = names.split(",") if isinstance(names, str) else names or ()
+    return [str(part).strip() for part in parts]
+
+
+def _chosen(items: Mapping[str, _Item], names: Collection[str]) -> dict[str, _Item]:
+    return {name: items[name] for name in names or items if name in items}

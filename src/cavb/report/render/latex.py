@@ -1,81 +1,181 @@
-"""A table as LaTeX."""
+"""A table as LaTeX that needs only booktabs and longtable, and fits the page of an `article`."""
 
 import re
-from itertools import accumulate
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
 
-from cavb.report.tables.table import Table
-
-_MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")
-_ROWS_ON_A_PAGE = 40
-_LATEX = str.maketrans(
-    {
-        **{char: f"\\{char}" for char in "&%$#_{}"},
-        **dict.fromkeys(map(chr, range(32)), " "),
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # At the start of a row, these would be read as options of the line break before.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "²": r"\textsuperscript{2}",
-    }
+from cavb.report.render.latex_layout import (
+    GAP,
+    LINE,
+    NUMBER,
+    Panel,
+    decimals,
+    longest_decimals,
+    panels,
+    upper_limit,
 )
+from cavb.report.render.latex_text import UNICODE_MACRO, escaped, width
+from cavb.report.tables.table import Cell, Table
+from cavb.words import sentences
+
+# The bold of \textbf is wider than the roman, which would push the digits out of line.
+_MARKS = ("{}", r"{{\fontseries{{b}}\selectfont {}}}", r"\underline{{{}}}")
+_LINES_ON_A_PAGE = 42
+# TeX first measures a caption as one line, and cannot measure a very long one.
+_LONGEST_CAPTION = 600
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """A panel's lines of LaTeX, and about how many lines of the page they take."""
+
+    spacing: str
+    columns: str
+    head: list[str]
+    body: list[str]
+    height: float
 
 
 def as_latex(table: Table, label: str = "", period: str = "") -> str:
-    """A float to paste into a paper. Its caption ends with the `period`, if one is given."""
-    head = [_row([*map(_text, table.labels), *(_text(name) for _, name in table.columns)])]
-    if table.groups:
-        spans = [rf"\multicolumn{{{width}}}{{c}}{{{_text(name)}}}" for name, width in table.groups]
-        ends = accumulate((width for _, width in table.groups), initial=len(table.labels))
-        rules = [
-            rf"\cmidrule(lr){{{before + 1}-{before + width}}}"
-            for before, (name, width) in zip(ends, table.groups, strict=False)
-            if name
+    """A float or, if it is taller than a page, a longtable.
+
+    Its caption has the title, the table's own period or else this `period`, and the note.
+    """
+    title = re.sub(r"^Table \d+\. ", "", table.title)  # LaTeX numbers tables itself.
+    heading, rest = caption(title, table.period or period, table.note, label)
+    parts = panels(table)
+    grids = [_grid(panel, widest_gap=2 if len(parts) == 1 else 6) for panel in parts]
+    height = sum(grid.height for grid in grids) + 1.3 * width(title + table.note) / LINE + 3
+    lines = (_float if height <= _LINES_ON_A_PAGE else _long)(grids, heading, rest)
+    return with_macros(lines)
+
+
+def caption(title: str, period: str, note: str, label: str) -> tuple[str, str]:
+    """The caption with its label, and a paragraph of as much of the note as it cannot hold."""
+    title += f", {period}" if period and period not in title else ""
+    held, rest = [], sentences(note)
+    while rest and width(" ".join([title, *held, rest[0]])) <= _LONGEST_CAPTION:
+        held.append(rest.pop(0))
+    loose, short = r"\emergencystretch=12em ", escaped(title)
+    full = rf"\small{loose}\textbf{{{short}.}} {escaped(' '.join(held))}"
+    return (
+        rf"\caption[{{{short}}}]{{{full}}}" + (rf"\label{{{label}}}" if label else ""),
+        rf"{{\footnotesize{loose}\noindent {escaped(' '.join(rest))}\par}}" if rest else "",
+    )
+
+
+def with_macros(lines: Sequence[str]) -> str:
+    """The lines as one text, after the definition of any macro that they use."""
+    text = "\n".join(filter(None, lines)) + "\n"
+    return f"{UNICODE_MACRO}\n{text}" if r"\cavbchar" in text else text
+
+
+def _float(grids: list[_Grid], heading: str, rest: str) -> list[str]:
+    lines = [r"\begin{table}[!htbp]", heading, r"\footnotesize"]
+    for grid in grids:
+        lines += [rf"\medskip{{\centering{grid.spacing}", rf"\begin{{tabular}}{{{grid.columns}}}"]
+        lines += [*grid.head, *grid.body, r"\bottomrule", r"\end{tabular}\par}"]
+    return [*lines, rest and rf"\medskip{rest}", r"\end{table}"]
+
+
+def _long(grids: list[_Grid], heading: str, rest: str) -> list[str]:
+    """It starts a page, since a longtable that shares one with a float may run off its foot."""
+    lines = [r"\clearpage{\footnotesize\setlength{\LTcapwidth}{\linewidth}"]
+    continued = r"\caption[]{\small continued}\\"
+    for index, grid in enumerate(grids):
+        lines += [
+            r"\addtocounter{table}{-1}" if index else "",  # Each longtable takes a number.
+            rf"{grid.spacing}\begin{{longtable}}{{{grid.columns}}}",
+            *(continued if index else rf"{heading}\\", *grid.head, r"\endfirsthead"),
+            *(continued, *grid.head, r"\endhead", r"\bottomrule\endfoot"),
+            *(*grid.body, r"\end{longtable}"),
         ]
-        head = [_row([""] * len(table.labels) + spans), " ".join(rules), *head]
-    body = [
-        _row(
-            [*map(_text, labels), *(_MARKS[cell.place].format(_cell(str(cell))) for cell in cells)]
-        )
-        for labels, cells in table.rows
+    return [*lines, rest, "}"]
+
+
+def _grid(panel: Panel, widest_gap: float) -> _Grid:
+    table, rooms = panel.table, [*panel.labels, *panel.columns]
+    sides = "l" * len(panel.labels) + "r" * len(panel.columns)
+    headings = [*table.labels, *(name for _, name in table.columns)]
+    names = [_boxed(*each, line="b") for each in zip(headings, rooms, sides, strict=True)]
+    head = [r"\toprule", *_groups(panel), _row(names), r"\midrule"]
+    columns = [
+        _column([cells[index] for _, cells in table.rows], room)
+        for index, room in enumerate(panel.columns)
     ]
-    columns = "{" + "l" * len(table.labels) + "r" * len(table.columns) + "}"
-    title = re.sub(r"^Table \d\. ", "", table.title)  # LaTeX numbers tables itself.
-    title += f", {period}" if period else ""
-    caption = rf"\caption{{{_text(title)}}}" + (rf"\label{{{label}}}" if label else "")
-    head, note = (
-        [r"\toprule", *head, r"\midrule"],
-        rf"\par\smallskip\noindent {_text(table.note)}\par",
-    )
-    if len(body) > _ROWS_ON_A_PAGE:
-        grid = [
-            rf"\begin{{longtable}}{columns}",
-            rf"{caption} \\",
-            *head,
-            *body,
-            r"\bottomrule",
-            r"\end{longtable}",
-        ]
-        return "\n".join([r"{\footnotesize", *grid, note, "}", ""])
-    grid = [rf"\begin{{tabular}}{columns}", *head, *body, r"\bottomrule", r"\end{tabular}"]
-    opening = r"\begin{table}[!htbp]\centering\footnotesize\setlength{\tabcolsep}{3pt}"
-    return "\n".join([opening, caption, *grid, note, r"\end{table}", ""])
+    body, height = [], 3 + _lines(headings, rooms) + 2 * bool(table.groups)
+    starts = {i for i, (labels, _) in enumerate(table.rows) if labels and labels[0]}
+    spaced = set(panel.blocks) or (starts if table.has_blocks else set())
+    line = sum(rooms) + GAP * (len(rooms) - 1)
+    for index, (labels, cells) in enumerate(table.rows):
+        if index and index in spaced:
+            body.append(r"\addlinespace")
+            height += 0.5
+        if name := panel.blocks.get(index):
+            # Italics are a little wider.
+            block = rf"\itshape {_boxed(name, 0.85 * line, 'l')}"
+            body.append(rf"\multicolumn{{{len(rooms)}}}{{l}}{{{block}}} \\*")
+            height += _lines([name], [0.85 * line])
+        left = [_boxed(text, room, "l") for text, room in zip(labels, panel.labels, strict=True)]
+        body.append(_row([*left, *(column[index][0] for column in columns)]))
+        height += _lines([*labels, *(cell.text for cell in cells)], rooms)
+        if any(cell.error for cell in cells):
+            body[-1] += "*"  # No page ends between an estimate and its error.
+            body.append(_row([""] * len(left) + [column[index][1] for column in columns]))
+            height += 1
+    gap = min(GAP + max(panel.slack, 0) / len(rooms), widest_gap)
+    return _Grid(rf"\setlength{{\tabcolsep}}{{{gap / 2 - 0.005:.2f}em}}", sides, head, body, height)
 
 
-def _text(text: str) -> str:
-    return text.translate(_LATEX)
+def _groups(panel: Panel) -> list[str]:
+    """The line of the groups' names, and the rules under them."""
+    names, rules, start = [""] * len(panel.labels), [], 0
+    for name, span in panel.table.groups:
+        room = sum(panel.columns[start : start + span]) + GAP * (span - 1)
+        names.append(rf"\multicolumn{{{span}}}{{c}}{{{_boxed(name, room, 'c', 'b')}}}")
+        first, start = len(panel.labels) + start + 1, start + span
+        rules += [rf"\cmidrule(lr){{{first}-{first + span - 1}}}"] if name else []
+    return [_row(names), " ".join(rules)] if rules else []
 
 
-def _cell(text: str) -> str:
-    """A number's sign is a minus, not a hyphen."""
-    return " ".join(
-        f"$-${word[1:]}" if word[:1] == "-" else word for word in _text(text).split(" ")
-    )
+def _column(cells: list[Cell], room: float) -> list[tuple[str, str]]:
+    """Each cell's estimate and error, padded so that the decimal points are in line."""
+    places = longest_decimals(cells)
+    upper = max((width(upper_limit(cell.text)) for cell in cells), default=0)
+
+    def padding(text: str) -> str:
+        missing = ("." + "0" * places)[len(decimals(text)) : places]
+        return rf"\hphantom{{{missing}}}" if missing and NUMBER.fullmatch(text) else ""
+
+    def estimate(cell: Cell) -> str:
+        if (high := upper_limit(cell.text)) and width(high) < upper:
+            low = escaped(cell.text.removesuffix(high))
+            return rf"{low} \makebox[{upper:.2f}em][r]{{{escaped(high)}}}"
+        return _boxed(cell.text, room, "r")
+
+    return [
+        (
+            _MARKS[cell.place].format(estimate(cell)) + padding(cell.text),
+            cell.error and rf"({escaped(cell.error)}\rlap{{)}}{padding(cell.error)}",
+        )
+        for cell in cells
+    ]
+
+
+def _boxed(text: str, room: float, side: str, line: str = "t") -> str:
+    """Wrapped if it is wider than `room`. Its top or bottom `line` is level with its neighbours."""
+    if width(text) <= room + 1e-6:
+        return escaped(text, room + 1)
+    ragged = {"l": r"\raggedright", "c": r"\centering", "r": r"\raggedleft"}[side]
+    words = escaped(text, room + 1e-6)
+    return rf"\parbox[{line}]{{{room + 0.005:.2f}em}}{{{ragged}\strut {words}\strut}}"
+
+
+def _lines(texts: Sequence[str], rooms: Sequence[float]) -> float:
+    """How many lines a row may take, given that wrapped lines are seldom full."""
+    shares = (width(text) / room for text, room in zip(texts, rooms, strict=True) if text and room)
+    return max((ceil(1.4 * share) if share > 1.001 else 1 for share in shares), default=1)
 
 
 def _row(cells: list[str]) -> str:

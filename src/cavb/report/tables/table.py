@@ -20,13 +20,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """Each row has its labels, then a cell for each column. A column is a group and a heading."""
+    """Each row has its labels, then a cell for each column. A column is a group and a heading.
+
+    `period` is for a table whose months are not those of the result that it belongs to.
+    """
 
     title: str
     labels: Sequence[str]
     columns: Sequence[tuple[str, str]]
     rows: Sequence[tuple[Sequence[str], Sequence[Cell]]]
     note: str = ""
+    period: str = ""
 
     @classmethod
     def of(
@@ -50,6 +54,19 @@ class Table:
 
     def unmarked(self) -> "Table":
         rows = [(labels, [replace(c, place=0) for c in cells]) for labels, cells in self.rows]
+        return replace(self, rows=rows)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether some rows leave their first label to the row above."""
+        return any(labels and not labels[0] for labels, _ in self.rows)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(cell.error for _, cells in self.rows for cell in cells)
+
+    def without_errors(self) -> "Table":
+        rows = [(labels, [replace(c, error="") for c in cells]) for labels, cells in self.rows]
         return replace(self, rows=rows)
 
     @property

@@ -40,7 +40,7 @@ def exported_tables(
     study: Analysis, only: Collection[str] = (), model: str | None = None, k: int | None = None
 ) -> dict[str, Table]:
     """A table that the page has for each model or K becomes one, of all that are chosen."""
-    tables = study_tables(study)
+    tables = study_tables(study, errors=True)
     reject_unknown(only, dict.fromkeys([*tables, *EXHIBITS, *FRAMES]), "table of this study")
     keys = chosen_entries(study, model, k)
     in_order = sorted(keys, key=entries(study).index)

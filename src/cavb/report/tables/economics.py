@@ -15,6 +15,7 @@ from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import factor_models, failed_diagnostics, portfolio_names
 from cavb.report.selection import LeftOut, at_k, rows_of
 from cavb.report.summary.description import NO_RATE
+from cavb.report.tables.errors import return_cells, sharpe_cells, with_errors_note
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     UNKNOWN,
@@ -84,8 +85,8 @@ def portfolios(study: Analysis, key: Key) -> Table:
     rows = [
         (
             name,
-            *(percent(row[column], 1) for column in ("mean_gross", "mean")),
-            *(number(row[column]) for column in ("sharpe_gross", "sharpe")),
+            *return_cells(study, row),
+            *sharpe_cells(study, row),
             *(percent(row[column], 1) for column in ("volatility", "drawdown")),
             number(row["turnover"]),
             _break_even(row),
@@ -93,7 +94,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
         for portfolio, name in portfolio_names(study, key).items()
         if (row := found.get(portfolio))
     ]
-    return Table.of(
+    table = Table.of(
         f"The portfolios of {entry_name(key)}",
         ["Portfolio"],
         [
@@ -107,6 +108,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
         "Turnover is dollars traded a month, for a dollar of capital. "
         f"{_tangency(study, key, 'tangency' in found)}",
     )
+    return with_errors_note(table)
 
 
 def alphas(study: Analysis, key: Key) -> Table:

@@ -7,6 +7,7 @@ from cavb.evaluation.analysis import Analysis
 from cavb.report.cost_words import costs_charged, own_costs_note
 from cavb.report.selection import LeftOut, named_only, rows_of
 from cavb.report.summary.exclusions import lost_capital
+from cavb.report.tables.errors import return_cells, sharpe_cells
 from cavb.report.tables.table import Table
 from cavb.report.words import BLANK, entry_name, number, percent, with_notes
 from cavb.storage.tables import Key
@@ -27,8 +28,8 @@ def all_entries(study: Analysis, place: int) -> Table:
         (
             entry_name((row["model"], row["k"])),
             row["portfolio"],
-            *(percent(row[column], 1) for column in ("mean_gross", "mean", "volatility")),
-            *(number(row[column]) for column in ("sharpe", "turnover")),
+            *(*return_cells(study, row), percent(row["volatility"], 1)),
+            *(sharpe_cells(study, row)[1], number(row["turnover"])),
         )
         for row in found
     ]

@@ -19,6 +19,7 @@ from cavb.report.summary.description import caveats
 from cavb.report.summary.exclusions import lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
 from cavb.report.tables import benchmarks, named
+from cavb.report.tables.errors import score_errors, with_errors_note
 from cavb.report.tables.marks import clear_winner, marks_note
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
@@ -40,8 +41,8 @@ from cavb.words import listed
 Lines = Mapping[str, Sequence[str]]
 
 
-def study_tables(study: Analysis) -> dict[str, Table]:
-    """By the names of the files that they are exported to."""
+def study_tables(study: Analysis, errors: bool = False) -> dict[str, Table]:
+    """By the names of the files that they are exported to. `errors` adds standard errors."""
     tables = {"r2": _r2(study), "sharpe": _sharpe(study), "stricter_r2": _stricter_r2(study)}
     if study.metrics["turnover_chosen"].count():
         tables["rules"] = _rules(study)
@@ -50,7 +51,8 @@ def study_tables(study: Analysis) -> dict[str, Table]:
     if study.manifest["settings"].get("portfolio") and len(study.portfolios):
         tables["named"] = named.all_entries(study, len(tables) + 1)
     aside = set_aside_note(study.set_aside)
-    return {name: with_notes(table, aside) for name, table in tables.items()}
+    shown = with_errors_note if errors else Table.without_errors
+    return {name: with_notes(shown(table), aside) for name, table in tables.items()}
 
 
 def _r2(study: Analysis) -> Table:
@@ -144,6 +146,7 @@ def _by_k(
     factors = factor_counts(study) if any_k else [NO_K]
     winner, failed = cache(partial(clear_winner, study)), failed_entries(study)
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
+    errors = score_errors(study)
 
     def cell(model: str, k: int, score: str) -> Cell:
         if model not in found[k]:  # It was entered with a number of factors of its own.
@@ -153,7 +156,8 @@ def _by_k(
             return Cell(FAILED)
         if value is None and score in R2_NAMES:
             return Cell(BLANK)
-        return Cell(score_text(score, value), int(marked and winner(score, k) == model))
+        error = errors.get((model, found[k][model]["k"], score), "")
+        return Cell(score_text(score, value), int(marked and winner(score, k) == model), error)
 
     rows: list[tuple[Sequence[str], list[Cell]]] = []
     for model, own in lines.items():

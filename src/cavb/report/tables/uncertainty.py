@@ -8,6 +8,7 @@ import polars as pl
 from cavb.evaluation.analysis import Analysis
 from cavb.report.entries import entries, is_random, portfolio_names
 from cavb.report.selection import LeftOut, by_portfolio, require_months, rows_of
+from cavb.report.tables.errors import error_text, with_errors_note
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
@@ -116,7 +117,7 @@ def rivals(study: Analysis, key: Key) -> Table:
             rows.append((rival, cells))
     order = entries(study)
     rows.sort(key=lambda row: (row[0][0] == key[0], order.index(row[0])))
-    return Table.of(
+    table = Table.of(
         f"{entry_name(key)} against its rivals",
         ["Rival"],
         [f"{name}/{part}" for name in compared.values() for part in ("Lead", "95% interval", "p")],
@@ -127,13 +128,15 @@ def rivals(study: Analysis, key: Key) -> Table:
         "Each row is tested alone, so up to one in twenty will pass by luck."
         + _too_wide(cells for _, cells in rows),
     )
+    return with_errors_note(table)
 
 
 def _gap(score: str, row: Mapping[str, Any] | None, compete: bool) -> list[str | Cell]:
     if row is None:
         return [BLANK if score in R2_NAMES else UNKNOWN] * 3
     is_clear = compete and row["low"] is not None and row["low"] * row["high"] > 0
-    lead = Cell(score_text(score, row["difference"]), int(is_clear))
+    error = error_text(score, row, "difference")
+    lead = Cell(score_text(score, row["difference"]), int(is_clear), error)
     return [lead, interval(score, row), p_value(row["p_value"])]
 
 

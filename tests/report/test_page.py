@@ -3,12 +3,12 @@
 import csv
 import re
 import shutil
-import subprocess
 
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 from support import BRIEF, cavb_command, small_simulation
+from typesetting import typeset
 
 import cavb
 from cavb.errors import CavbError, SettingsError
@@ -223,7 +223,9 @@ def test_the_command_rescores_and_exports_without_the_fits(study, folder, tmp_pa
     assert pl.read_csv(tmp_path / "tables/metrics.csv")["sharpe_long_short"].equals(sharpe)
     assert pl.read_csv(tmp_path / "tables/sharpe.csv")["Long-short K=2"].equals(sharpe.round(2))
     latex = (tmp_path / "tables/sharpe.tex").read_text()
-    assert f"{sharpe.max():.2f}" in latex and r"\textbf" not in latex  # Its lead could be luck.
+    assert (
+        f"{sharpe.max():.2f}" in latex and r"\fontseries{b}" not in latex
+    )  # Its lead could be luck.
     for action, target in (
         (study.save_tables, folder),
         (study.save_report, folder / "metrics.csv"),
@@ -249,18 +251,10 @@ def test_no_cell_of_any_csv_is_a_formula_and_names_read_back_whole(study, folder
 
 
 def test_latex_holds_no_command_of_the_users(exported):
-    text = "".join(path.read_text() for path in exported.glob("*.tex"))
+    text = "".join(path.read_text() for path in exported.glob("*.tex") if path.stem != "tables")
     assert r"{[}\textbackslash{}input\{x\}\$\_\%\&\#\textasciitilde{}\textasciicircum{} &" in text
     assert r"\input" not in text and "<" not in text and text.isascii()
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
-def test_latex_compiles(exported, tmp_path):
-    tables = "".join(path.read_text() for path in sorted(exported.glob("*.tex")))
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\extrafloats{200}"
-    preamble += r"\maxdeadcycles=999 "
-    (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{tables}\end{{document}}")
-    result = subprocess.run(
-        ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b""
-    )
-    assert result.returncode == 0, result.stdout[-1000:]
+def test_latex_compiles(exported):
+    assert len(typeset(exported, r"\input{tables}")) == len(list(exported.glob("*.tex"))) - 1

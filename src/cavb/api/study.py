@@ -84,7 +84,7 @@ class Study(Analysis, Exportable):
         """
         names = listed_names(only)
         tables = exported_tables(self, names, model, k)
-        self._folder(folder, label).write_tables(tables, exported_frames(self, names))
+        self._folder(folder, label).save_tables(tables, exported_frames(self, names))
 
     def save_figures(
         self,
@@ -110,7 +110,7 @@ class Study(Analysis, Exportable):
         label : Makes each figure's label `fig:LABEL:NAME`, as in `save_tables`.
         """
         figures = exported_figures(self, listed_names(only), model, k)
-        self._folder(folder, label).write_figures(figures, format, width)
+        self._folder(folder, label).save_figures(figures, format, width)
 
     def _period(self) -> str:
         return self.manifest["test_months"]

@@ -74,7 +74,7 @@ class Exportable:
         """
         tables, frames, names = self._paper_tables(), self._paper_frames(), listed_names(only)
         reject_unknown(names, {**tables, **frames}, "table")
-        self._folder(folder, label).write_tables(_chosen(tables, names), _chosen(frames, names))
+        self._folder(folder, label).save_tables(_chosen(tables, names), _chosen(frames, names))
 
     def save_figures(
         self,
@@ -97,7 +97,7 @@ class Exportable:
         """
         figures, names = self._paper_figures(), listed_names(only)
         reject_unknown(names, figures, "figure")
-        self._folder(folder, label).write_figures(_chosen(figures, names), format, width)
+        self._folder(folder, label).save_figures(_chosen(figures, names), format, width)
 
     def _folder(self, folder: Place, label: str | None) -> PaperFolder:
         return PaperFolder(Path(folder).expanduser(), self._period(), self.inputs, label)

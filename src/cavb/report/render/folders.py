@@ -32,7 +32,7 @@ class PaperFolder:
     inputs: tuple[Path, ...] = ()
     label: str | None = None
 
-    def write_tables(self, tables: Mapping[str, Table], frames: Mapping[str, pl.DataFrame]) -> None:
+    def save_tables(self, tables: Mapping[str, Table], frames: Mapping[str, pl.DataFrame]) -> None:
         """NAME.tex and NAME.csv for each table. A frame of that name is the CSV instead."""
         if (self.path / MANIFEST).exists():
             raise FolderError(
@@ -46,7 +46,7 @@ class PaperFolder:
         texts |= {f"{name}.csv": guarded(frame).write_csv() for name, frame in frames.items()}
         self._write({name: text.encode() for name, text in texts.items()}, "exported table")
 
-    def write_figures(self, figures: Mapping[str, Figure], format: str, width: float) -> None:
+    def save_figures(self, figures: Mapping[str, Figure], format: str, width: float) -> None:
         """NAME.pdf, or the like, for each figure, and its float in NAME_figure.tex."""
         check_format(format, width)
         require(figures, "These results have no figure.\nSave their tables instead.")

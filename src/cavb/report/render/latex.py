@@ -98,8 +98,7 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
     table, rooms = panel.table, [*panel.labels, *panel.columns]
     sides = "l" * len(panel.labels) + "r" * len(panel.columns)
     headings = [*table.labels, *(name for _, name in table.columns)]
-    names = [_boxed(*each, line="b") for each in zip(headings, rooms, sides, strict=True)]
-    head = [r"\toprule", *_groups(panel), _row(names), r"\midrule"]
+    head = [r"\toprule", *_head(panel), r"\midrule"]
     columns = [
         _column([cells[index] for _, cells in table.rows], room)
         for index, room in enumerate(panel.columns)
@@ -107,16 +106,14 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
     body, height = [], 3 + _lines(headings, rooms) + 2 * bool(table.groups)
     starts = {i for i, (labels, _) in enumerate(table.rows) if labels and labels[0]}
     spaced = set(panel.blocks) or (starts if table.has_blocks else set())
-    line = sum(rooms) + GAP * (len(rooms) - 1)
+    line = 0.8 * sum(rooms)  # For a block's name, whose italics are wider.
     for index, (labels, cells) in enumerate(table.rows):
         if index and index in spaced:
             body.append(r"\addlinespace")
             height += 0.5
         if name := panel.blocks.get(index):
-            # Italics are a little wider.
-            block = rf"\itshape {_boxed(name, 0.85 * line, 'l')}"
-            body.append(rf"\multicolumn{{{len(rooms)}}}{{l}}{{{block}}} \\*")
-            height += _lines([name], [0.85 * line])
+            body.append(rf"\rlap{{\itshape {_boxed(name, line, 'l')}}} \\*")
+            height += _lines([name], [line])
         left = [_boxed(text, room, "l") for text, room in zip(labels, panel.labels, strict=True)]
         body.append(_row([*left, *(column[index][0] for column in columns)]))
         height += _lines([*labels, *(cell.text for cell in cells)], rooms)
@@ -128,15 +125,26 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
     return _Grid(rf"\setlength{{\tabcolsep}}{{{gap / 2 - 0.005:.2f}em}}", sides, head, body, height)
 
 
-def _groups(panel: Panel) -> list[str]:
-    """The line of the groups' names, and the rules under them."""
-    names, rules, start = [""] * len(panel.labels), [], 0
-    for name, span in panel.table.groups:
-        room = sum(panel.columns[start : start + span]) + GAP * (span - 1)
-        names.append(rf"\multicolumn{{{span}}}{{c}}{{{_boxed(name, room, 'c', 'b')}}}")
-        first, start = len(panel.labels) + start + 1, start + span
-        rules += [rf"\cmidrule(lr){{{first}-{first + span - 1}}}"] if name else []
-    return [_row(names), " ".join(rules)] if rules else []
+def _head(panel: Panel) -> list[str]:
+    """The groups' names with the rules under them, and the headings.
+
+    TeX would give all the room that a wide name needs to its last column. So such a name takes
+    none, and the headings under it hold their columns open.
+    """
+    table = panel.table
+    headings = [_boxed(*each, "l", "b") for each in zip(table.labels, panel.labels, strict=True)]
+    names, rules, start = [""] * len(headings), [], 0
+    for name, span in table.groups or [("", len(table.columns))]:
+        rooms, texts = panel.columns[start:][:span], [h for _, h in table.columns[start:][:span]]
+        own = [_boxed(text, room, "r", "b") for text, room in zip(texts, rooms, strict=True)]
+        above = _boxed(name, sum(rooms) + GAP * (span - 1), "c", "b")
+        if span > 1 and width(name) > sum(map(min, map(width, texts), rooms)):
+            above = rf"\makebox[0pt]{{{above}}}"
+            own = [rf"\makebox[{r:.2f}em][r]{{{h}}}" for h, r in zip(own, rooms, strict=True)]
+        names.append(rf"\multicolumn{{{span}}}{{c}}{{{above}}}")
+        rules += [rf"\cmidrule(lr){{{len(headings) + 1}-{len(headings) + span}}}"] if name else []
+        headings, start = headings + own, start + span
+    return [_row(names), " ".join(rules), _row(headings)] if rules else [_row(headings)]
 
 
 def _column(cells: list[Cell], room: float) -> list[tuple[str, str]]:

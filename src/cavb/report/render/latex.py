@@ -54,7 +54,7 @@ def as_latex(table: Table, label: str = "", period: str = "") -> str:
 def caption(title: str, period: str, note: str, label: str) -> tuple[str, str]:
     """The caption with its label, and a paragraph of as much of the note as it cannot hold."""
     title += f", {period}" if period and period not in title else ""
-    held, rest = [], sentences(note)
+    held, rest = list[str](), sentences(note)
     while rest and width(" ".join([title, *held, rest[0]])) <= _LONGEST_CAPTION:
         held.append(rest.pop(0))
     loose, short = r"\emergencystretch=12em ", escaped(title)

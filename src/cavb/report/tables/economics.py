@@ -1,6 +1,6 @@
 """Tables of what the forecasts were worth to someone who traded them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -82,7 +82,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
     found = {
         r["portfolio"]: r for r in in_view(rows_of(study.economics, key), settings).rows(named=True)
     }
-    rows = [
+    rows: list[Sequence[str | Cell]] = [
         (
             name,
             *return_cells(study, row),

@@ -1,5 +1,7 @@
 """Tables of the portfolios that a user named: what they earned and paid, and their limits."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from cavb.evaluation.accounts import COSTS
@@ -8,7 +10,7 @@ from cavb.report.cost_words import costs_charged, own_costs_note
 from cavb.report.selection import LeftOut, named_only, rows_of
 from cavb.report.summary.exclusions import lost_capital
 from cavb.report.tables.errors import return_cells, sharpe_cells
-from cavb.report.tables.table import Table
+from cavb.report.tables.table import Cell, Table
 from cavb.report.words import BLANK, entry_name, number, percent, with_notes
 from cavb.storage.tables import Key
 
@@ -24,7 +26,7 @@ _OTHER_LIMITS = {
 def all_entries(study: Analysis, place: int) -> Table:
     """The headline table, which has this `place` among the others."""
     found = named_only(study, study.economics).rows(named=True)
-    rows = [
+    rows: list[Sequence[str | Cell]] = [
         (
             entry_name((row["model"], row["k"])),
             row["portfolio"],

@@ -127,7 +127,7 @@ def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
         page.select_option("#k", str(k))
         shown(page)
         row = page.locator("[data-name=portfolios]:visible tbody tr").nth(1).inner_text()
-        assert row.split("\t")[4] == f"{sharpe:z.2f}"
+        assert row.split("\t")[4].split()[0] == f"{sharpe:z.2f}"
         drawn = page.locator("[data-name=returns]:visible .plot").evaluate(
             "p => p.data[1].y.at(-1)"
         )

@@ -36,8 +36,8 @@ _CHARACTERS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
+    "<": r"\textmd{\textless}",
+    ">": r"\textmd{\textgreater}",
     "|": r"\textbar{}",
     # At the start of a row, these would be read as options of the line break before.
     **{char: f"{{{char}}}" for char in "[]*`"},

@@ -29,7 +29,7 @@ FRAMES = (
     *("by_period", "by_size", "by_sector"),
 )
 # These are long for one model already, so they are not stacked.
-_OF_ONE_ENTRY = ("rivals", "importance_table", "choices", "leading_bets", "asset_alphas")
+_OF_ONE_ENTRY = ("rivals", "importance_table", "choices", "leading_bets", "spanning_alphas")
 
 
 def exported_frames(study: Analysis, only: Collection[str] = ()) -> dict[str, pl.DataFrame]:

@@ -17,6 +17,7 @@ from cavb.evaluation.characteristics.results import Described
 from cavb.files import Output, check_outputs
 from cavb.report.characteristics import page
 from cavb.report.characteristics.findings import as_text
+from cavb.report.characteristics.page import write_description
 from cavb.report.characteristics.words import period
 from cavb.report.figures.style import Figure
 from cavb.report.render.export import Exportable
@@ -67,7 +68,7 @@ class Description(Described, Exportable):
         return page.all_figures(self)
 
     def _write_page(self, output: Output) -> None:
-        page.write_description(self, output)
+        write_description(self, output)
 
 
 def describe(

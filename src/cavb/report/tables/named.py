@@ -30,8 +30,10 @@ def all_entries(study: Analysis, place: int) -> Table:
         (
             entry_name((row["model"], row["k"])),
             row["portfolio"],
-            *(*return_cells(study, row), percent(row["volatility"], 1)),
-            *(sharpe_cells(study, row)[1], number(row["turnover"])),
+            *return_cells(study, row),
+            percent(row["volatility"], 1),
+            sharpe_cells(study, row)[1],
+            number(row["turnover"]),
         )
         for row in found
     ]

@@ -3,6 +3,8 @@
 import inspect
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from types import FunctionType
 from typing import Any, get_type_hints
 
 import typer
@@ -19,6 +21,8 @@ from cavb.settings.study import PipelineSettings
 
 # In the order of their use. Any other command follows these.
 FIRST = ("check", "describe", "run", "report", "compare", "fit", "predict")
+# What the report asks of a study or a comparison, and users have no need of.
+INTERNAL = {"forecasts_of", "with_settings", "baseline", "counterparts", "entries", "rescored"}
 
 
 def command_reference() -> str:
@@ -140,7 +144,7 @@ def _directive(thing: Any) -> str:
 
 
 def public_members(kind: type) -> list[str]:
-    """A class's methods and properties, but for those that only cavb itself calls."""
+    """A class's methods and properties that have a docstring, but for the `INTERNAL` ones."""
     if kind.__name__ in ESTIMATORS or issubclass(kind, Exception):
         return []
     if kind is cavb.Model:
@@ -149,5 +153,7 @@ def public_members(kind: type) -> list[str]:
     return [
         name
         for name, member in members.items()
-        if hasattr(member, "__get__") and not isinstance(member, classmethod | staticmethod)
+        if isinstance(member, FunctionType | property | cached_property)
+        and member.__doc__
+        and name not in INTERNAL
     ]

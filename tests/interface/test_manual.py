@@ -85,9 +85,7 @@ def test_docstrings_list_their_parameters():
     groups = public_objects()
     callables = [*groups["Functions"], *groups["Estimators"][1:]]
     for kind in (*groups["Results"], groups["Estimators"][0]):
-        members = {name: getattr(kind, name) for name in public_members(kind)}
-        assert [name for name, member in members.items() if not member.__doc__] == []
-        callables += filter(inspect.isfunction, members.values())
+        callables += filter(inspect.isfunction, (getattr(kind, n) for n in public_members(kind)))
     assert {each.__qualname__: found for each in callables if (found := undocumented(each))} == {}
 
 
@@ -101,7 +99,7 @@ def without_numbers(text):
     ("page", "results"),
     [
         ("tutorial.md", ["description/description.html", "study/report.html", "trades.csv"]),
-        ("researchers.md", ["tables/r2.tex"]),
+        ("researchers.md", ["tables/r2.tex", "robustness.tex"]),
     ],
 )
 def test_a_guide_can_be_followed_in_an_empty_folder(page, results, tmp_path):

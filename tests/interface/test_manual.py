@@ -80,7 +80,6 @@ def undocumented(thing):
     return [name for name in inspect.signature(thing).parameters if name not in (*listed, "self")]
 
 
-@pytest.mark.slow
 def test_docstrings_list_their_parameters():
     groups = public_objects()
     callables = [*groups["Functions"], *groups["Estimators"][1:]]
@@ -99,7 +98,7 @@ def without_numbers(text):
     ("page", "results"),
     [
         ("tutorial.md", ["description/description.html", "study/report.html", "trades.csv"]),
-        ("researchers.md", ["tables/r2.tex", "robustness.tex"]),
+        ("researchers.md", ["tables/r2.tex", "figures/deciles.pdf", "robustness.tex"]),
     ],
 )
 def test_a_guide_can_be_followed_in_an_empty_folder(page, results, tmp_path):

@@ -30,7 +30,7 @@ from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder
 from cavb.study.rerun import Rerun
 from cavb.study.run import RollingStudy
-from cavb.study.stages.fit import count_fits
+from cavb.study.stages.fit import count_fits, early_workers
 
 
 class Study(Analysis, Exportable):
@@ -161,12 +161,12 @@ def run(
     request = Request.of(panel, settings, config, every_blend=True)
     inputs = request_inputs(request, config)
     with ExitStack() as stack:
-        folder = Path(
-            stack.enter_context(TemporaryDirectory()) if out is None else out
-        ).expanduser()
+        place = out
+        if place is None:
+            place = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+        folder = Path(place).expanduser()
         check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
-        ours = all(spec.model.storable for spec in request.plan.specs.values())
-        contents = Contents(request, settings) if out is not None and ours else None
+        contents = Contents(request, settings) if out is not None and request.plan.is_ours else None
         rerun = None
         if contents and contents.are_current() and simulation is None:
             rerun = Rerun(folder, request.plan, repr(contents.digests))
@@ -174,6 +174,7 @@ def run(
             _announce(manifest, quiet)
             all_reused(count_fits(request.plan, manifest["windows"]), quiet)
         else:
+            compute = stack.enter_context(early_workers(request.plan, compute))
             companions = request.forecasts, request.factor_file, request.test_assets
             rolling = RollingStudy.schedule(request.load(), request.plan, simulation, *companions)
             _announce(rolling.manifest, quiet)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import cavb
+from cavb.garbage import collect_seldom
 
 app = typer.Typer(
     add_completion=False,
@@ -35,6 +36,7 @@ def _describe(
 
 def main() -> None:
     os.environ.setdefault("POLARS_THP", "1")  # Huge pages save a third of the time to read a file.
+    collect_seldom()
     try:
         app(prog_name="cavb")
     except (cavb.CavbError, OSError) as error:

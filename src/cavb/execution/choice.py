@@ -1,7 +1,8 @@
 """The options that say where to run, and the workers that follow from them."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,8 +10,11 @@ from loky import cpu_count
 
 from cavb.errors import require
 from cavb.execution.base import Workers
-from cavb.execution.local import processes, threads
+from cavb.execution.local import Processes, processes, threads
 from cavb.panel import Panel
+
+# More processes than this may be more than there are tasks, so they wait until those are counted.
+MOST_EARLY = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Compute:
 
     jobs: int | None = None
     scheduler: str | None = None
+    early: list[Processes] = field(default_factory=list, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         jobs = 1 if self.jobs is None else self.jobs
@@ -33,8 +38,21 @@ class Compute:
                 '--scheduler needs Dask.\nIn the clone of cavb, run: pip install ".[cluster]"',
             )
 
+    @contextmanager
+    def started_early(self, *modules: str, compiled: bool) -> Iterator["Compute"]:
+        """The same, with its first processes importing the `modules` while the panel is read."""
+        jobs = self.jobs or cpu_count()
+        if self.scheduler is not None or jobs > MOST_EARLY:
+            yield self
+            return
+        workers = _start_processes(jobs, compiled, *modules)
+        try:
+            yield replace(self, early=[workers])
+        finally:
+            workers.stop()
+
     def start(
-        self, panel: Panel, scratch: Path, tasks: int, light: bool
+        self, panel: Panel, scratch: Path, tasks: int, light: bool, compiled: bool = True
     ) -> AbstractContextManager[Workers]:
         """At most `tasks` can run at once. If they are `light`, starting a process costs more."""
         if self.scheduler is not None:
@@ -42,4 +60,11 @@ class Compute:
 
             return cluster(self.scheduler, self.jobs, panel, scratch)
         jobs = min(self.jobs or cpu_count(), tasks)
-        return threads(jobs, panel) if light else processes(jobs, panel, scratch)
+        if light:
+            return threads(jobs, panel)
+        workers = self.early.pop() if self.early else _start_processes(jobs, compiled)
+        return processes(workers, panel, scratch, compiled)
+
+
+def _start_processes(jobs: int, compiled: bool, *modules: str) -> Processes:
+    return Processes(jobs, ["cavb.models.networks.trainer", *modules] if compiled else modules)

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from cavb.errors import CavbError, require
 from cavb.execution.base import Task, Unfinished, Workers
 from cavb.execution.inside import Device, attempt, environment
+from cavb.garbage import collect_seldom
 from cavb.panel import Panel
 from cavb.panel.mapped import read_mapped, sharing, write_mapped
 
@@ -42,8 +43,11 @@ class Processes(Workers):
     Loky's workers do not import the caller's script, so it needs no main guard.
     """
 
-    def __init__(self, jobs: int, mapped: Path) -> None:
-        self.mapped, self.restarts = mapped, 0
+    mapped: Path
+
+    def __init__(self, jobs: int, modules: Sequence[str]) -> None:
+        """Each begins by importing the `modules`, while the caller gets the panel ready."""
+        self.modules, self.restarts = modules, 0
         self.start(jobs)
 
     def start(self, jobs: int) -> None:
@@ -51,7 +55,7 @@ class Processes(Workers):
         # Loky would take the mapped panel for a leak, and restart a worker after every fit.
         settings = environment() | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
         self.pool = ProcessPoolExecutor(
-            jobs, initializer=_serve, initargs=(os.getpid(),), env=settings
+            jobs, initializer=_serve, initargs=(os.getpid(), self.modules), env=settings
         )
         self.pool.submit(int)  # Only a task starts them.
 
@@ -89,14 +93,16 @@ def threads(jobs: int, panel: Panel) -> Iterator[Workers]:
 
 
 @contextmanager
-def processes(jobs: int, panel: Panel, scratch: Path) -> Iterator[Workers]:
-    workers = Processes(jobs, scratch.absolute())
+def processes(workers: Processes, panel: Panel, scratch: Path, compiled: bool) -> Iterator[Workers]:
+    """Only `compiled` models need JAX, and can use a GPU."""
+    workers.mapped = scratch.absolute()
     with ExitStack() as shared:  # It ends once the workers have stopped and freed their memory.
         try:
             write_mapped(panel, scratch)
             shared.enter_context(sharing(panel, scratch))
-            workers.look_for_device()
-            if workers.device and (most := jobs_on(workers.device, panel)) < jobs:
+            if compiled:
+                workers.look_for_device()
+            if workers.device and (most := jobs_on(workers.device, panel)) < workers.jobs:
                 workers.stop()
                 workers.start(most)
             yield workers
@@ -114,7 +120,7 @@ def jobs_on(device: Device, panel: Panel) -> int:
     return min(device.memory // needed, _MOST_ON_A_DEVICE)
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, modules: Sequence[str]) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
 
     def watch() -> None:
@@ -125,7 +131,9 @@ def _serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
-    import_module("cavb.models.networks.trainer")  # While the parent writes the panel.
+    collect_seldom()
+    for module in modules:
+        import_module(module)
 
 
 _panel = lru_cache(maxsize=1)(read_mapped)

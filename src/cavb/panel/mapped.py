@@ -1,6 +1,7 @@
 """A panel as a folder of arrays that several processes map into memory without copying it."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -22,7 +23,9 @@ def write_mapped(panel: Panel, folder: Path) -> None:
             for field in fields(record):
                 if isinstance(array := getattr(record, field.name), np.ndarray):
                     kept = without_repeats(array) if field.name in SIDE_COLUMNS else array
-                    np.save(folder / f"{field.name}.npy", kept, allow_pickle=False)
+                    path = folder / f"{field.name}.npy"
+                    path.unlink(missing_ok=True)  # An earlier panel may still map it.
+                    np.save(path, kept, allow_pickle=False)
         (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
 
 
@@ -38,12 +41,13 @@ def read_mapped(folder: Path) -> Panel:
 
 @contextmanager
 def sharing(panel: Panel, folder: Path) -> Iterator[None]:
-    """Hold the panel's characteristics only as the copy in `folder`, until the block ends.
+    """Hold the panel's characteristics only as the copy in `folder`.
 
-    They are then read back, since Windows cannot remove a folder while a file in it is mapped.
+    On Windows, which cannot remove a file that is mapped, they are read back when the block ends.
     """
     panel.share(read_mapped(folder).characteristics)
     try:
         yield
     finally:
-        panel.share(np.array(panel.characteristics))
+        if os.name != "posix":
+            panel.share(np.array(panel.characteristics))

@@ -64,7 +64,16 @@ class Plan:
     @property
     def is_light(self) -> bool:
         """Whether its tasks are all brief, and need only NumPy."""
-        return not any(each.model.compiled or each.pipeline.rules for each in self.specs.values())
+        return not (self.compiles or any(each.pipeline.rules for each in self.specs.values()))
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether all its models are the package's, which can be stored and sent to a worker."""
+        return all(each.model.storable for each in self.specs.values())
+
+    @property
+    def compiles(self) -> bool:
+        return any(each.model.compiled for each in self.specs.values())
 
     @property
     def weighs_costs(self) -> bool:

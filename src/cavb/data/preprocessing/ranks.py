@@ -44,8 +44,7 @@ def rank_months(
         values = RawValues(columns, rows).gather(span)
         known = np.isfinite(values)
         present = known.sum(axis=0, dtype=np.int16)
-        step = max(_CHUNK // values.shape[1], 1)
-        for part in (slice(start, start + step) for start in range(0, width, step)):
+        for part in chunks(values):
             values[part], profile.observed[t, part], profile.distinct[t, part] = rank_rows(
                 values[part]
             )
@@ -59,6 +58,12 @@ def rank_months(
 
     in_threads(rank_month, np.flatnonzero(np.diff(offsets)))
     return ranks, profile, coverage
+
+
+def chunks(values: Float32[np.ndarray, "P N"]) -> list[slice]:
+    """The runs of rows to rank at a time."""
+    step = max(_CHUNK // values.shape[1], 1)
+    return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
 def rank_rows(

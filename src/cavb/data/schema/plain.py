@@ -49,8 +49,14 @@ class PlainPanel:
     @cached_property
     def described(self) -> pl.Series:
         """Whether each row has any characteristic at all."""
-        finite = pl.any_horizontal(pl.all().is_finite()).fill_null(False)
-        return self.characteristics.select(finite.alias("described")).to_series()
+        blank = np.arange(len(self.keys))
+        for column in self.characteristics:  # The first few columns settle nearly every row.
+            blank = blank[~np.isfinite(column.gather(blank).to_numpy())]
+            if not len(blank):
+                break
+        described = np.ones(len(self.keys), bool)
+        described[blank] = False
+        return pl.Series("described", described)
 
     @cached_property
     def histories(self) -> Histories:

@@ -1,7 +1,7 @@
 """Tune each model in each window, and run every fit that is not already stored."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -172,6 +172,14 @@ class WalkForward:
         return month_label(self.panel.first_month + split.test.start)
 
 
+def early_workers(plan: Plan, compute: Compute) -> AbstractContextManager[Compute]:
+    """`compute`, with the processes that the plan will need first already starting."""
+    for group in plan.by_place():
+        if group.is_ours and not group.is_light:
+            return compute.started_early(fit_task.__module__, compiled=group.compiles)
+    return nullcontext(compute)
+
+
 @contextmanager
 def walk_forward(
     plan: Plan,
@@ -182,8 +190,8 @@ def walk_forward(
     on_fit: Callable[[Outcome], None],
 ) -> Iterator[WalkForward]:
     """With its workers started. A user's model runs in threads, so that it is never pickled."""
-    here = not all(spec.model.storable for spec in plan.specs.values())
+    here = not plan.is_ours
     compute = replace(compute, scheduler=None) if here else compute
     tasks, light = count_fits(plan, splits), here or plan.is_light
-    with compute.start(store.panel, scratch, tasks, light) as workers:
+    with compute.start(store.panel, scratch, tasks, light, plan.compiles) as workers:
         yield WalkForward(plan, store.panel, workers, store, on_fit)

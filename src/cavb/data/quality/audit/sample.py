@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float32, Int
 
-from cavb.data.preprocessing.ranks import rank_rows
+from cavb.data.preprocessing.ranks import chunks, rank_rows
 from cavb.data.schema.plain import PlainPanel
 
 # Each month gets as many stocks as this many values allow, within these bounds.
@@ -165,5 +165,8 @@ class Sample:
 
 def ranked(values: Float32[np.ndarray, "*lines stocks"]) -> Float32[np.ndarray, "*lines stocks"]:
     """Ranks between -1 and 1 along the last axis. A gap stays NaN."""
-    ranks = rank_rows(values.reshape(-1, values.shape[-1]))[0].reshape(values.shape)
-    return np.where(np.isnan(values), np.nan, ranks)
+    lines = values.reshape(-1, values.shape[-1])
+    ranks = np.empty(lines.shape, np.float32)
+    for part in chunks(lines):
+        ranks[part] = np.where(np.isnan(lines[part]), np.nan, rank_rows(lines[part])[0])
+    return ranks.reshape(values.shape)

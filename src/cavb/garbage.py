@@ -1,0 +1,8 @@
+"""Python's garbage collector, in the processes that are cavb's own."""
+
+import gc
+
+
+def collect_seldom() -> None:
+    """Imports and tracing make many objects that all stay, and looking them over is a waste."""
+    gc.set_threshold(20_000)

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from data.made_up import assert_same_panel, honest_panel, load, month_end
 
+import cavb
 from cavb.errors import DataError
 
 FRAME = honest_panel(stocks=100, months=72)
@@ -184,8 +185,8 @@ def test_small_stocks_that_are_delisted_are_no_filter():
     load(frame.filter(pl.int_range(pl.len()).over("id") <= ID - 10_000))
 
 
-def test_too_many_characteristics_for_the_months_are_refused_before_the_memory_fills():
+def test_ipcas_tests_refuse_too_many_characteristics_for_the_months():
     keys = honest_panel(stocks=3, months=120).select("date", "id", "ret")
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(360, 1500)))
     with pytest.raises(DataError, match=r"months × characteristics².*\n.*at most 1,449 with"):
-        load(keys.hstack(wide))
+        cavb.ipca_tests(keys.hstack(wide), check_returns=False)

@@ -13,7 +13,7 @@ from cavb.models.factor.ipca import IPCA
 from cavb.models.linear.als import regress
 from cavb.models.linear.bootstrap import influence, student_multipliers
 from cavb.panel import Moments
-from cavb.panel.panel import monthly_moments
+from cavb.panel.monthly import monthly_moments
 from cavb.study.ipca_tests import run_tests
 
 MONTHS, STOCKS, WIDTH = 120, 100, 6

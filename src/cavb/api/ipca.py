@@ -9,6 +9,7 @@ import polars as pl
 
 from cavb.api.request import Request
 from cavb.data import Source
+from cavb.data.io.limits import refuse_wide_panel
 from cavb.data.preprocessing.placebo import shuffled
 from cavb.datasets.simulate import Simulation
 from cavb.errors import SettingsError, require
@@ -96,6 +97,7 @@ def ipca_tests(
     )
     models = [_testable(spec) for spec in plan.specs.values()]
     loaded = request.load()
+    refuse_wide_panel(loaded.name, len(loaded.panel), len(loaded.panel.names))
     tested = shuffled(loaded.panel, study.seed) if study.placebo else loaded.panel
     split = whole_split(tested, study, validation_months=0)
     window = split.windows(tested)[0]

@@ -12,6 +12,7 @@ import numpy as np
 
 from cavb.files import writing
 from cavb.panel.moments import Moments
+from cavb.panel.monthly import unformed_products
 from cavb.panel.panel import Panel, Profile
 from cavb.panel.sides import SIDE_COLUMNS, without_repeats
 
@@ -19,13 +20,13 @@ from cavb.panel.sides import SIDE_COLUMNS, without_repeats
 def write_mapped(panel: Panel, folder: Path) -> None:
     """NumPy pads each header to 64 bytes, the alignment at which JAX shares a buffer."""
     with writing(f"the workers' copy of the panel in {folder}"):
+        for earlier in folder.glob("*.npy"):  # It may still be mapped, so it is not written over.
+            earlier.unlink()
         for record in (panel, panel.profile, panel.moments):
             for field in fields(record):
                 if isinstance(array := getattr(record, field.name), np.ndarray):
                     kept = without_repeats(array) if field.name in SIDE_COLUMNS else array
-                    path = folder / f"{field.name}.npy"
-                    path.unlink(missing_ok=True)  # An earlier panel may still map it.
-                    np.save(path, kept, allow_pickle=False)
+                    np.save(folder / f"{field.name}.npy", kept, allow_pickle=False)
         (folder / "labels.json").write_text(json.dumps([panel.first_month, panel.names]))
 
 
@@ -34,6 +35,9 @@ def read_mapped(folder: Path) -> Panel:
         path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")
     }
     profile = Profile(*(arrays.pop(field.name) for field in fields(Profile)))
+    if "products" not in arrays:
+        rows = arrays["characteristics"], arrays["returns"], arrays["offsets"]
+        arrays["products"] = unformed_products(*rows)
     moments = Moments(*(arrays.pop(field.name) for field in fields(Moments)))
     first_month, names = json.loads((folder / "labels.json").read_text())
     return Panel(first_month, tuple(names), profile=profile, moments=moments, **arrays)

@@ -123,6 +123,8 @@ class CrossSection(Shared):
     def _halves(self) -> list[tuple[Bool[np.ndarray, " N"], Moments]]:
         even = np.arange(len(self.ids)) % 2 == 0
         first, whole = self.subset(even).moments, self.moments
+        if not (first.are_held and whole.are_held):
+            return [(even, first), (~even, self.subset(~even).moments)]
         # A difference is cheaper, but of two equal sums it would be only their rounding errors.
         rest = Moments(whole.zz - first.zz, whole.zr - first.zr, whole.count - first.count)
         return [(even, first), (~even, rest if rest.count else self.subset(~even).moments)]

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from cavb.panel.moments import Moments
 from cavb.panel.month import CrossSection, Past
+from cavb.panel.monthly import unformed_products
 from cavb.panel.sealed import sealed
 from cavb.panel.sides import SideColumns
 from cavb.panel.threads import in_threads
@@ -75,6 +76,9 @@ class Panel(SideColumns):
         """Let go of its characteristics, and read this copy of them from now on."""
         copy.flags.writeable = False
         vars(self).update(characteristics=copy)
+        if not self.moments.are_held:
+            products = unformed_products(copy, self.returns, self.offsets)
+            vars(self).update(moments=replace(self.moments, products=products))
         for made_from_them in ("sections", "_of_residuals"):
             vars(self).pop(made_from_them, None)
 
@@ -176,7 +180,8 @@ class Panel(SideColumns):
 
     def _sealed_moments(self, months: int | slice) -> Moments:
         moments = self.moments[months]
-        return Moments(sealed(moments.zz), sealed(moments.zr), moments.count.copy())
+        products = sealed(moments.zz) if moments.are_held else moments.products
+        return Moments(products, sealed(moments.zr), moments.count.copy())
 
     def _digest(self, t: int, month: CrossSection, ids: np.ndarray) -> bytes:
         known = month.past
@@ -198,21 +203,3 @@ def uncut(panel: Panel) -> Panel:
     It is only for the copy that compiled code reads, whose shape must not change between windows.
     """
     return _UNCUT.get(panel, panel)
-
-
-def monthly_moments(
-    characteristics: Float32[np.ndarray, "rows P"],
-    returns: Float32[np.ndarray, " rows"],
-    offsets: Int64[np.ndarray, " months+1"],
-) -> Moments:
-    months, width = len(offsets) - 1, characteristics.shape[1] + 1
-    zz, zr = np.empty((months, width, width)), np.empty((months, width))
-    count = np.empty(months, np.int64)
-
-    def fill(t: int) -> None:
-        rows = slice(offsets[t], offsets[t + 1])
-        month = Moments.of(characteristics[rows], returns[rows])
-        zz[t], zr[t], count[t] = month.zz, month.zr, month.count
-
-    in_threads(fill, range(months))
-    return Moments(zz, zr, count)

@@ -46,6 +46,7 @@ def run_tests(model: IPCA, window: Window, draws: int, seed: int) -> list[Verdic
         f"Testing {model.k} factors needs {5 * (model.k + 1)} months of returns, and there are "
         f"{len(moments.count)}.\nAsk for fewer with --factors, or use a longer history.",
     )
+    moments = replace(moments, products=moments.zz)  # The bootstrap reads all of it many times.
     multipliers = student_multipliers(np.random.default_rng(seed), draws, len(moments.count))
     names = [
         name for name, kept in zip([*window.panel.names, "constant"], used, strict=True) if kept

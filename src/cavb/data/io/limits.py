@@ -25,7 +25,7 @@ def refuse_large_table(name: str, rows: int, columns: int) -> None:
 
 
 def refuse_wide_panel(name: str, months: int, characteristics: int) -> None:
-    """Each month keeps the product of every two characteristics, however few its stocks."""
+    """IPCA's tests hold each month's product of every two characteristics, whatever its stocks."""
     remedy = (
         f"With {months:,} months, choose at most {isqrt(MAX_CROSS_PRODUCTS // months):,} with "
         "--characteristics, or keep fewer months with --start."

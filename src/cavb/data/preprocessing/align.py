@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from cavb.data.io.limits import MAX_MONTHS, refuse_above, refuse_wide_panel
+from cavb.data.io.limits import MAX_MONTHS, refuse_above
 from cavb.data.preprocessing.ranks import NO_SECTOR, rank_months
 from cavb.data.preprocessing.raw import RawValues
 from cavb.data.preprocessing.sides import side_arrays
@@ -12,7 +12,7 @@ from cavb.data.schema.plain import PlainPanel
 from cavb.errors import DataError
 from cavb.months import month_label
 from cavb.panel import Panel
-from cavb.panel.panel import monthly_moments
+from cavb.panel.monthly import monthly_moments
 from cavb.settings.data import SIDES, DataSettings
 from cavb.words import counted
 
@@ -95,7 +95,6 @@ def pair_rows(
     )
     remedy = "Correct any stray date, or narrow the study with --start and --end."
     refuse_above(MAX_MONTHS, len(months), plain.name, "months from first to last", remedy)
-    refuse_wide_panel(plain.name, len(months), plain.characteristics.width)
     return pairs.filter(pl.col("month") < months.stop), months
 
 

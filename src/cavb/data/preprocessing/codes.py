@@ -42,6 +42,8 @@ def is_code(
     """
     coded = np.zeros(len(values), bool)
     far = np.flatnonzero((values <= _ORDINARY[0]) | (values >= _ORDINARY[1]))
+    if not len(far):
+        return coded
     suspects = far[pl.Series(values[far]).is_in(pl.Series(CODES).implode()).to_numpy()]
     if not len(suspects):
         return coded

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cavb.panel import Panel
-from cavb.panel.panel import monthly_moments
+from cavb.panel.monthly import monthly_moments
 
 
 def shuffled(panel: Panel, seed: int) -> Panel:

@@ -91,7 +91,7 @@ def ridge_coefficients(
 ) -> Float64[np.ndarray, "penalties P+1"]:
     """For each penalty, the slopes and then the intercept, which is not penalised."""
     moments, used = window.moments, np.flatnonzero(window.columns)
-    zz, zr = (each.sum(axis=0) / moments.count.sum() for each in (moments.zz, moments.zr))
+    zz, zr = (each / moments.count.sum() for each in (moments.total(), moments.zr.sum(axis=0)))
     means, mean_return = zz[used, -1], zr[-1]
     covariance = zz[np.ix_(used, used)] - np.outer(means, means)
     with_returns = zr[used] - means * mean_return
@@ -106,7 +106,7 @@ def _r2(
     coefficients: Float64[np.ndarray, "fits P+1"], window: Window
 ) -> Float64[np.ndarray, " fits"]:
     """Each fit's predictive R² against zero."""
-    zz, zr = window.moments.zz.sum(axis=0), window.moments.zr.sum(axis=0)
+    zz, zr = window.moments.total(), window.moments.zr.sum(axis=0)
     return ((2 * zr - coefficients @ zz) * coefficients).sum(axis=1) / window.squares
 
 

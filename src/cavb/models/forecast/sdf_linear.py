@@ -42,6 +42,7 @@ class SDFLinear(RidgeSDF):
         moments = train.moments[train.moments.count > 1]
         stocks = moments.count[:, None]
         # Z's last column is the constant, so these are Σ z r less (Σ z)(Σ r) / N.
-        products = moments.zr - moments.zz[:, -1] * moments.zr[:, -1:] / stocks
+        sums = moments.times(np.eye(moments.zr.shape[1])[-1:])[:, 0]
+        products = moments.zr - sums * moments.zr[:, -1:] / stocks
         returns = products[:, :-1][:, train.columns] / np.sqrt(stocks)
         return returns, {"columns": train.columns}

@@ -8,8 +8,10 @@ from jaxtyping import Bool, Float64
 from scipy.linalg import cho_factor, cho_solve
 
 from cavb.errors import FitError
+from cavb.models.linear.conjugate import gamma_step
 from cavb.panel import Moments
 from cavb.panel.moments import RANK_TOLERANCE, pseudo_inverse
+from cavb.panel.unformed import WIDE
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,9 @@ class _Problem:
 
     def principal(self, portfolios: Float64[np.ndarray, "months D"]) -> Float64[np.ndarray, "D K"]:
         """The answer, were each month's Z'Z the same multiple of the identity."""
+        if self.basis.shape[1] > max(WIDE + 1, len(portfolios)):
+            scaled = portfolios / np.sqrt(self.moments.count.clip(1))[:, None]
+            return np.linalg.svd(scaled, full_matrices=False).Vh[: self.k].T
         second = (portfolios.T / self.moments.count.clip(1)) @ portfolios
         return np.linalg.eigh(second).eigenvectors[:, ::-1][:, : self.k]
 
@@ -62,6 +67,9 @@ class _Problem:
 
     def best_gamma(self, point: _Point) -> Float64[np.ndarray, "D columns"]:
         """Solve Σ (ff' ⊗ Z'Z) vec Γ = Σ f ⊗ Z'r."""
+        if len(self.basis) > WIDE + 1:
+            step = gamma_step(point.factors, point.exposures, self.moments, self.basis)
+            return point.gamma + step
         normal = normal_matrix(point.factors, self.moments, self.basis)
         # A slight pull towards the last Γ holds still the directions that thin months leave open,
         # and vanishes at the solution.
@@ -76,7 +84,7 @@ class _Problem:
 
 def whitening(moments: Moments, used: Bool[np.ndarray, " L"]) -> Float64[np.ndarray, "L D"]:
     """A basis in which the `used` columns are uncorrelated. The other rows are zero."""
-    values, vectors = np.linalg.eigh(moments.zz.sum(axis=0)[used][:, used] / moments.count.sum())
+    values, vectors = np.linalg.eigh(moments.total()[used][:, used] / moments.count.sum())
     spanned = values > RANK_TOLERANCE * values[-1]
     basis = np.zeros((len(used), spanned.sum()))
     basis[used] = vectors[:, spanned] / np.sqrt(values[spanned])
@@ -163,7 +171,7 @@ def _explain(
     gamma: Float64[np.ndarray, "L columns"], moments: Moments, k: int
 ) -> tuple[Float64[np.ndarray, "*months columns"], Float64[np.ndarray, "*months columns L"], float]:
     """The factors, Γ'Z'Z, and by how much the factors lower the sum of squared returns."""
-    exposures = np.ascontiguousarray(gamma.T) @ moments.zz
+    exposures = moments.times(np.ascontiguousarray(gamma.T))
     gram, products = exposures @ gamma, moments.zr @ gamma
     targets = products[..., :k] - gram[..., :k, k:].sum(axis=-1)
     factors = np.ones_like(products)

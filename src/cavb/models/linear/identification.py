@@ -20,7 +20,7 @@ def gram_matrices(
     slopes: Float64[np.ndarray, "P+1 K"], moments: Moments
 ) -> Float64[np.ndarray, "*months K K"]:
     """For the loadings Z·`slopes` of the stocks that have a return."""
-    return slopes.T @ moments.zz @ slopes / np.maximum(moments.count, 1)[..., None, None]
+    return moments.times(slopes.T) @ slopes / np.maximum(moments.count, 1)[..., None, None]
 
 
 def identifies(

@@ -22,7 +22,7 @@ def characteristic_portfolios(
     known, key = moments.known, (power, columns.tobytes())
     if key not in known:
         used, count = moments.select(columns), max(int(moments.count), 1)
-        values, vectors = np.linalg.eigh(used.zz / count)
+        values, vectors = used.spectrum(count)
         known[key] = vectors @ ((values + RIDGE) ** power * (used.zr @ vectors)) / count
     return known[key]
 

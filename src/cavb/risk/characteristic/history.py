@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from cavb.contracts import Covariance, RiskModel
 from cavb.panel import Panel, Past, Profile
 from cavb.panel.history_names import plain_width, with_history_names
-from cavb.panel.panel import monthly_moments, uncut
+from cavb.panel.monthly import monthly_moments
+from cavb.panel.panel import uncut
 from cavb.risk.characteristic import factors
 from cavb.risk.characteristic.features import HEDGED_DIRECTIONS, hedged_residuals, history_features
 from cavb.risk.characteristic.model import CharacteristicModel, Opening

@@ -44,7 +44,8 @@ def change_one_byte(path):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    home, frame = tmp_path_factory.mktemp("rerun"), linear_frame(0, months=36, stocks=40)[0]
+    home, frame = tmp_path_factory.mktemp("rerun"), linear_frame(0, months=36, stocks=100)[0]
+    frame = frame.with_columns(mktcap=100.0 * pl.col("id"), last=pl.col("c0") ** 2)
     frame.write_csv(home / "panel.csv", float_precision=5)
     months, rng = frame.select(pl.col("date").unique().sort()), np.random.default_rng(0)
     factors = months.with_columns(mkt=rng.normal(0, 0.04, 36))

@@ -204,3 +204,13 @@ with Compute(1).start(small_panel(), pathlib.Path(), 1, light=False) as workers:
     found = {"PYTHONPATH": str(Path(__file__).parents[1])}
     options = {"cwd": tmp_path, "env": os.environ | found, "capture_output": True, "timeout": 60}
     assert b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", script], **options).stderr
+
+
+def test_workers_that_start_early_are_used_and_load_jax_only_if_a_model_needs_it(tmp_path):
+    def state(panel):
+        return os.getpid(), len(panel), "jax" in sys.modules
+
+    with Compute(1).started_early(compiled=False) as compute:
+        early = compute.early[0].pool.submit(os.getpid).result()
+        with compute.start(small_panel(), tmp_path, 1, light=False, compiled=False) as workers:
+            assert list(workers.map([(0, state)])) == [(0, (early, 72, False))]

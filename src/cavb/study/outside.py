@@ -61,7 +61,8 @@ def own_forecasts(
     labels = [name for name in ("model", "k") if name in rows]
     for key, own in rows.group_by(labels or pl.lit(None), maintain_order=True):
         parts = dict(zip(labels, key, strict=False))
-        name = (parts.get("model") or label) + (f"-k{parts['k']}" if parts.get("k") else "")
+        ending = f"-k{parts['k']}" if parts.get("k") else ""
+        name = (parts.get("model") or label)[: 40 - len(ending) if ending else None] + ending
         # A model's name goes into every table, so it holds nothing that any of them could run.
         name = re.sub(r"[^\w.]+", "-", name).strip("-")[:40].lower() or "own"
         while name in taken:

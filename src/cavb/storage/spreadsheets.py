@@ -1,5 +1,6 @@
 """Tables as files. In CSV, text that a spreadsheet would run gets an apostrophe before it."""
 
+import re
 from typing import TypeVar
 
 import polars as pl
@@ -10,10 +11,15 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 # Text that had apostrophes there already gets one more, so that it too reads back as it was.
 _FORMULA = r"('*(?:\s*[=+@-]|[\t\r]))"
+_STARTS_FORMULA = re.compile(_FORMULA).match
 
 
 def guarded(table: Frame) -> Frame:
     return table.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
+
+
+def guarded_text(text: str) -> str:
+    return f"'{text}" if _STARTS_FORMULA(text) else text
 
 
 def unguarded(table: Frame) -> Frame:

@@ -4,11 +4,9 @@ import csv
 import io
 import re
 
-import polars as pl
-
 from cavb.report.tables.table import Table
 from cavb.report.words import BLANK, FAILED, UNKNOWN
-from cavb.storage.spreadsheets import guarded
+from cavb.storage.spreadsheets import guarded_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
 
@@ -16,15 +14,15 @@ _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
 def as_csv(table: Table, separator: str = ",") -> str:
     """The table as it reads, under one line of headings. With a tab, it suits the clipboard."""
     headings, rows = _flat(table)
-    texts = [text for row in (headings, *rows) for text in row]
-    safe = dict(zip(texts, guarded(pl.DataFrame({"text": texts}))["text"], strict=True))
     first = len(table.labels)
     file = io.StringIO()
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerow(safe[heading] for heading in headings)
+    writer.writerow(map(guarded_text, headings))
     for row in rows:
-        cells = (c.replace(",", "") if _NUMBER.fullmatch(c) else safe[c] for c in row[first:])
-        writer.writerow([*(safe[label] for label in row[:first]), *cells])
+        cells = (
+            c.replace(",", "") if _NUMBER.fullmatch(c) else guarded_text(c) for c in row[first:]
+        )
+        writer.writerow([*map(guarded_text, row[:first]), *cells])
     return file.getvalue()
 
 

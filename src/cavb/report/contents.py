@@ -1,7 +1,7 @@
 """What the report shows, and in what order."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from cavb.report.entries import entries, factor_counts, failed_diagnostics, fail
 from cavb.report.figures import attribution as attribution_figures
 from cavb.report.figures import comparison, decay, learned, learners, trading, training
 from cavb.report.figures.pricing import realised_against_predicted
+from cavb.report.figures.side_by_side import side_by_side
 from cavb.report.figures.style import Figure
 from cavb.report.figures.subsamples import subsamples
 from cavb.report.selection import LeftOut
@@ -30,8 +31,8 @@ from cavb.report.tables.mandates import mandates
 from cavb.report.tables.risk_test import risk_test
 from cavb.report.tables.subsamples import all_entries, one_entry
 from cavb.report.tables.table import Table
-from cavb.report.words import with_notes
-from cavb.storage.tables import NO_K
+from cavb.report.words import at_k_words, entry_name, with_notes
+from cavb.storage.tables import NO_K, Key
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Exhibit:
             if self.diagnostic and failed_diagnostics(study).keys() & set(choice):
                 raise LeftOut("this model's diagnostics failed") from None
             raise
+        built = _titled(built, *choice)
         if not any(self in SECTIONS[section] for section in _OF_SCORES):
             return built
         aside = [key for key in study.set_aside if self.per != "entry" or key in choice]
@@ -88,6 +90,13 @@ class Exhibit:
         return self.name.lower().replace("²", "2").replace(" ", "_").replace("-", "_")
 
 
+def _titled(shown: Table | Figure, choice: Key | int = NO_K) -> Table | Figure:
+    """With the entry or the K that it is for in its title, if that does not have it yet."""
+    words = f", for {entry_name(choice)}" if isinstance(choice, tuple) else at_k_words(choice)
+    is_named = words.removeprefix(", for ").strip() in shown.title
+    return shown if is_named else replace(shown, title=shown.title + words)
+
+
 def _intervals(name: str, score: str) -> Exhibit:
     return Exhibit(name, partial(comparison.intervals, score=score), "study")
 
@@ -111,6 +120,7 @@ SECTIONS = {
         ),
     ],
     "economics": [
+        Exhibit("Side by side", side_by_side, "study", "wide"),
         Exhibit("Survival", economics.survival, "k", "wide"),
         Exhibit("Long-short returns", comparison.long_short_returns, "k", "wide"),
         Exhibit("Portfolios", economics.portfolios, size="wide"),

@@ -94,7 +94,9 @@ def against_aum(study: Analysis, key: Key) -> Figure:
     }
     note = f"AUM is in the currency of the volumes. {NOT_REOPTIMISED}"
     if own_aum := study.manifest["settings"].get("aum"):
-        layout["shapes"] = [guide("x", own_aum) | {"xref": each} for each in ("x", "x2")]
+        layout["shapes"] = [
+            guide("x", own_aum) | {"xref": f"x{end}", "yref": f"y{end} domain"} for end in ("", "2")
+        ]
         note += " The upright line is the study's own AUM."
     return Figure(f"Net return against AUM, for {entry_name(key)}", note, data, layout)
 

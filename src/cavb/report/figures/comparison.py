@@ -8,6 +8,7 @@ import polars as pl
 from cavb.evaluation.analysis import Analysis
 from cavb.report.figures.style import (
     BLUE,
+    ORANGE,
     PALE,
     Figure,
     axis,
@@ -34,6 +35,8 @@ from cavb.report.words import (
 )
 from cavb.storage.tables import NO_K, TRUTH, Key
 
+_APART = 10
+
 
 def intervals(study: Analysis, score: str) -> Figure:
     require_months(study)
@@ -44,10 +47,14 @@ def intervals(study: Analysis, score: str) -> Figure:
     factors = sorted(set(entries["k"]) - {NO_K})
     if entries.is_empty():
         raise LeftOut("no model has this score")
-    offsets = {k: 0.8 * ((i + 0.5) / len(factors) - 0.5) for i, k in enumerate(factors)} | {NO_K: 0}
-    data, names, ranked = [], list[str](), dict(study.standings(score))
+    # Places are in pixels from the top. A model's row is as high as its dots need.
+    offsets = {k: _APART * (i - (len(factors) - 1) / 2) for i, k in enumerate(factors)} | {NO_K: 0}
+    least = 36 if entries["model"].n_unique() < 12 else 20
+    data, middles, bottom, ranked = [], {}, 0, dict(study.standings(score))
     for (model,), own in entries.group_by("model", maintain_order=True):
         shade, rows = colour(study, model), own.rows(named=True)
+        high = least if NO_K in own["k"] else max(least, _APART * (len(factors) + 1))
+        middles[model], bottom = bottom + high / 2, bottom + high
         fill = [shade if _could_be_best(row, ranked) else "white" for row in rows]
         reach = {
             "array": values(own["high"] - own["estimate"]),
@@ -58,7 +65,7 @@ def intervals(study: Analysis, score: str) -> Figure:
                 "type": "scatter",
                 "mode": "markers",
                 "x": values(own["estimate"]),
-                "y": values(len(names) + offsets[k] for k in own["k"]),
+                "y": values(middles[model] + offsets[k] for k in own["k"]),
                 "error_x": reach | {"color": shade, "thickness": 1, "width": 0},
                 "marker": {
                     "color": fill,
@@ -74,14 +81,14 @@ def intervals(study: Analysis, score: str) -> Figure:
                 "hoverinfo": "x+text",
             }
         )
-        names.append(model)
     truth = found.filter(model=TRUTH)["estimate"]
     layout = {
         "xaxis": axis(percent=score in R2_NAMES),
-        "yaxis": named_rows(names),
+        "yaxis": named_rows(list(middles))
+        | {"range": [bottom, 0], "tickvals": list(middles.values())},
         "shapes": [guide("x", value) for value in truth],
         "showlegend": False,
-        "height": 70 + len(names) * max(36, 10 * len(factors)),
+        "height": 50 + bottom,
     }
     order = ", ".join(map(str, factors))
     notes = {
@@ -103,7 +110,7 @@ def long_short_returns(study: Analysis, k: int) -> Figure:
     returns = at_k(study.portfolios, k).filter(portfolio="long_short")
     data = [
         line(
-            model_name(model),
+            text(model_name(model), 60),
             months(own),
             own["net"].cum_sum(),
             color=colour(study, model),
@@ -125,8 +132,7 @@ def coverage(study: Analysis) -> Figure:
     data = [
         stocks | {"y": years["most_stocks"].to_list()},
         line("Values present", x, years["coverage"], color=BLUE) | {"yaxis": "y2"},
-        line("Rows with a return", x, years["with_return"], color=BLUE, dash="dot")
-        | {"yaxis": "y2"},
+        line("Rows with a return", x, years["with_return"], color=ORANGE) | {"yaxis": "y2"},
     ]
     shares = axis(
         percent=True, overlaying="y", side="right", range=[0, 1.03], showgrid=False, tickmode="auto"

@@ -21,11 +21,12 @@ from cavb.report.figures.style import (
     text,
     values,
 )
-from cavb.report.selection import factor_returns, importance_shares, rows_of
+from cavb.report.selection import LeftOut, factor_returns, importance_shares, rows_of
 from cavb.report.words import entry_name, number
 from cavb.storage.tables import Key
 
-_SHOWN = 12
+_SHOWN, _CURVES = 12, 6
+_MOVED = {"fitted": "fitted returns", "forecast": "forecasts"}
 
 
 def _bars(table: pl.DataFrame, series: dict[str, str]) -> tuple[list[Trace], dict[str, Any]]:
@@ -64,17 +65,31 @@ def attention(study: Analysis, key: Key) -> Figure:
         f"The largest of {len(means)} weights, averaged over training rows, seeds and windows. "
         "attention.csv has each window's."
     )
-    return Figure("Attention", note, *_bars(leading, {"weight": "Attention"}))
+    return Figure(
+        f"The attention of {entry_name(key)}", note, *_bars(leading, {"weight": "Attention"})
+    )
 
 
-def _curves(study: Analysis, key: Key) -> pl.DataFrame:
-    factor_returns(study, key)  # Leaves out a model that has no factors,
-    importance_shares(study, key)  # and one whose curves would be flat.
-    return rows_of(study.loadings, key, "no characteristic varies among the stocks probed")
+def _curves(study: Analysis, key: Key, share: str) -> tuple[pl.DataFrame, str]:
+    """The curves of the characteristics with the largest `share` of importance, in that order,
+    and a sentence on any of those for which the study has none."""
+    factor_returns(study, key)  # Leaves out a model that has no factors.
+    shares = importance_shares(study, key)[0].filter(pl.col(share) > 0)
+    ranked = shares.sort(share, descending=True, maintain_order=True)["characteristic"].to_list()
+    curves = rows_of(study.loadings, key, "no characteristic varies among the stocks probed")
+    kept = curves.partition_by("characteristic", as_dict=True)
+    shown = [kept[name,] for name in ranked if (name,) in kept][:_CURVES]
+    if not shown:
+        raise LeftOut(f"no characteristic moves this model's {_MOVED[share]}")
+    note = f"These matter most to its {_MOVED[share]}"
+    if lacking := [name for name in ranked[:_CURVES] if (name,) not in kept]:
+        note += f", but for {', '.join(lacking)}, of which the study kept no curve"
+    return pl.concat(shown), f"{note}."
 
 
 def forecast_curves(study: Analysis, key: Key) -> Figure:
-    curves = _curves(study, key).filter(factor=1)
+    curves, chosen = _curves(study, key, "forecast")
+    curves = curves.filter(factor=1)
     data = [
         line(text(name), values(own["rank"]), own["forecast"] - own["forecast"].mean(), width=2)
         for (name,), own in curves.group_by("characteristic", maintain_order=True)
@@ -86,11 +101,12 @@ def forecast_curves(study: Analysis, key: Key) -> Figure:
         "showlegend": True,
     }
     note = "The mean forecast if every stock had this rank and kept its other characteristics."
-    return Figure("How forecasts vary with the leading characteristics", note, data, layout)
+    title = f"How the forecasts of {entry_name(key)} vary with the characteristics"
+    return Figure(title, f"{chosen} {note}", data, layout)
 
 
 def loadings(study: Analysis, key: Key) -> Figure:
-    curves = _curves(study, key)
+    curves, chosen = _curves(study, key, "fitted")
     names = curves["characteristic"].unique(maintain_order=True).to_list()
     data = [
         placed(
@@ -110,7 +126,8 @@ def loadings(study: Analysis, key: Key) -> Figure:
         "Each factor's mean loading as a characteristic's rank goes from lowest to highest, over "
         "all windows. Loadings are scaled to a mean square of one."
     )
-    return Figure("How loadings vary with the leading characteristics", note, data, layout)
+    title = f"How the loadings of {entry_name(key)} vary with the characteristics"
+    return Figure(title, f"{chosen} {note}", data, layout)
 
 
 def factors(study: Analysis, key: Key) -> Figure:
@@ -124,4 +141,5 @@ def factors(study: Analysis, key: Key) -> Figure:
         "move fitted returns, and each refit's are rotated to match the last one's. In brackets "
         "is their mean correlation with those: near 1, a factor keeps its meaning."
     )
-    return Figure("Factor returns, aligned across refits", note, data, over_time(""))
+    title = f"Factor returns of {entry_name(key)}, aligned across refits"
+    return Figure(title, note, data, over_time(""))

@@ -16,6 +16,7 @@ from cavb.report.figures.style import (
 )
 from cavb.report.selection import LeftOut, learner_months
 from cavb.report.tables.learners import split_portfolio
+from cavb.report.words import entry_name
 from cavb.storage.tables import OTHER, Key
 
 
@@ -32,7 +33,8 @@ def profits(study: Analysis, key: Key) -> Figure:
     data = _lines(learner_months(study, key), pl.col("profit").cum_sum())
     whole = split_portfolio(study, key)
     note = f"Added up over the months. Together they are the return of {whole} before costs."
-    return Figure("Each learner's part of the profit", note, data, over_time("") | {"height": 400})
+    title = f"Each learner's part of the profit of {entry_name(key)}"
+    return Figure(title, note, data, over_time("") | {"height": 400})
 
 
 def weights(study: Analysis, key: Key) -> Figure:
@@ -41,7 +43,7 @@ def weights(study: Analysis, key: Key) -> Figure:
         raise LeftOut("they are equal in every month")
     data = [trace | {"stackgroup": "all"} for trace in _lines(rows, pl.col("weight"))]
     note = "Each month's come from the learners' forecasts of earlier months alone."
-    return Figure("Each learner's weight", note, data, over_time(""))
+    return Figure(f"Each learner's weight in {entry_name(key)}", note, data, over_time(""))
 
 
 def scale(study: Analysis, key: Key) -> Figure:
@@ -54,4 +56,4 @@ def scale(study: Analysis, key: Key) -> Figure:
         "trading, the default portfolio trades less."
     )
     data = [line("Scale", months(rows), rows["scale"], color=BLUE, width=2)]
-    return Figure("The scale of the forecasts", note, data, layout)
+    return Figure(f"The scale of the forecasts of {entry_name(key)}", note, data, layout)

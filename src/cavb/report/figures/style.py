@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from cavb.evaluation.results import Results
+from cavb.report.figures.overlap import in_sight
 from cavb.storage.tables import TRUTH
 
 INK, MUTED, FAINT = "#1c2330", "#66708a", "#e6e9f0"
@@ -17,10 +18,12 @@ PALETTE = (
     *(BLUE, ORANGE, "#23956f", RED, "#8459b3", "#8c613c"),
     *("#d667a9", "#2aa5c4", "#8f9a1e", "#5d6778", "#12396e", "#b8860b"),
 )
+_DASHES = "solid", "dash", "dashdot", "longdash", "longdashdot"
 _AXIS = {
     "gridcolor": FAINT,
     "zerolinecolor": "#aab2c2",
     "automargin": True,
+    "ticklabelstandoff": 4,
     "title": {"standoff": 8},
 }
 TEMPLATE = {
@@ -30,7 +33,8 @@ TEMPLATE = {
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS,
+        # A label that overhangs the left side can set Plotly redrawing without end.
+        "xaxis": _AXIS | {"automargin": "height+right"},
         "yaxis": _AXIS,
     }
 }
@@ -47,7 +51,8 @@ class Figure:
 
     @property
     def spec(self) -> dict[str, Any]:
-        return {"data": self.data, "layout": {"height": 320} | self.layout}
+        """What Plotly draws."""
+        return {"data": in_sight(self.data, self.layout), "layout": {"height": 320} | self.layout}
 
 
 def colour(study: Results, model: str) -> str:
@@ -58,7 +63,7 @@ def dash(study: Results, model: str) -> str:
     """Tells apart the lines of models that share a colour."""
     if model == TRUTH:
         return "dot"
-    return "solid" if _place(study, model) < len(PALETTE) else "dash"
+    return _DASHES[_place(study, model) // len(PALETTE) % len(_DASHES)]
 
 
 def _place(study: Results, model: str) -> int:
@@ -66,8 +71,14 @@ def _place(study: Results, model: str) -> int:
 
 
 def text(name: str, longest: int = 28) -> str:
-    """Plotly reads tags and entities in a label, so a user's words are escaped for it too."""
-    return escape(name if len(name) <= longest else f"{name[: longest - 1]}…", quote=False)
+    """Plotly reads tags and entities in a label, so a user's words are escaped for it too.
+
+    A long name loses its middle, because names that start alike often differ at the end.
+    """
+    if len(name) > longest:
+        end = longest // 3
+        name = f"{name[: longest - end - 1]}…{name[-end:]}"
+    return escape(name, quote=False)
 
 
 def values(numbers: Iterable[float | None]) -> list[float | None]:
@@ -116,7 +127,8 @@ def guide(direction: str, at: float, label: str = "") -> dict[str, Any]:
     ends = {f"{direction}0": at, f"{direction}1": at, f"{across}0": 0, f"{across}1": 1}
     words = {"text": label, "textposition": "end", "font": {"size": 11, "color": MUTED}}
     style = {"dash": "dot", "width": 1.2, "color": MUTED}
-    return {"type": "line", f"{across}ref": "paper", "line": style, "label": words} | ends
+    shape = {"type": "line", "layer": "below", f"{across}ref": "paper"}
+    return shape | {"line": style, "label": words} | ends
 
 
 def small_multiples(titles: Sequence[str], across: int, **y_axis: Any) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def named_returns(study: Analysis, key: Key) -> Figure:
 def _added_up(title: str, records: list[tuple[str, pl.DataFrame, str]]) -> Figure:
     data = [
         line(name, months(record), record["net"].cum_sum(), color=shade, width=1.8)
+        | {"meta": _about(record)}
         for name, record, shade in records
     ]
     benchmarks = [
@@ -73,6 +74,12 @@ def _added_up(title: str, records: list[tuple[str, pl.DataFrame, str]]) -> Figur
     if benchmarks:
         note += " A dotted line is a benchmark, which pays none."
     return Figure(title, note, data + benchmarks, over_time("") | _room(data + benchmarks))
+
+
+def _about(record: pl.DataFrame) -> dict[str, str]:
+    """What the page needs to set this line beside another entry's."""
+    sharpe = values([sharpe_ratio(record["net"].to_numpy())])[0]
+    return {"portfolio": record["portfolio"][0], "sharpe": number(sharpe)}
 
 
 def costs(study: Analysis, key: Key) -> Figure:
@@ -97,7 +104,7 @@ def costs(study: Analysis, key: Key) -> Figure:
             "The same trades at other commissions, with the other costs as in the tables. The "
             "dotted line is the commission there."
         )
-    return Figure("What costs take", note, data, layout | _room(data))
+    return Figure(f"What costs take from {entry_name(key)}", note, data, layout | _room(data))
 
 
 def deciles(study: Analysis, key: Key) -> Figure:
@@ -137,7 +144,8 @@ def rank_correlations(study: Analysis, key: Key) -> Figure:
         f"Of forecasts with returns. The mean is {number(mean, 3)}, and "
         f"{percent(positive, 0)}% of months are positive."
     )
-    return Figure("Rank correlation by month", note, data, over_time("") | {"yaxis": axis()})
+    title = f"Rank correlation by month, for {entry_name(key)}"
+    return Figure(title, note, data, over_time("") | {"yaxis": axis()})
 
 
 def pricing_errors(study: Analysis, key: Key) -> Figure:
@@ -176,4 +184,5 @@ def pricing_errors(study: Analysis, key: Key) -> Figure:
         "Each point is a characteristic's portfolio, and its error is the mean return that the "
         f"factors leave unexplained. The mean size is {percent(size)}% a year, and {passed}."
     )
-    return Figure("Pricing errors of the managed portfolios", note, data, layout)
+    title = f"Pricing errors of {entry_name(key)} on the managed portfolios"
+    return Figure(title, note, data, layout)

@@ -19,7 +19,7 @@ from cavb.report.figures.style import (
     values,
 )
 from cavb.report.selection import learned, rows_of
-from cavb.report.words import number, percent
+from cavb.report.words import entry_name, number, percent
 from cavb.storage.tables import Key
 
 _POINTS, _WINDOWS = 80, 12
@@ -39,7 +39,7 @@ def calibration(study: Analysis, key: Key) -> Figure:
         "True quantiles would lie on zero. These are given each month's factors, and miss by at "
         f"most {percent(largest, 1)} points."
     )
-    return Figure("Calibration of the quantiles", note, data, layout)
+    return Figure(f"Calibration of the quantiles of {entry_name(key)}", note, data, layout)
 
 
 def heads(study: Analysis, key: Key) -> Figure:
@@ -67,7 +67,8 @@ def heads(study: Analysis, key: Key) -> Figure:
         f"averages {number(apart)} between different heads. The contrastive loss aims to "
         "lower it."
     )
-    return Figure("Separation of the heads", note, [cells], {"xaxis": ticks, "yaxis": ticks})
+    title = f"Separation of the heads of {entry_name(key)}"
+    return Figure(title, note, [cells], {"xaxis": ticks, "yaxis": ticks})
 
 
 def curves(study: Analysis, key: Key) -> Figure:
@@ -96,7 +97,7 @@ def curves(study: Analysis, key: Key) -> Figure:
         f"{fit} in the window tested from {own['window'][0]}. Each curve is the change in a loss "
         "since its first check; a training loss may include penalties."
     )
-    return Figure("Training curves", note, data, layout)
+    return Figure(f"Training curves of {entry_name(key)}", note, data, layout)
 
 
 def discriminator(study: Analysis, key: Key) -> Figure:
@@ -118,7 +119,7 @@ def discriminator(study: Analysis, key: Key) -> Figure:
         "At the dotted line, 2 ln 2, it cannot tell the posterior's shape from a Gaussian's; near "
         "zero it has won, and its estimates are poor. The dark line is the last window."
     )
-    return Figure("The discriminator's balance", note, data, layout)
+    return Figure(f"The discriminator's balance in {entry_name(key)}", note, data, layout)
 
 
 def _thinned(curve: pl.DataFrame) -> pl.DataFrame:

@@ -108,14 +108,21 @@ def ranked_shares(
 def loading_curves(
     probes: Sequence[Probe], names: Sequence[str], shares: dict[str, Any]
 ) -> Iterator[Part]:
-    """Partial dependence: the mean loadings and forecast if all stocks had one rank."""
-    ranked = shares["characteristic"]
-    if probes[0].forecaster.own:  # Other characteristics may then lead its forecasts.
-        larger = np.fmax(shares["fitted"], shares["forecast"])
-        ranked = [ranked[i] for i in np.argsort(-larger, kind="stable") if larger[i]]
+    """Partial dependence: the mean loadings and forecast if all stocks had one rank.
+
+    It is kept for the characteristics that matter most to fitted returns, and for those that
+    matter most to forecasts.
+    """
     # A fit says nothing sound about ranks that its month's stocks do not have.
     present = ~np.array([probe.absent for probe in probes])
-    leading = [name for name in ranked if present[:, names.index(name)].any()][:LEADING]
+    varying = {name for name, varies in zip(names, present.any(axis=0), strict=True) if varies}
+    leading = list(
+        dict.fromkeys(
+            name
+            for column in ("fitted", "forecast")
+            for name in _leading(shares["characteristic"], shares[column], varying)
+        )
+    )
     if not leading:
         return
     changes = [Change([names.index(name)], rank) for name in leading for rank in RANKS]
@@ -129,3 +136,8 @@ def loading_curves(
     }
     for factor, loading in enumerate(loadings, 1):
         yield "loadings.csv", shared | {"factor": factor, "loading": loading}
+
+
+def _leading(names: Sequence[str], shares: Float[np.ndarray, " P"], among: set[str]) -> list[str]:
+    order = np.argsort(-shares, kind="stable")
+    return [names[i] for i in order if shares[i] > 0 and names[i] in among][:LEADING]

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -47,3 +49,37 @@ def managed(run, tmp_path_factory):
         portfolio=portfolios,
     )
     return folder
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """One tab of Chromium with no network, and a list of what has gone wrong in it."""
+    from playwright.sync_api import sync_playwright
+
+    names = "chromium", "chromium-browser", "google-chrome"
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        pytest.skip("Chromium is not on the PATH")
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=found)
+        page = browser.new_context(offline=True, permissions=["clipboard-read"]).new_page()
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda ask: ask.is_navigation_request() or problems.append(ask.url))
+        yield page, problems
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a page in that tab, unless it is open, and checks at the end that all went well."""
+    page, problems = tab
+
+    def visit(path, rest=""):
+        if page.url != path.as_uri() + rest:
+            page.goto(path.as_uri() + rest)
+        return page
+
+    problems.clear()
+    yield visit
+    assert problems == []

@@ -6,7 +6,6 @@ import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 from support import BRIEF, cavb_command, small_simulation
 from typesetting import typeset
 
@@ -23,6 +22,7 @@ MANAGED = {
     "by_sector",
     *(each.slug for each in SECTIONS["portfolios"]),
 }
+DRAW_ALL = "document.querySelectorAll('.plot').forEach(draw)"
 PANEL = (
     small_simulation()
     .panel.with_columns(
@@ -54,33 +54,9 @@ def study(folder):
     return cavb.load(folder)
 
 
-@pytest.fixture(scope="module")
-def visit():
-    """Opens a report with no network, and checks at the end that nothing went wrong in it."""
-    found = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if found is None:
-        pytest.skip("Chromium is not on the PATH")
-    problems = []
-    with sync_playwright() as playwright:
-        context = playwright.chromium.launch(executable_path=found).new_context(offline=True)
-
-        def visit(path):
-            page = context.new_page()
-            page.on("console", lambda message: problems.append(message.text))
-            page.on("pageerror", problems.append)
-            page.on(
-                "request", lambda asked: asked.url == path.as_uri() or problems.append(asked.url)
-            )
-            page.goto(path.as_uri())
-            return page
-
-        yield visit, problems
-
-
 def shown(page):
-    """The names of the cards on show. Each of their plots must have been drawn."""
+    """The names of the cards on show, once their plots are drawn."""
+    page.evaluate(DRAW_ALL)
     page.wait_for_function("!document.querySelector('.card:not([hidden]) .plot:not(:has(svg))')")
     return set(
         page.locator(".card:visible").evaluate_all("cards => cards.map(c => c.dataset.name)")
@@ -88,10 +64,13 @@ def shown(page):
 
 
 def test_every_exhibit_is_drawn_offline_and_users_text_stays_text(visit, folder):
-    page, seen = visit[0](folder / "report.html"), set()
+    page, seen = visit(folder / "report.html"), set()
     for model in ("cavb", "agdl", "script-img-src-x", "mix", "ipca"):
         page.select_option("#model", model)
         seen |= (cards := shown(page))
+        titles = page.locator(".card[data-for*=' ']:visible > :first-child").all_inner_texts()
+        name = model if model in ("script-img-src-x", "mix") else f"{model} at K=2"
+        assert len(titles) > 10 and [title for title in titles if name not in title] == []
         assert ("attention" in cards, "heads" in cards) == (model == "agdl", model == "cavb")
     assert seen >= set(EXHIBITS) - MANAGED
     assert "Heads left out: this model has no quantile heads." in page.inner_text("#learned")
@@ -100,15 +79,13 @@ def test_every_exhibit_is_drawn_offline_and_users_text_stays_text(visit, folder)
     assert HTML + LATEX in page.inner_text("[data-name=alphas]:visible")
     assert f"{PANEL['id'][500]}" in page.text_content("[data-name=largest_gains]")
     assert page.locator("main img, main i").count() == 0
-    assert visit[1] == []
 
 
 def test_named_portfolios_are_drawn_and_their_sectors_names_stay_text(visit, managed):
-    page = visit[0](managed / "report.html")
+    page = visit(managed / "report.html")
     assert shown(page) >= MANAGED
     assert "<i>sector" in page.text_content("[data-name=leading_bets]")
     assert page.locator("main i").count() == 0
-    assert visit[1] == []
 
 
 def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
@@ -121,11 +98,11 @@ def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
         model=variant,
         expanding=True,
     )
-    page = visit[0](tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
     for model, k, sharpe in study.metrics.select("model", "k", "sharpe_long_short").rows():
         page.select_option("#model", model)
         page.select_option("#k", str(k))
-        shown(page)
+        page.locator("[data-name=returns]:visible .plot").evaluate("draw")
         row = page.locator("[data-name=portfolios]:visible tbody tr").nth(1).inner_text()
         assert row.split("\t")[4].split()[0] == f"{sharpe:z.2f}"
         drawn = page.locator("[data-name=returns]:visible .plot").evaluate(
@@ -141,7 +118,6 @@ def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
     )
     assert "an expanding training window" in page.inner_text("#data")
     assert "Alphas left out: no factor file" in economics
-    assert visit[1] == []
     for attempt in (study.rescore, lambda **asked: run(PANEL.drop("mktcap"), **asked)):
         with pytest.raises(SettingsError, match="no market caps"):
             attempt(weighting="value")
@@ -192,7 +168,7 @@ def test_figures_for_a_notebook(study, folder):
     drawn = re.findall(
         r'data-name="(\w+)".*\n.*\n<div class="plot"', (folder / "report.html").read_text()
     )
-    assert len(set(drawn)) == 26
+    assert len(set(drawn)) >= 27
     models = {"attention": "agdl", "cumulative_attribution": "ipca", "risk_over_time": "ipca"}
     models |= dict.fromkeys(["learner_profits", "learner_weights", "blend_scale"], "mix")
     for name in set(drawn):

@@ -16,7 +16,7 @@ class Heading(NamedTuple):
 
 
 def headings(study: Analysis) -> dict[str, Heading]:
-    """One for the scores, and one for each section in `contents.SECTIONS`."""
+    """One for the scores, one for the guide, and one for each section in `contents.SECTIONS`."""
     settings = study.manifest["settings"]
     trades = how_often(settings.get("rebalance_months", 1)).capitalize()
     choice = "a model and K" if factor_counts(study) else "a model"
@@ -82,4 +82,5 @@ def headings(study: Analysis) -> dict[str, Heading]:
             "No check can see accounting data that were used before they were published.",
         ),
         "settings": Heading("Settings", "Settings", validation if settings["val_months"] else ""),
+        "guide": Heading("How to read this", "Guide", ""),
     }

@@ -3,8 +3,9 @@
 Jinja escapes all text that goes into it.
 """
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from plotly.offline import get_plotlyjs
 
 from cavb.files import Output
 from cavb.report.figures.style import TEMPLATE, Figure
+from cavb.report.render.store import Store
 from cavb.report.tables.table import Table
 
 Size = Literal["third", "half", "wide", "folded"]
@@ -91,6 +93,8 @@ def write_page(
     lead: str = "",
     warnings: Sequence[str] = (),
     footer: str = "",
+    period: str = "",
+    see: Mapping[str, str] | None = None,
     menus: Mapping[str, Any] | None = None,
 ) -> None:
     """Write one HTML file that needs no network.
@@ -107,13 +111,14 @@ def write_page(
         The tables and figures.
     footer
         The last line.
+    period
+        The months that the tables cover, for their captions in LaTeX.
+    see
+        Links that end the lead: a section's name, and the words that go before its title.
     menus
         The models and Ks to choose from, if some cards are for one `choice`.
     """
-    cards = {
-        section.name: [each if isinstance(each, Card) else Card(each) for each in section.cards]
-        for section in sections
-    }
+    cards = {section.name: list(map(_named_card, section.cards)) for section in sections}
     has_figures = any(isinstance(card.shown, Figure) for each in cards.values() for card in each)
     page = (
         templates()
@@ -126,10 +131,18 @@ def write_page(
             sections=sections,
             cards=cards,
             footer=footer,
+            see=see or {},
             menus=menus,
+            store=Store(period),
             page={"template": TEMPLATE, "menus": menus},
             plotly=Markup(get_plotlyjs() if has_figures else ""),
         )
     )
     with output.writing() as partial:
         partial.write_text(page, encoding="utf-8")
+
+
+def _named_card(shown: Card | Table | Figure | Text) -> Card:
+    card = shown if isinstance(shown, Card) else Card(shown)
+    from_title = "_".join(re.findall("[a-z0-9]+", card.shown.title.lower()))[:60]
+    return card if card.name else replace(card, name=from_title or "table")

@@ -8,14 +8,17 @@ from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
 from cavb.report.cost_words import costs_charged, rebalancing
-from cavb.report.entries import best_first, entries, factor_counts, k_beside
+from cavb.report.entries import entries, factor_counts, k_beside
+from cavb.report.figures.side_by_side import ranked_portfolios
 from cavb.report.headings import headings
 from cavb.report.render.frame import Card, Omission, Section, Size, Text, templates, write_page
-from cavb.report.summary.description import describe, model_descriptions
+from cavb.report.summary.description import describe
+from cavb.report.summary.guide import how_to_read
+from cavb.report.summary.leaders import leading
 from cavb.report.summary.verdict import verdict
 from cavb.report.summary.warnings import warnings
 from cavb.report.tables.scores import study_tables
-from cavb.report.words import has_no_k, model_name, weighting
+from cavb.report.words import entry_name, has_no_k, model_name, weighting
 
 
 def notebook_html(study: Analysis) -> str:
@@ -40,6 +43,8 @@ def write_report(study: Analysis, output: Output) -> None:
         lead=_lead(study),
         warnings=warnings(study),
         footer=f"Data fingerprint {manifest['data']['fingerprint'][:16]}. {versions}.",
+        period=manifest["test_months"],
+        see={"guide": "The terms are explained under", "data": "Notes on the data are under"},
         menus=_menus(study),
     )
 
@@ -53,12 +58,15 @@ def _lead(study: Analysis) -> str:
     traded = settings.keys() - {"factor_file", "test_assets", "test_asset_returns"}
     if any(study.as_run.get(name) != settings[name] for name in traded):
         sentences.append("This report was rescored, so it differs from the folder's metrics.csv.")
-    return " ".join([*sentences, "Notes on the data are under Data checks."])
+    return " ".join(sentences)
 
 
 def _menus(study: Analysis) -> dict[str, Any]:
-    keys, best = entries(study), best_first(study)[0]
+    keys, (best, _) = entries(study), leading(study)
     return {
+        "entries": [(_in_menus(key), entry_name(key)) for key in keys],
+        "ranked": [(_in_menus(key), portfolio) for key, portfolio in ranked_portfolios(study)],
+        "factorsOf": {name: [k for model, k in keys if model == name] for name, _ in keys},
         "models": {name: model_name(name) for name, _ in keys},
         "factors": factor_counts(study),
         "fixed": {key[0]: key[1] for key in keys if has_no_k(key)},
@@ -70,6 +78,8 @@ def _sections(study: Analysis) -> list[Section]:
     manifest, words = study.manifest, headings(study)
     parts = {"scores": (_scores(study), list[Omission]())}
     parts |= {name: _exhibits(study, name) for name in SECTIONS}
+    guide = [Card(Text(title, terms)) for title, terms in how_to_read(study).items() if terms]
+    parts["guide"] = guide, []
     facts = describe(manifest) + manifest["data"]["checks"]["prepared"]
     settings = json.dumps(manifest["settings"], indent=2, ensure_ascii=False)
     parts["data"][0].insert(0, Card(Text("", lines=facts)))
@@ -85,13 +95,10 @@ def _scores(study: Analysis) -> list[Card]:
     size: Size = "wide" if factors > 2 else "half"
     if factors < 2 and not study.metrics["turnover_chosen"].count():
         size = "third"
-    cards = [
+    return [
         Card(table, "wide" if "Portfolio" in table.labels else size, name)
         for name, table in study_tables(study).items()
     ]
-    if descriptions := model_descriptions(study):
-        cards.append(Card(Text("The models", descriptions), name="model_descriptions"))
-    return cards
 
 
 def _exhibits(study: Analysis, section: str) -> tuple[list[Card], list[Omission]]:

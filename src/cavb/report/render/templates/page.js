@@ -1,28 +1,42 @@
-// Shows the cards of the chosen model and K. Only the plots that are shown are drawn.
+// Fits the cards on show to a screen or to paper.
 const page = JSON.parse(document.getElementById("page").textContent);
-const [model, k] = ["model", "k"].map((id) => document.getElementById(id));
-const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
+const root = document.documentElement;
+const shownCards = () => [...document.querySelectorAll(".card:not([hidden])")];
+const onPaper = () => root.classList.contains("paper");
 
-function show() {
-  const chosenK = k?.value ?? "0"; // There is no menu of K if no model has one.
-  const fixed = page.menus?.fixed ?? {};
-  const ownK = Object.hasOwn(fixed, model?.value) ? fixed[model.value] : chosenK;
-  const chosen = [chosenK, `${model?.value} ${ownK}`];
-  for (const part of document.querySelectorAll("[data-for]")) {
-    part.hidden = !chosen.includes(part.dataset.for);
-  }
-  for (const plot of document.querySelectorAll(".plot")) {
-    const shown = !plot.closest("[hidden]");
-    if (shown && !plot.data) {
-      const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
-      Plotly.newPlot(plot, data, { ...layout, template: page.template }, config);
-    } else if (shown) {
-      Plotly.Plots.resize(plot); // Its neighbour may have come or gone.
-    } else if (plot.data) {
-      Plotly.purge(plot);
-    }
-  }
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
-document.querySelector("nav").onchange = show;
-show();
+function layOut() {
+  const cards = shownCards();
+  fitTables(cards.filter((card) => card.querySelector("table")));
+  fitPlots(cards.flatMap((card) => card.querySelector(".plot") ?? []));
+  const bar = document.querySelector(".menus:not(:empty)") ?? document.querySelector("nav");
+  const covered = Math.max(bar.offsetHeight, document.querySelector("header").offsetHeight);
+  root.style.scrollPaddingTop = `${covered + 12}px`;
+}
+
+// A browser runs no script once it has laid out the sheets, so the page takes their width first.
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  root.classList.add("paper");
+  unfolded = [...unfolded, ...document.querySelectorAll("details:not([open], [hidden])")];
+  for (const card of unfolded) card.open = true;
+  layOut();
+});
+addEventListener("afterprint", () => {
+  root.classList.remove("paper");
+  for (const card of unfolded.splice(0)) card.open = false;
+  layOut();
+});
+
+// A phone's address bar changes the height at every swipe. Only the width matters.
+let width = root.clientWidth;
+addEventListener("resize", () => {
+  if (width !== root.clientWidth && !onPaper()) layOut();
+  width = root.clientWidth;
+});
+document.addEventListener("toggle", ({ target }) => target.open && !onPaper() && layOut(), true);

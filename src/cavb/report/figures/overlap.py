@@ -13,7 +13,7 @@ _WIDTH, _WIDER, _WIDEST = 2, 3, 9
 
 def in_sight(data: list[dict[str, Any]], layout: dict[str, Any]) -> list[dict[str, Any]]:
     """The traces, with each line wider and paler than those that would cover it."""
-    plots, scales = defaultdict(list), defaultdict(list)
+    plots, scales = defaultdict(list), defaultdict[str, list[float]](list)
     for place, trace in enumerate(data):
         if trace.get("mode") == "lines" and "stackgroup" not in trace and len(trace["x"]):
             plots[_y_axis(trace), tuple(trace["x"])].append(place)

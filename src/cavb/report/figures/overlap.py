@@ -15,7 +15,7 @@ def in_sight(data: list[dict[str, Any]], layout: dict[str, Any]) -> list[dict[st
     """The traces, with each line wider and paler than those that would cover it."""
     plots, scales = defaultdict(list), defaultdict[str, list[float]](list)
     for place, trace in enumerate(data):
-        if trace.get("mode") == "lines" and "stackgroup" not in trace and len(trace["x"]):
+        if trace.get("mode") == "lines" and "stackgroup" not in trace and len(trace["x"]) > 1:
             plots[_y_axis(trace), tuple(trace["x"])].append(place)
             scales[_scale(layout, _y_axis(trace))] += [y for y in trace["y"] if y is not None]
     shown = list(data)
@@ -37,7 +37,8 @@ def in_sight(data: list[dict[str, Any]], layout: dict[str, Any]) -> list[dict[st
 
 def _depths(lines: np.ndarray, near: float) -> list[int]:
     """How many lines lie on each. Later ones are drawn on top."""
-    covers = (np.abs(lines[:, None] - lines) <= near).mean(axis=-1) > _OFTEN
+    meet = np.abs(lines[:, None] - lines) <= near
+    covers = (meet[..., 1:] & meet[..., :-1]).mean(axis=-1) > _OFTEN
     depths = [0] * len(lines)
     for lower in reversed(range(len(lines))):
         above = [depths[upper] for upper in range(lower + 1, len(lines)) if covers[lower, upper]]

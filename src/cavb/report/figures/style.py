@@ -30,11 +30,11 @@ TEMPLATE = {
     "layout": {
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "colorway": PALETTE,
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+        "margin": {"l": 10, "r": 20, "t": 10, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "hoverlabel": {"namelength": -1},
-        # A label that overhangs the left side can set Plotly redrawing without end.
-        "xaxis": _AXIS | {"automargin": "height+right"},
+        # A label that overhangs the side can set Plotly redrawing without end.
+        "xaxis": _AXIS | {"automargin": "height"},
         "yaxis": _AXIS,
     }
 }

@@ -115,7 +115,7 @@ def loading_curves(
     """
     # A fit says nothing sound about ranks that its month's stocks do not have.
     present = ~np.array([probe.absent for probe in probes])
-    varying = {names[column] for column in np.flatnonzero(present.any(axis=0))}
+    varying = {names[int(column)] for column in np.flatnonzero(present.any(axis=0))}
     leading = list(
         dict.fromkeys(
             name

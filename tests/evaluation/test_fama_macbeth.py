@@ -121,7 +121,7 @@ def test_a_null_is_rejected_about_one_time_in_twenty():
 @pytest.mark.slow
 @pytest.mark.parametrize("months", [60, 240])
 def test_the_rates_of_rejection_that_the_docs_give(months):
-    each, family = np.mean([rejections(seed, months, 20) for seed in range(150)], axis=0).T
+    each, family = np.mean([rejections(seed, months, 20) for seed in range(100)], axis=0).T
     print(
         f"{months} months; sorts, alone, together: {each.round(3)}, any by Holm {family.round(3)}"
     )

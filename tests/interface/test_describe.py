@@ -55,6 +55,19 @@ def test_the_lag_and_the_end_are_those_of_a_study():
     assert spreads["spread"][-1] == pytest.approx(earned[-tenth:].mean() - earned[:tenth].mean())
 
 
+@pytest.mark.parametrize("regressors", ["ranks", "z-scores"])
+def test_a_month_with_no_stocks_no_returns_or_no_caps_does_not_count(regressors):
+    month = pl.col("date").rank("dense")
+    frame = awkward_frame().with_columns(
+        pl.when(month != 10).then("ret"), pl.when(month != 15).then("mktcap")
+    )
+    options = READING | {"characteristics": "value,rare", "regressors": regressors}
+    found = cavb.describe(frame.filter(month != 5), microcaps=False, **options)
+    assert found.sorts.filter(characteristic="value")["months"].to_list() == [38, 37, 37, 37]
+    assert found.fama_macbeth["months"][0] == found.decay["months"][0] == 37
+    assert "Left out 2 months" in " ".join(repr(found).split())
+
+
 def test_ranks_within_sectors_take_out_what_a_sector_shares():
     frame = awkward_frame().with_columns(sector=pl.col("id") % 3)
     shifted = frame.with_columns(pl.col("value") + 8 * pl.col("sector"))

@@ -19,7 +19,7 @@ NET_LONG = ("long_only", "tangency")
 
 
 def observed_factors(
-    source: Source | FactorFile, months: Sequence[date], encoding: str
+    source: Source | FactorFile, months: Sequence[date], encoding: str, called: str = "test months"
 ) -> pl.DataFrame:
     """Each factor's return in those of `months` that have all of them.
 
@@ -33,7 +33,7 @@ def observed_factors(
     if (shared := int(kept.sum())) < (needed := len(factors) + SPARE_MONTHS):
         raise DataError(
             f"The factor file has all of its {counted(len(factors), 'factor')} in {shared} of the "
-            f"test months ({months[0]:%Y-%m} to {months[-1]:%Y-%m}), and alphas need {needed}.\n"
+            f"{called} ({months[0]:%Y-%m} to {months[-1]:%Y-%m}), and alphas need {needed}.\n"
             "Give a file that covers them, or leave out --factor-file."
         )
     tables = [

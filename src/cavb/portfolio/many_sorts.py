@@ -50,28 +50,27 @@ class Deciles:
                 nothing, nothing[:, 0], np.zeros((width, 2), np.float32), np.zeros((width, 6))
             )
         ordered, places = sort_rows(values)
-        places -= count * np.arange(width)[:, None]
+        starts = count * np.arange(width)[:, None]
+        places -= starts
         stocks = count - np.count_nonzero(np.isnan(values), axis=1)
         edges = decile_edges(stocks)
         # The ties that hold the place of each edge run from `first` up to `stop`.
         inside = np.minimum(edges.astype(int), np.maximum(stocks - 1, 0)[:, None])
         at_edges = np.take_along_axis(ordered, inside, axis=1)
-        first, stop = (
-            np.array(
-                [row.searchsorted(at, side) for row, at in zip(ordered, at_edges, strict=True)]
-            )
-            for side in ("left", "right")
-        )
+        sought = np.stack([at_edges, np.nextafter(at_edges, np.inf)], axis=1)
+        first, stop = np.stack(list(map(np.ndarray.searchsorted, ordered, sought)), axis=1)
         is_shared = at_edges[:, 1] == at_edges[:, 9]
         low = np.where(is_shared & (first[:, 1] > 0), first[:, 1], edges[:, 1])
         high = np.where(is_shared & (stop[:, 9] < stocks), stop[:, 9], edges[:, 9])
         edges[:, 1:10] = np.linspace(low, high, 9, axis=1)
         below = (edges - first) / (stop - first)  # The share of those ties that is below the edge.
 
+        # Summing between the cuts, with the rows end to end, is faster than a running sum of all.
+        cuts, at_cuts = np.unique([first + starts, stop + starts], return_inverse=True)
+
         def by_decile(amounts: np.ndarray) -> np.ndarray:
-            running = np.zeros((width, count + 1))
-            amounts.take(places).cumsum(axis=1, out=running[:, 1:])
-            before, after = (np.take_along_axis(running, at, axis=1) for at in (first, stop))
+            parts = np.add.reduceat(amounts.take(places.ravel()), cuts[cuts < values.size])
+            before, after = np.r_[0, parts.cumsum()][at_cuts]
             return np.diff(before + below * (after - before))
 
         earned = np.nan_to_num(returns.astype(np.float64))

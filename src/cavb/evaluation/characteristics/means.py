@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from cavb.evaluation.significance import (
     FEWEST_MONTHS,
     NORMAL_CRITICAL,
+    PerSeries,
+    Series,
     critical_value,
     mean_variance,
     newey_west,
@@ -30,30 +32,28 @@ def tested_means(
     The test is `t_test`, whose allowance for a short sample is put in the error, so that t is the
     mean over its error. With `lags` it is Newey and West's own, against the normal distribution.
     """
-    columns = [column[~np.isnan(column)] for column in monthly.T]
-    errors, p_values = np.array([_test(column, lags) for column in columns]).T
-    means = time_mean(monthly)
-    found = {"months": np.array([len(column) for column in columns]), "mean": means}
-    return found | {
-        "error": errors,
-        "t": means / errors,
-        "p_value": p_values,
-        "p_holm": holm(p_values),
-    }
+    known, means = ~np.isnan(monthly), time_mean(monthly)
+    errors, p_values = np.full((2, monthly.shape[1]), np.nan)
+    alike: dict[bytes, list[int]] = {}  # Columns that have the same months are tested together.
+    for place, months in enumerate(known.T):
+        alike.setdefault(months.tobytes(), []).append(place)
+    for places in alike.values():
+        series = monthly[np.ix_(known[:, places[0]], places)]
+        if len(series) >= max(FEWEST_MONTHS, (lags or 0) + 2):
+            errors[places], p_values[places] = _errors_and_p_values(series, lags)
+    tests = {"error": errors, "t": means / errors, "p_value": p_values, "p_holm": holm(p_values)}
+    return {"months": known.sum(axis=0), "mean": means} | tests
 
 
-def _test(series: Float[np.ndarray, " months"], lags: int | None) -> tuple[float, float]:
+def _errors_and_p_values(series: Series, lags: int | None) -> tuple[PerSeries, PerSeries]:
     from scipy.special import ndtr
 
-    months = len(series)
-    if months < max(FEWEST_MONTHS, (lags or 0) + 2) or np.ptp(series) == 0:
-        return np.nan, np.nan
+    months, means = len(series), series.mean(axis=0)
+    variances = mean_variance(series) if lags is None else newey_west(series, lags=lags)
+    errors = np.where(np.ptp(series, axis=0) > 0, np.sqrt(variances), np.nan)
     if lags is not None:
-        error = np.sqrt(newey_west(series[:, None], lags=lags)[0])
-        return error, 2 * ndtr(-abs(series.mean()) / error)
-    error = np.sqrt(mean_variance(series[:, None])[0])
-    widened = error * critical_value(months) / NORMAL_CRITICAL
-    return widened, float(p_value(series.mean() / error, months))
+        return errors, 2 * ndtr(-np.abs(means) / errors)
+    return errors * critical_value(months) / NORMAL_CRITICAL, p_value(means / errors, months)
 
 
 def holm(p_values: Float[np.ndarray, " tests"]) -> Float64[np.ndarray, " tests"]:

@@ -71,7 +71,7 @@ def _regressors(
 ) -> Float[np.ndarray, "P chosen"]:
     """Unless they are raw, a dummy is 0 or 1."""
     if unit == "ranks":
-        return months.ranks(t, chosen).astype(np.float64) / 2 + 0.5
+        return np.add(months.ranks(t, chosen) / 2, 0.5, dtype=np.float64)
     values = months.values(t).compress(chosen, axis=1)
     if unit == "raw" or not chosen.any():
         return values

@@ -115,11 +115,12 @@ class Described:
 
 def _factors(
     source: FactorFile | None, dates: np.ndarray, encoding: str
-) -> tuple[tuple[str, ...], Float64[np.ndarray, "months factors"] | None]:
+) -> tuple[tuple[str, ...], Float64[np.ndarray, "months factors"]]:
     """Their names, and their returns with NaN in a month that the file lacks."""
     if source is None:
-        return (), None
-    observed = observed_factors(source, dates.tolist(), encoding).filter(pl.col("factor") != RATE)
+        return (), np.zeros((len(dates), 0))
+    observed = observed_factors(source, dates.tolist(), encoding, called="panel's months")
+    observed = observed.filter(pl.col("factor") != RATE)
     names = tuple(observed["factor"].unique(maintain_order=True))
     values = np.full((len(dates), len(names)), np.nan)
     places = dates.searchsorted(observed["month"].to_numpy())

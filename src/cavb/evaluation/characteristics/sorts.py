@@ -75,7 +75,7 @@ class Sort:
         self,
         costs: TradingCosts,
         quotes: Sequence[Quotes],
-        factors: Float[np.ndarray, "span factors"] | None,
+        factors: Float[np.ndarray, "span factors"],
     ) -> pl.DataFrame:
         """A row for each characteristic. A month that lacks the `factors` has NaN for them."""
         tests, means = tested_means(self.spreads), time_mean(self.returns)
@@ -96,7 +96,10 @@ class Sort:
     def _trading(self, costs: TradingCosts, quotes: Sequence[Quotes]) -> dict[str, np.ndarray]:
         """Of the portfolio that is long whichever end earned more, over the months it was held."""
         record = backtest(self._holdings(), quotes)
-        paid, found = record.gross - record.net(costs), np.full((4, len(self.signs)), np.nan)
+        paid, found = (
+            record.gross - record.net(costs),
+            np.full((len(_TRADING), len(self.signs)), np.nan),
+        )
         for place, spread in enumerate(self.spreads.T):
             if len(held := np.flatnonzero(~np.isnan(spread))):
                 # Selling out, in a month with no sort, is charged to the month before.
@@ -119,13 +122,12 @@ class Sort:
             stocks, returns = panel.stocks[rows][members], panel.returns[rows][members]
             yield Holdings(stocks, weights, returns, float(panel.risk_free[t]))
 
-    def _alphas(self, factors: Float[np.ndarray, "span factors"] | None) -> dict[str, np.ndarray]:
+    def _alphas(self, factors: Float[np.ndarray, "span factors"]) -> dict[str, np.ndarray]:
         """Monthly, as the spreads are."""
         found = np.full((3, len(self.signs)), np.nan)
-        for place, spread in enumerate(self.spreads.T if factors is not None else ()):
-            assert factors is not None
+        for place, spread in enumerate(self.spreads.T):
             known = ~np.isnan(spread + factors.sum(axis=1))
-            if known.sum() >= factors.shape[1] + SPARE_MONTHS:
+            if factors.size and known.sum() >= factors.shape[1] + SPARE_MONTHS:
                 test = alpha(spread[known], factors[known])
                 found[:, place] = [test.get(name, np.nan) for name in ("alpha", "t", "p_value")]
         monthly, t, p_values = found[0] / 12, found[1], found[2]

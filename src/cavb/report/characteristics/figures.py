@@ -10,7 +10,7 @@ from cavb.report.characteristics.statistics import WIDEST_MATRIX, correlation_ma
 from cavb.report.characteristics.words import ranking, strongest, view_name
 from cavb.report.figures.style import (
     BLUE,
-    MUTED,
+    PALE,
     PALETTE,
     RED,
     Figure,
@@ -39,7 +39,7 @@ def _chosen(found: Described, most: int) -> str:
 def spreads(found: Described) -> Figure:
     sorts = strongest(found, ROWS).sort("spread", descending=True).with_row_index()
     passes = (pl.col("p_holm") < SIZE).fill_null(False)
-    kinds = {"Passes Holm's test": (passes, BLUE), "Does not": (~passes, MUTED)}
+    kinds = {"Passes Holm's test": (passes, BLUE), "Does not": (~passes, PALE)}
     data = [
         {
             "type": "scatter",

@@ -1,7 +1,5 @@
 """What a description leads with, on its page and in the terminal."""
 
-from textwrap import fill
-
 import polars as pl
 
 from cavb.evaluation.characteristics.results import Described
@@ -10,12 +8,13 @@ from cavb.portfolio.sorts import FEWEST_RANKED
 from cavb.report.characteristics import words
 from cavb.report.characteristics.statistics import closest_pairs
 from cavb.report.characteristics.words import sorts_in, strongest, view_name
+from cavb.report.render.terminal import wrapped
 from cavb.report.summary.panel import aligned
 from cavb.report.words import number, p_value, percent
 from cavb.settings.data import TIMING_IN_WORDS
 from cavb.words import counted, listed
 
-_WIDTH, _ROWS = 100, 6
+_ROWS = 5
 
 
 def findings(found: Described) -> dict[str, str]:
@@ -34,6 +33,7 @@ def sample_words(found: Described) -> str:
     return (
         f"{counted(len(found.names), 'characteristic')} and {counted(found.stocks, 'stock')} "
         f"({used['stocks'].to_numpy().mean():,.0f} a month), {words.period(found)}."
+        f"{words.ranking(found)}"
     )
 
 
@@ -57,7 +57,7 @@ def _passing(tests: pl.DataFrame, column: str = "p_holm") -> list[str]:
 
 
 def _named(names: list[str]) -> str:
-    return f"{len(names)} ({listed(names, most=4)})" if names else "none"
+    return f"{len(names)} ({listed(names, most=3)})" if names else "none"
 
 
 def _sorts(found: Described) -> str:
@@ -67,19 +67,20 @@ def _sorts(found: Described) -> str:
     if not (tests := sorts["t"].count()):
         return f"The spreads have no tests, which need {FEWEST_MONTHS} months."
     said = (
-        f"Of {counted(tests, 'decile spread')}, {view_name(found.view)}, "
+        f"Of {counted(tests, 'decile spread')} ({view_name(found.view)}), "
         f"{len(_passing(sorts, 'p_value'))} passed a test at 5%, where luck would give "
-        f"{SIZE * tests:.1f}. Allowing for the number tried (Holm): {_named(_passing(sorts))}."
+        f"{SIZE * tests:.1f}. Holm's test, which allows for the number tried, keeps "
+        f"{_named(_passing(sorts))}."
     )
     others = [
-        f"{view_name(view).replace(', ', ' ')}, {len(_passing(sorts_in(found, view)))}"
+        f"{len(_passing(sorts_in(found, view)))} {view_name(view).replace(', ', ' ')}"
         for view in found.views
         if view != found.view
     ]
     if others:
-        said += f" If {'; '.join(others)}."
+        said += f" It keeps {', '.join(others[:-1])} and {others[-1]}."
     if sorts["alpha_t"].count():
-        said += f" For the alphas: {_named(_passing(sorts, 'alpha_p_holm'))}."
+        said += f" Of the alphas, it keeps {_named(_passing(sorts, 'alpha_p_holm'))}."
     return said
 
 
@@ -99,10 +100,16 @@ def _regressions(found: Described) -> str:
     alone, together = (found.fama_macbeth.filter(regression=name) for name in ("alone", "together"))
     if not alone["t"].count():
         return f"The slopes have no tests, which need {FEWEST_MONTHS} months."
-    said = f"Slopes that pass Holm's test, each alone: {len(_passing(alone))}."
+    said = f"Holm's test keeps {counted(len(_passing(alone)), 'slope')} alone"
     if not together["t"].count():
-        return f"{said} Too few months have the stocks for all together: choose --characteristics."
-    said += f" Together: {_named(_passing(together))}, with a mean R² of {together['r2'][-1]:.1%}."
+        return (
+            f"{said}. Too few months have enough stocks for the joint regression: choose fewer "
+            f"--characteristics{'' if found.regressions.filled else ', or pass --fill-gaps'}."
+        )
+    said += (
+        f", and {_named(_passing(together))} in the joint regression, whose mean R² is "
+        f"{together['r2'][-1]:.1%}."
+    )
     return f"{said} {words.joint_sample(found)}".strip()
 
 
@@ -117,7 +124,7 @@ def as_text(found: Described) -> str:
     """One screen: the findings, and the strongest sorts."""
     slopes = found.fama_macbeth.filter(regression="together")
     joint = dict(slopes.select("characteristic", "t").rows())
-    headings = "% a month", "t", "Holm's p", "Sharpe", "net", "turnover %", "t together"
+    headings = "% a month", "t", "Holm's p", "Sharpe", "after costs", "turnover %", "joint t"
     rows = [
         (
             row["characteristic"][:28],
@@ -131,10 +138,4 @@ def as_text(found: Described) -> str:
     above = [f"{found.source}: {sample_words(found)}", *said]
     table = ["", *aligned([("High less low", *headings), *rows])] if rows else []
     below = " ".join([*doubts(found), timing(found)])
-    return "\n".join([*map(_wrapped, above), *table, "", _wrapped(below)])
-
-
-def _wrapped(text: str) -> str:
-    return fill(
-        text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
-    )
+    return "\n".join([*map(wrapped, above), *table, "", wrapped(below)])

@@ -147,11 +147,11 @@ def regression_table(found: Described) -> Table:
     ]
     last, blanks = together[-1], [BLANK] * 5
     rows.append((INTERCEPT, *blanks, *slope(last), BLANK, number(last["months"], 0)))
-    fit = f"No month has the {STOCKS_EACH} stocks for each characteristic that all together need."
+    fit = f"The joint regression needs {STOCKS_EACH} stocks a regressor, which no month has."
     if last["months"]:
         fit = (
-            f"Together, a month has {number(last['stocks'], 0)} stocks on average, and an R² of "
-            f"{percent(last['r2'])}%, or {percent(last['adjusted_r2'])}% adjusted."
+            f"The joint regression has {number(last['stocks'], 0)} stocks in the mean month, and a "
+            f"mean R² of {percent(last['r2'])}%, or {percent(last['adjusted_r2'])}% adjusted."
         )
     screened = "" if found.view.microcaps else f" {words.microcaps_are(found)}"
     note = (

@@ -1,5 +1,7 @@
 """The tables of the sample, the summary statistics and the correlations."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -48,7 +50,8 @@ def summary_table(found: Described) -> Table:
     rows = []
     for row in found.summary.rows(named=True):
         name, is_own = row["characteristic"], row["characteristic"] in found.names
-        shown = percent if name == RETURN else significant
+        middle = None if row["sd"] is None else row["p75"] - row["p25"] or row["sd"]
+        shown = percent if name == RETURN else partial(significant, scale=middle)
         label = name if is_own else name.strip("()").capitalize() + " (%)" * (name == RETURN)
         rows.append(
             (

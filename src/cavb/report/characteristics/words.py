@@ -1,5 +1,7 @@
 """What a description calls its sorts, and the sentences on method that its tables share."""
 
+from math import floor, log10
+
 import polars as pl
 
 from cavb.evaluation.characteristics.months import View
@@ -8,7 +10,7 @@ from cavb.evaluation.characteristics.results import Described
 from cavb.evaluation.significance import FEWEST_MONTHS
 from cavb.portfolio.costs import TradingCosts
 from cavb.report.cost_words import costs_in_words, share
-from cavb.report.words import UNKNOWN, weighting
+from cavb.report.words import UNKNOWN, number, weighting
 from cavb.words import counted, listed
 
 LOOKS_AHEAD = (
@@ -52,13 +54,14 @@ def strongest(found: Described, most: int | None = None) -> pl.DataFrame:
     return sorts.sort(order, descending=True, nulls_last=True, maintain_order=True)[:most]
 
 
-def significant(value: float | None) -> str:
-    """To three digits or so, for a number whose unit is the user's."""
+def significant(value: float | None, scale: float | None = None) -> str:
+    """A number in the user's own unit, to the decimals that give the `scale` three digits."""
     if value is None:
         return UNKNOWN
-    if value and not 1e-3 <= abs(value) < 1e6:
+    scale = abs(scale or value or 1)
+    if not 1e-4 <= scale < 1e6 or abs(value) >= 1e7:
         return f"{value:.2e}"
-    return f"{value:z,.{0 if abs(value) >= 100 else 2 if abs(value) >= 1 else 3}f}"
+    return number(value, max(2 - floor(log10(scale)), 0))
 
 
 def ranking(found: Described) -> str:
@@ -102,14 +105,12 @@ def slope_errors(found: Described) -> str:
 
 
 def joint_sample(found: Described) -> str:
-    """Which stocks and characteristics the joint regression has."""
+    """Which stocks and characteristics the joint regression has, to follow a sentence on it."""
     joint, words = found.regressions, []
     if joint.complete < 1 and joint.filled:
-        words.append(
-            f"Together, a gap gets the month's mean; {joint.complete:.1%} of the rows have none."
-        )
+        words.append(f"Its gaps, in {1 - joint.complete:.1%} of the rows, get the month's mean.")
     elif joint.complete < 1:
-        words.append(f"Together, only the {joint.complete:.1%} of rows with no gap are used.")
+        words.append(f"It uses the {joint.complete:.1%} of the rows that have no gap.")
     if joint.collinear:
         names = [f"{name} ({counted(months, 'month')})" for name, months in joint.collinear.items()]
         words.append(f"Left out as collinear with earlier columns: {listed(names)}.")

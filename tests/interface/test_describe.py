@@ -102,6 +102,7 @@ def test_the_command_writes_a_page_and_tables_and_replaces_nothing_of_the_users(
     assert "with 3 lags" in page and "use the file&#39;s models" in page and odd not in page
     assert pl.read_csv(out / "sorts.csv")["characteristic"][0] == f"'{odd}"
     assert r"\&\_\%" in (out / "deciles_value_no_microcaps.tex").read_text()
+    assert all(path.read_text().isascii() for path in out.glob("*.tex"))  # As pdflatex needs.
 
     (out / "sorts.csv").write_text("mine")
     with pytest.raises(cavb.CavbError, match="has been changed"):

@@ -179,8 +179,10 @@ def test_a_panel_that_may_hold_the_rate_is_not_set_against_excess_returns(
     assert withheld["model", "assets"].rows() == [("ipca", "test_assets")]
     assert all("--risk-free" in why for why in (*withheld["reason"], *study.spanning["reason"]))
     assert study.asset_alphas.filter(asset="(constant)")["model"].to_list() == ["ipca"]
-    for exhibit in SECTIONS["pricing"]:
-        assert list(exhibit.versions(study))
+    assert "--risk-free" in EXHIBITS["pricing_tests"].shown(study, 2).note
+    plain = study.rescore(test_assets=excess)
+    unrated = plain.rescore(factor_file=factor_table.drop("RF"))
+    assert [s.pricing_tests["p_value"].null_count() for s in (plain, unrated)] == [1, 0]
 
 
 def test_all_models_alphas_have_errors_and_betas(study, factor_table):

@@ -81,6 +81,8 @@ def assert_same(first, second, table, rows, *without):
 def assert_same_until(first, second, month):
     for table in ("forecasts", "weights", "portfolios"):
         assert_same(first, second, table, pl.col("month") <= month)
+    factors = (each.factor_portfolios.filter(pl.col("month") <= month) for each in (first, second))
+    assert_frame_equal(*factors, check_exact=True)
 
 
 def assert_same_positions(first, second, month):

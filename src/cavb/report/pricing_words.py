@@ -17,7 +17,7 @@ from cavb.storage.tables import Key
 ASSET_NAMES = {MANAGED: "Managed portfolios", TEST_ASSETS: "Test assets"}
 FACTORS_USED = (
     "A model's factors are the returns, before costs, of portfolios that mimic them with weights "
-    "from earlier months alone."
+    "that are known when each month begins."
 )
 ERRORS_USED = (
     "Brackets hold Newey-West standard errors, widened for how few the months are, and bold is "

@@ -1,5 +1,6 @@
 """A study's pricing tests, computed from its monthly returns when they are asked for."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cavb.data.companions.factors import RATE
+from cavb.data.companions.factors import MARKET_OR_RATE, RATE
 from cavb.evaluation.observed import is_excess, rate_in_doubt
 from cavb.evaluation.pricing.rows import (
     ALPHA_COLUMNS,
@@ -137,7 +138,8 @@ class PricingTests(Results):
         # The constant's portfolio costs a dollar, and the other managed portfolios nothing.
         hedged = managed.only(np.array([name != CONSTANT for name in managed.names], bool))
         rate_taken = self.manifest.get("test_assets", {}).get("rate")
-        unlike = bool(rate_taken) and not is_excess(self.manifest)
+        rated = rate_taken or any(re.match(MARKET_OR_RATE, name) for name in own.names)
+        unlike = self._file_rate_in_doubt or (rated and not is_excess(self.manifest))
         for key in self._factor_sets if managed.names else ():
             in_doubt = key == FACTOR_FILE and self._file_rate_in_doubt
             yield key, MANAGED, hedged if in_doubt and hedged.names else managed

@@ -116,6 +116,23 @@ def test_a_planted_alpha_is_found(study, excess):
     assert p_values[0] < 0.01 and p_values[1] > 0.05
 
 
+def test_a_subperiod_is_tested_on_its_own_months(study, excess):
+    first = study.months[4]
+    late = study.rescore(test_assets=excess).between(first, None)
+    assert set(late.pricing_tests["months"]) == set(late.spanning["months"]) == {26}
+    design = np.column_stack([np.ones(26), wide(study.factor_portfolios.filter(k=2), "factor")[4:]])
+    alphas = 12 * np.linalg.lstsq(design, excess.drop("date").tail(26).to_numpy())[0][0]
+    np.testing.assert_allclose(late.asset_alphas.filter(k=2, assets="test_assets")["alpha"], alphas)
+    other_way = study.between(first, None).rescore(test_assets=excess)
+    assert_frame_equal(other_way.pricing_tests, late.pricing_tests)
+    for months in (5, 20):
+        short = late.between(study.months[-months], None)
+        assert set(short.pricing_tests["reason"]) == {
+            f"the tests need 24 months, and have {months}"
+        }
+        assert all(list(exhibit.versions(short)) for exhibit in SECTIONS["pricing"])
+
+
 def test_frenchs_portfolios_are_read_as_published(study, excess, tmp_path):
     gappy = excess.with_columns(b=pl.when(pl.col("date") < pl.max("date")).then("b"))
     with zipfile.ZipFile(path := tmp_path / "6_Portfolios_CSV.zip", "w") as archive:

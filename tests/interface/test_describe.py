@@ -142,6 +142,13 @@ def test_bad_settings_are_refused(settings, message):
         cavb.describe(awkward_frame(), **READING | settings)
 
 
+def test_a_simulation_is_not_passed_off_as_real():
+    assert "SIMULATED" in repr(
+        cavb.describe(cavb.simulate(stocks=40, months=14, characteristics=8))
+    )
+    assert "SIMULATED" not in repr(described())
+
+
 def test_a_leak_is_refused_as_in_a_study():
     frame = awkward_frame().with_columns(leak=pl.col("ret"))
     with pytest.raises(cavb.CavbError, match="leak"):

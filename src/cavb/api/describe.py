@@ -112,7 +112,8 @@ def describe(
     factors = None if factor_file is None else read_factors(factor_file, plan.data.encoding)
 
     found = Description.of(request.load(keep_raw=True), plan.data, plan.study, chosen, factors)
-    found = replace(found, inputs=inputs, notes=(*found.notes, *_unused(plan)))
+    simulated = found.simulated or isinstance(panel, Simulation)
+    found = replace(found, inputs=inputs, notes=(*found.notes, *_unused(plan)), simulated=simulated)
     if folder is not None:
         found.save_report(folder / PAGE, tables=folder)
     return found

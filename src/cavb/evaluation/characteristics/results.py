@@ -51,6 +51,7 @@ class Described:
     data: DataSettings
     study: StudySettings
     settings: DescribeSettings
+    simulated: bool
     inputs: tuple[Path, ...] = ()
 
     @property
@@ -110,6 +111,7 @@ class Described:
             data=data,
             study=study,
             settings=settings,
+            simulated=loaded.checks["simulated"],
         )
 
 

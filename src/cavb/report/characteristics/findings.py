@@ -29,9 +29,9 @@ def findings(found: Described) -> dict[str, str]:
 
 
 def sample_words(found: Described) -> str:
-    used = found.sample.filter("used")
+    used, stock = found.sample.filter("used"), "SIMULATED stock" if found.simulated else "stock"
     return (
-        f"{counted(len(found.names), 'characteristic')} and {counted(found.stocks, 'stock')} "
+        f"{counted(len(found.names), 'characteristic')} and {counted(found.stocks, stock)} "
         f"({used['stocks'].to_numpy().mean():,.0f} a month), {words.period(found)}."
         f"{words.ranking(found)}"
     )

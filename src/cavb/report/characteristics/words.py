@@ -18,7 +18,7 @@ LOOKS_AHEAD = (
     "ahead. For that, end it before the study's first test month, with --end."
 )
 ERRORS = (
-    "Standard errors, in brackets, are Newey-West with sqrt(T) - 1 lags for T months, no smaller "
+    "Standard errors, in brackets, are Newey-West with √T − 1 lags for T months, no smaller "
     "than for independent months, and widened so that 1.96 is the critical value of t. They need "
     f"{FEWEST_MONTHS} months."
 )

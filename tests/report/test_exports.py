@@ -111,6 +111,7 @@ def test_by_default_there_is_one_figure_of_each_kind(study):
         ("save_figures", {"only": "deciles", "format": "eps"}, "pdf, svg, png"),
         ("save_figures", {"only": "deciles", "width": 400}, "inches wide"),
         ("save_tables", {"only": "deciles,total_r2"}, "is a figure"),
+        ("save_tables", {"only": "alphas"}, "no factor file"),
         ("save_tables", {"only": "r2", "label": "a b"}, "in a label"),
         ("save_tables", {"only": "r2", "k": 5}, "no K=5"),
     ],

@@ -48,12 +48,11 @@ def exported_tables(
         if only and name not in only:
             continue
         one = name in _OF_ONE_ENTRY
-        insist = name in only and name not in FRAMES
-        versions = _versions(study, exhibit, keys if one else in_order, k, insist)
+        versions = _versions(study, exhibit, keys if one else in_order, k, insist=bool(only))
         first = next(versions, None)
         if first and isinstance(first.shown, Table):
             tables[name] = first.shown if one else stacked([first, *versions])
-        elif first and insist:
+        elif only and name not in FRAMES:
             raise SettingsError(f"{name!r} is a figure.\nExport it with save_figures.")
     wanted = (name for name in tables if not only or name in only)
     return {name: for_paper(study, name, tables[name]) for name in wanted}

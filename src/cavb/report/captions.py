@@ -6,6 +6,7 @@ from cavb.evaluation.analysis import Analysis
 from cavb.report.contents import SECTIONS
 from cavb.report.summary.fairness import unlike_treatment
 from cavb.report.words import Shown
+from cavb.words import sentences
 
 _INTERVALS = "Intervals are at 95%, from Newey-West variances, widened for swings in volatility."
 _DOTS = (
@@ -37,7 +38,9 @@ def for_paper(study: Analysis, name: str, shown: Shown) -> Shown:
         notes.append(_schedule(study))
     notes.append("The data are simulated." * study.manifest["data"]["simulated"])
     notes.append("A placebo: the returns were shuffled." * study.manifest["settings"]["placebo"])
-    return replace(shown, note=" ".join(filter(None, notes)))
+    # A paper's reader has no use for what an option would do.
+    kept = (each for note in notes for each in sentences(note) if not each.startswith("--"))
+    return replace(shown, note=" ".join(kept))
 
 
 def _schedule(study: Analysis) -> str:

@@ -7,7 +7,7 @@ from math import ceil
 
 from cavb.report.render.latex_layout import (
     GAP,
-    LINE,
+    LINES,
     NUMBER,
     Panel,
     decimals,
@@ -22,6 +22,12 @@ from cavb.words import sentences
 # The bold of \textbf is wider than the roman, which would push the digits out of line.
 _MARKS = ("{}", r"{{\fontseries{{b}}\selectfont {}}}", r"\underline{{{}}}")
 _LINES_ON_A_PAGE = 42
+# A longtable would overtake floats that wait, or run off the foot of a page that has one.
+_AFTER_FLOATS = (
+    r"\begingroup\makeatletter\let\@elt\relax\edef\floats{\@toplist\@botlist\@deferlist}"
+    "\n"
+    r"\expandafter\endgroup\ifx\floats\empty\else\clearpage\fi"
+)
 # TeX first measures a caption as one line, and cannot measure a very long one.
 _LONGEST_CAPTION = 600
 
@@ -30,7 +36,7 @@ _LONGEST_CAPTION = 600
 class _Grid:
     """A panel's lines of LaTeX, and about how many lines of the page they take."""
 
-    spacing: str
+    style: str
     columns: str
     head: list[str]
     body: list[str]
@@ -46,9 +52,9 @@ def as_latex(table: Table, label: str = "", period: str = "") -> str:
     heading, rest = caption(title, table.period or period, table.note, label)
     parts = panels(table)
     grids = [_grid(panel, widest_gap=2 if len(parts) == 1 else 6) for panel in parts]
-    height = sum(grid.height for grid in grids) + 1.3 * width(title + table.note) / LINE + 3
-    lines = (_float if height <= _LINES_ON_A_PAGE else _long)(grids, heading, rest)
-    return with_macros(lines)
+    height = 3 + 1.3 * width(title + table.note) / LINES["footnotesize"]
+    fits = height + sum(grid.height for grid in grids) <= _LINES_ON_A_PAGE
+    return with_macros((_float if fits else _long)(grids, heading, rest))
 
 
 def caption(title: str, period: str, note: str, label: str) -> tuple[str, str]:
@@ -57,7 +63,8 @@ def caption(title: str, period: str, note: str, label: str) -> tuple[str, str]:
     held, rest = list[str](), sentences(note)
     while rest and width(" ".join([title, *held, rest[0]])) <= _LONGEST_CAPTION:
         held.append(rest.pop(0))
-    loose, short = r"\emergencystretch=12em ", escaped(title)
+    # Lines may be loose rather than too long, and do not end inside a month such as 2013-03.
+    loose, short = r"\emergencystretch=12em\exhyphenpenalty=10000 ", escaped(title)
     full = rf"\small{loose}\textbf{{{short}.}} {escaped(' '.join(held))}"
     return (
         rf"\caption[{{{short}}}]{{{full}}}" + (rf"\label{{{label}}}" if label else ""),
@@ -72,21 +79,20 @@ def with_macros(lines: Sequence[str]) -> str:
 
 
 def _float(grids: list[_Grid], heading: str, rest: str) -> list[str]:
-    lines = [r"\begin{table}[!htbp]", heading, r"\footnotesize"]
+    lines = [r"\begin{table}[!htbp]", heading]
     for grid in grids:
-        lines += [rf"\medskip{{\centering{grid.spacing}", rf"\begin{{tabular}}{{{grid.columns}}}"]
+        lines += [rf"\bigskip{{\centering{grid.style}", rf"\begin{{tabular}}{{{grid.columns}}}"]
         lines += [*grid.head, *grid.body, r"\bottomrule", r"\end{tabular}\par}"]
     return [*lines, rest and rf"\medskip{rest}", r"\end{table}"]
 
 
 def _long(grids: list[_Grid], heading: str, rest: str) -> list[str]:
-    """It starts a page, since a longtable that shares one with a float may run off its foot."""
-    lines = [r"\clearpage{\footnotesize\setlength{\LTcapwidth}{\linewidth}"]
+    lines = [_AFTER_FLOATS, r"{\footnotesize\setlength{\LTcapwidth}{\linewidth}"]
     continued = r"\caption[]{\small continued}\\"
     for index, grid in enumerate(grids):
         lines += [
             r"\addtocounter{table}{-1}" if index else "",  # Each longtable takes a number.
-            rf"{grid.spacing}\begin{{longtable}}{{{grid.columns}}}",
+            rf"{grid.style}\begin{{longtable}}{{{grid.columns}}}",
             *(continued if index else rf"{heading}\\", *grid.head, r"\endfirsthead"),
             *(continued, *grid.head, r"\endhead", r"\bottomrule\endfoot"),
             *(*grid.body, r"\end{longtable}"),
@@ -122,7 +128,8 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
             body.append(_row([""] * len(left) + [column[index][1] for column in columns]))
             height += 1
     gap = min(GAP + max(panel.slack, 0) / len(rooms), widest_gap)
-    return _Grid(rf"\setlength{{\tabcolsep}}{{{gap / 2 - 0.005:.2f}em}}", sides, head, body, height)
+    style = rf"\{panel.size}\setlength{{\tabcolsep}}{{{gap / 2 - 0.005:.2f}em}}"
+    return _Grid(style, sides, head, body, height)
 
 
 def _head(panel: Panel) -> list[str]:

@@ -12,8 +12,8 @@ from math import ceil
 from cavb.report.render.latex_text import widest_word, width
 from cavb.report.tables.table import Cell, Table
 
-# The line of a plain `article`, and the least space between two columns.
-LINE, GAP = 38.6, 0.8
+# The line of a plain `article` in each size of type, and the least space between two columns.
+LINES, GAP = {"footnotesize": 38.6, "scriptsize": 42.0}, 0.7
 # Words in a cell wrap at this width, and no word of a heading widens its column beyond it.
 _WIDEST_CELL = 9.0
 NUMBER = re.compile(r"[-−+<>]?\d[\d,]*(\.\d+)?")
@@ -27,26 +27,37 @@ class Panel:
     """
 
     table: Table
+    size: str
     labels: list[float]
     columns: list[float]
     blocks: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def slack(self) -> float:
-        return LINE - _span([*self.labels, *self.columns])
+        return LINES[self.size] - _span([*self.labels, *self.columns])
 
 
 def panels(table: Table) -> list[Panel]:
+    """The smaller type is taken only if it saves a panel."""
+    usual = _in_size(table, "footnotesize")
+    return min(usual, _in_size(table, "scriptsize"), key=len) if len(usual) > 1 else usual
+
+
+def _in_size(table: Table, size: str) -> list[Panel]:
     """If room is short, a first label that names blocks of rows gives up its column."""
-    plain = _panels(table)
+    plain = _panels(table, size)
     has_room = len(plain) == 1 and plain[0].labels == _label_widths(table)
     if has_room or len(table.labels) < 2 or not table.has_blocks:
         return plain
     rows = [(labels[1:], cells) for labels, cells in table.rows]
-    fewer = _panels(replace(table, labels=table.labels[1:], rows=rows))
+    fewer = _panels(replace(table, labels=table.labels[1:], rows=rows), size)
     if len(fewer) == len(plain) and plain[0].labels == _label_widths(table):
         return plain
-    blocks = {index: labels[0] for index, (labels, _) in enumerate(table.rows) if labels[0]}
+    blocks = {
+        index: f"{table.labels[0]}={name}" if name.isdigit() else name
+        for index, ((name, *_), _) in enumerate(table.rows)
+        if name
+    }
     return [replace(panel, blocks=blocks) for panel in fewer]
 
 
@@ -57,15 +68,15 @@ def _label_widths(table: Table) -> list[float]:
     ]
 
 
-def _panels(table: Table) -> list[Panel]:
-    natural, tight = _label_widths(table), _narrowest_columns(table)
+def _panels(table: Table, size: str) -> list[Panel]:
+    line, natural, tight = LINES[size], _label_widths(table), _narrowest_columns(table)
     # Many labels must each be narrower, and may take more of the line together.
     narrowest, share = (9.0, 17.0) if len(natural) < 3 else (5.0, 22.0)
     parts = [list(range(len(tight)))]
-    if tight and _span([*tight, *(min(each, narrowest) for each in natural)]) > LINE:
-        parts = _split(table, tight, LINE - min(_span(natural), share))
+    if tight and _span([*tight, *(min(each, narrowest) for each in natural)]) > line:
+        parts = _split(table, tight, line - min(_span(natural), share))
     widest = max(_span([tight[index] for index in part]) for part in parts)
-    labels = _shared(natural, LINE - widest)
+    labels = _shared(natural, line - widest)
     found = []
     for part in parts:
         own = replace(
@@ -75,9 +86,9 @@ def _panels(table: Table) -> list[Panel]:
         )
         columns = [tight[index] for index in part]
         for roomier in (_with_whole_groups, _with_whole_headings):
-            if _span([*labels, *(wider := roomier(own, columns))]) <= LINE:
+            if _span([*labels, *(wider := roomier(own, columns))]) <= line:
                 columns = wider
-        found.append(Panel(own, labels, columns))
+        found.append(Panel(own, size, labels, columns))
     return found
 
 

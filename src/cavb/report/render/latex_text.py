@@ -59,7 +59,7 @@ _WIDTHS = {
     for char in chars
 }
 _WIDEST, _CODE = 1.03, 3.7
-_MINUS = re.compile(r"(?<![^\s(\[=,])-(?=\.?\d)")
+_MINUS = re.compile(r"(?:(?<![^\s(\[=,])|(?<=\de))-(?=\.?\d)")
 _BREAK = r"\allowbreak{}"
 
 

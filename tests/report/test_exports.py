@@ -18,7 +18,8 @@ from cavb.evaluation.standard_errors import interval_error, mean_errors
 from cavb.report.exported import exported_figures, exported_tables
 from cavb.report.figures.style import Figure, line
 from cavb.report.render import folders
-from cavb.report.render.printed import drawn, for_print
+from cavb.report.render.print_style import for_print
+from cavb.report.render.printed import drawn
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +134,10 @@ def test_no_two_lines_differ_only_in_colour():
     printed = for_print(Figure("", "", lines, {}), 4)["data"]
     looks = {(each["line"]["dash"], each.get("marker", {}).get("symbol")) for each in printed}
     assert len(looks) == 12
+    lines += [line(f"more {i}", [0, 1], [1, i]) for i in range(40)]
+    printed = for_print(Figure("", "", lines, {}), 4)["data"]
+    named = [each["name"] for each in printed if each.get("showlegend", True)]
+    assert len(printed) == 52 and named == ["41 others", *(f"model {i}" for i in range(11))]
 
 
 @pytest.mark.slow

@@ -67,6 +67,20 @@ def test_a_wide_table_is_split_between_its_groups_and_loses_no_cell():
     ]
 
 
+def test_a_panel_leaves_out_the_rows_that_are_blank_in_it():
+    columns = [(group, f"K={k}") for group in ("Total", "Predictive") for k in range(1, 7)]
+    full, blank = [Cell("100.25")] * 6, [Cell("")] * 6
+    rows = [(["a", "x"], blank + full), (["", "y"], full + full), (["b", "x"], blank + full)]
+    latex = as_latex(Table("R²", ["Model", "Assets"], columns, rows))
+    found = re.findall(r"(?m)^(\w?) & ([xy]) &", latex)
+    assert found == [
+        ("a", "y"),
+        ("a", "x"),
+        ("", "y"),
+        ("b", "x"),
+    ]
+
+
 def test_errors_stand_under_their_estimates_with_the_points_in_line():
     rows = [("a", Cell("-0.5", error="0.125")), ("b", "12")]
     latex = as_latex(Table.of("Table 3. Means", ["Name"], ["Mean"], rows, "How."), "tab:x", "2001")

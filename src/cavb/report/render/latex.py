@@ -112,7 +112,8 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
     body, height = [], 3 + _lines(headings, rooms) + 2 * bool(table.groups)
     starts = {i for i, (labels, _) in enumerate(table.rows) if labels and labels[0]}
     spaced = set(panel.blocks) or (starts if table.has_blocks else set())
-    line = 0.8 * sum(rooms)  # For a block's name, whose italics are wider.
+    gap = min(GAP + max(panel.slack, 0) / len(rooms), widest_gap)
+    line = 0.8 * (sum(rooms) + gap * (len(rooms) - 1))  # For a block's name, in wide italics.
     for index, (labels, cells) in enumerate(table.rows):
         if index and index in spaced:
             body.append(r"\addlinespace")
@@ -127,7 +128,6 @@ def _grid(panel: Panel, widest_gap: float) -> _Grid:
             body[-1] += "*"  # No page ends between an estimate and its error.
             body.append(_row([""] * len(left) + [column[index][1] for column in columns]))
             height += 1
-    gap = min(GAP + max(panel.slack, 0) / len(rooms), widest_gap)
     style = rf"\{panel.size}\setlength{{\tabcolsep}}{{{gap / 2 - 0.005:.2f}em}}"
     return _Grid(style, sides, head, body, height)
 

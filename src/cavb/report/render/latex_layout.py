@@ -6,8 +6,10 @@ Lengths are in ems of the table's type, so they hold at 10, 11 and 12 points.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import groupby
 from math import ceil
+from typing import Any
 
 from cavb.report.render.latex_text import widest_word, width
 from cavb.report.tables.table import Cell, Table
@@ -39,18 +41,35 @@ class Panel:
 
 def panels(table: Table) -> list[Panel]:
     """The smaller type is taken only if it saves a panel."""
-    usual = _in_size(table, "footnotesize")
-    return min(usual, _in_size(table, "scriptsize"), key=len) if len(usual) > 1 else usual
+    tight = _narrowest_columns(table)
+    found = _in_size(table, tight, "footnotesize")
+    if len(found) > 1:
+        found = min(found, _in_size(table, tight, "scriptsize"), key=len)
+    return [*map(_without_blank_rows, found)] if len(found) > 1 else found
 
 
-def _in_size(table: Table, size: str) -> list[Panel]:
+def _without_blank_rows(panel: Panel) -> Panel:
+    """A row that has cells only in other panels is left out, and hands on its block's name."""
+    table, rows, blocks, name = panel.table, list[Any](), {}, ""
+    for index, (labels, cells) in enumerate(table.rows):
+        name = (panel.blocks.get(index) if panel.blocks else "".join(labels[:1])) or name
+        if not any(cell.text for cell in cells):
+            continue
+        if panel.blocks and name:
+            blocks[len(rows)] = name
+        rows.append((labels if panel.blocks or not labels else [name, *labels[1:]], cells))
+        name = ""
+    return replace(panel, table=replace(table, rows=rows), blocks=blocks)
+
+
+def _in_size(table: Table, tight: list[float], size: str) -> list[Panel]:
     """If room is short, a first label that names blocks of rows gives up its column."""
-    plain = _panels(table, size)
+    plain = _panels(table, tight, size)
     has_room = len(plain) == 1 and plain[0].labels == _label_widths(table)
     if has_room or len(table.labels) < 2 or not table.has_blocks:
         return plain
     rows = [(labels[1:], cells) for labels, cells in table.rows]
-    fewer = _panels(replace(table, labels=table.labels[1:], rows=rows), size)
+    fewer = _panels(replace(table, labels=table.labels[1:], rows=rows), tight, size)
     if len(fewer) == len(plain) and plain[0].labels == _label_widths(table):
         return plain
     blocks = {
@@ -68,8 +87,8 @@ def _label_widths(table: Table) -> list[float]:
     ]
 
 
-def _panels(table: Table, size: str) -> list[Panel]:
-    line, natural, tight = LINES[size], _label_widths(table), _narrowest_columns(table)
+def _panels(table: Table, tight: list[float], size: str) -> list[Panel]:
+    line, natural = LINES[size], _label_widths(table)
     # Many labels must each be narrower, and may take more of the line together.
     narrowest, share = (9.0, 17.0) if len(natural) < 3 else (5.0, 22.0)
     parts = [list(range(len(tight)))]
@@ -104,6 +123,7 @@ def _with_whole_groups(table: Table, widths: list[float]) -> list[float]:
     return wider or widths
 
 
+@lru_cache(2**14)
 def decimals(text: str) -> str:
     """A number's point and what follows it."""
     found = NUMBER.fullmatch(text)
@@ -114,6 +134,7 @@ def longest_decimals(cells: Sequence[Cell]) -> int:
     return max((len(decimals(text)) for c in cells for text in (c.text, c.error)), default=0)
 
 
+@lru_cache(2**14)
 def upper_limit(text: str) -> str:
     """That of an interval, such as "-0.1 to 0.3"."""
     low, _, high = text.partition(" to ")

@@ -63,12 +63,14 @@ _MINUS = re.compile(r"(?:(?<![^\s(\[=,])|(?<=\de))-(?=\.?\d)")
 _BREAK = r"\allowbreak{}"
 
 
+@lru_cache(2**14)
 def escaped(text: str, room: float = 12) -> str:
     """A word that is wider than `room`, in ems, may be broken at the end of a line."""
     words = (_word(word, room) for word in _tidied(text).split(" "))
     return re.sub(r"(?<!\S)''(?=\S)", "``", " ".join(words))
 
 
+@lru_cache(2**14)
 def width(text: str) -> float:
     """In ems; if anything, too large."""
     return _width(_tidied(text))

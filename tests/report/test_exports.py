@@ -130,7 +130,7 @@ def test_with_no_browser_the_error_says_how_to_get_one(study, tmp_path, monkeypa
 
 
 def test_no_two_lines_differ_only_in_colour():
-    lines = [line(f"model {i}", [0, 1], [0, i]) for i in range(12)]
+    lines = [line(f"model {i}", [0, 1], [0, i]) | {"meta": i} for i in range(12)]
     printed = for_print(Figure("", "", lines, {}), 4)["data"]
     looks = {(each["line"]["dash"], each.get("marker", {}).get("symbol")) for each in printed}
     assert len(looks) == 12

@@ -16,6 +16,7 @@ _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "triangle-down", 
 _PATTERNS = ("", "/", ".", "\\", "x")
 # More lines than this cannot be told apart, nor their names fitted in.
 _MOST_LINES = 12
+_GREY = {"color": "#c4c4c4", "width": 0.6}
 
 
 def for_print(figure: Figure, width: float) -> dict[str, Any]:
@@ -35,6 +36,8 @@ def for_print(figure: Figure, width: float) -> dict[str, Any]:
     across = max(pixels // (60 + 7 * max(map(len, names), default=0)), 1)
     legend = 19 * ceil(len(names) / across) * layout.get("showlegend", True)
     height = min(max(0.8 * layout["height"], 170) + legend, _TALLEST * PIXELS_AN_INCH)
+    if len(layout.get("yaxis", {}).get("ticktext", ())) > height / 14:
+        style["yaxis"] |= {"tickfont": {"size": 9}}  # Or the rows' names would overlap.
     size = {"template": TEMPLATE | {"layout": style}, "width": pixels, "height": round(height)}
     return {"data": data, "layout": layout | size}
 
@@ -57,8 +60,7 @@ def _fewer(traces: list[Trace]) -> list[Trace]:
     if len(names) <= _MOST_LINES:
         return traces
     rest = [each for each in lines if each.get("name") in names[_MOST_LINES - 1 :]]
-    grey = {"line": {"color": "#c4c4c4", "width": 0.6}, "meta": "grey", "legendrank": 10_000}
-    grey |= {"name": f"{len(names) - _MOST_LINES + 1} others"}
+    grey = {"name": f"{len(names) - _MOST_LINES + 1} others", "line": _GREY, "legendrank": 10_000}
     behind = [each | grey | {"showlegend": not index} for index, each in enumerate(rest)]
     return behind + [each for each in traces if each not in rest]
 
@@ -68,9 +70,11 @@ def _told_apart(traces: list[Trace]) -> list[Trace]:
     seen: dict[str, list[str]] = {"lines": [], "markers": [], "bar": []}
     restyled = []
     for trace in traces:
+        if trace.get("type") == "heatmap" and trace.get("zmin", 0) < 0:
+            trace = trace | {"colorscale": "Cividis"}  # In grey, red and blue would look alike.
         kind = "bar" if trace.get("type") == "bar" else trace.get("mode", "").partition("+")[0]
         name, line, marker = trace.get("name"), trace.get("line", {}), trace.get("marker", {})
-        is_set = line.get("dash") == "dot" or "symbol" in marker or {"fill", "meta"} & {*trace}
+        is_set = line.get("dash") == "dot" or "symbol" in marker or "fill" in trace or line == _GREY
         alone = trace.get("showlegend") is False and name not in seen.get(kind, ())
         if kind not in seen or not name or is_set or alone:
             restyled.append(trace)

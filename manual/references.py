@@ -72,23 +72,23 @@ def _models() -> str:
         settings.pop("k", None)
         if not isinstance(model, FactorSettings):
             settings.pop("premium")
-        defaults = ", ".join(f"{key} = {_toml(value)}" for key, value in settings.items())
-        rows.append((f"`{name}`", f"{_text(model.description)}.", f"<small>{defaults}</small>"))
+        defaults = " ".join(f"`{key} = {_toml(value)}`" for key, value in settings.items())
+        rows.append(f"- **`{name}`**. {_text(model.description)}.<br>{defaults}")
     return "\n\n".join(
         [
             "## Models and their settings",
-            "These are the names that `--models` takes, with the keys of each one's table "
+            "These are the names that `--models` takes, with the defaults of each one's table "
             "`[model.NAME]`. [The paper's models](models.md#settings), [the rivals](rivals.md) and "
             "[cavb-alpha](alpha.md#settings) say what the keys mean.",
             f"A group stands for several models: {' '.join(groups)}",
-            _table(("Model", "What it is", "Settings and defaults"), rows),
+            "\n".join(rows),
         ]
     )
 
 
 def _toml(value: Any) -> str:
     if isinstance(value, tuple):
-        return rf"\[{', '.join(map(_toml, value))}\]"
+        return f"[{', '.join(map(_toml, value))}]"
     if isinstance(value, str):
         return f'"{value}"'
     return f"{value:.4g}" if isinstance(value, float) else str(value).lower()

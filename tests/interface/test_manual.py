@@ -64,7 +64,7 @@ def test_the_reference_has_every_option_and_model(site):
         spellings = {word for each in command.params for word in each.opts + each.secondary_opts}
         assert listed == {word for word in spellings if word.startswith("--")}
     assert "| `--cost-bps BPS` | The cost of each dollar traded. | 30" in sections["cavb run"]
-    assert all(f"\n| `{model}` |" in site["commands.md"] for model in MODELS)
+    assert all(f"\n- **`{model}`**" in site["commands.md"] for model in MODELS)
 
 
 def test_the_reference_has_every_public_name(site):

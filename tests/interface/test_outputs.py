@@ -212,7 +212,12 @@ def test_whatever_the_order_a_users_bytes_stay_and_cavbs_can_be_replaced(tmp_pat
 
 # The rule itself, and what writes only temporary files or the fits that a study keeps by their key.
 PRIVATE = ("files/", "data/io/tables/", "panel/mapped.py", "execution/", "storage/fits.py")
-PRIVATE += ("storage/stamp.py", "data/io/contents.py", "report/render/printed.py")
+PRIVATE += (
+    "storage/stamp.py",
+    "storage/panels.py",
+    "data/io/contents.py",
+    "report/render/printed.py",
+)
 CHANGES = {"unlink", "rmtree", "move", "copyfile", "touch", "write_atomically"}
 LIBRARY = {"np.save", "os.remove", "os.rename", "os.replace", "shutil.copy"}
 

@@ -11,9 +11,11 @@ from polars.testing import assert_frame_equal
 from support import linear_frame
 
 import cavb
-from cavb.api.contents import Contents
 from cavb.api.request import Request
+from cavb.api.reuse import Reuse
 from cavb.data.io.contents import content_digest
+from cavb.storage import panels
+from cavb.storage.panels import PanelCache
 from cavb.storage.stamp import STAMP
 from cavb.storage.tables import SCHEMAS
 from cavb.study.plan import make_plan
@@ -42,6 +44,14 @@ def change_one_byte(path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+def assert_same_study(study, other):
+    for name in SCHEMAS:
+        tables = (s._table(name).drop("seconds", "reused", strict=False) for s in (study, other))
+        assert_frame_equal(*tables, check_exact=True)
+    for name in other.manifest.keys() - {"checksum", "checksums"}:
+        assert study.manifest[name] == other.manifest[name]
+
+
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     home, frame = tmp_path_factory.mktemp("rerun"), linear_frame(0, months=36, stocks=100)[0]
@@ -52,7 +62,7 @@ def finished(tmp_path_factory):
     factors.write_csv(home / "factors.csv", float_precision=5)
     rates = months.with_columns(rf=rng.uniform(0.001, 0.002, 36))
     rates.write_csv(home / "rates.csv", float_precision=5)
-    run(home)
+    run(home, cache="cache")
     return home
 
 
@@ -76,19 +86,55 @@ def test_a_rerun_at_other_costs_reads_nothing_and_equals_a_fresh_run(home, reque
     again = run(home, **costs)
     assert again.fits["reused"].all()
     assert again.metrics["sharpe_long_short"][0] != before.metrics["sharpe_long_short"][0]
-    for name in SCHEMAS:
-        tables = (s._table(name).drop("seconds", "reused", strict=False) for s in (again, fresh))
-        assert_frame_equal(*tables, check_exact=True)
-    for name in fresh.manifest.keys() - {"checksum", "checksums"}:
-        assert again.manifest[name] == fresh.manifest[name]
-    assert run(home).metrics.equals(before.metrics)
+    assert_same_study(again, fresh)
+
+
+def test_a_cached_panel_is_not_read_and_gives_the_same_study(home, no_reading):
+    assert_same_study(run(home, out="other", cache="cache"), cavb.load(home / "study"))
 
 
 @pytest.mark.parametrize("name", ["panel.csv", "factors.csv", "rates.csv"])
 def test_a_file_with_one_byte_changed_is_read_again(home, no_reading, name):
     change_one_byte(home / name)
     with pytest.raises(WasReadError):
-        run(home)
+        run(home, cache=None if name == "factors.csv" else "cache")
+
+
+@pytest.mark.parametrize("change", [{"start": "2000-02"}, {"trust": "c1"}, {"risk_free": None}])
+def test_a_panel_that_is_read_in_another_way_is_read_again(home, no_reading, change):
+    with pytest.raises(WasReadError):
+        run(home, cache="cache", **change)
+
+
+@pytest.mark.parametrize("name", ["characteristics.npy", "caps.npy", "about.json"])
+@pytest.mark.parametrize("harm", [change_one_byte, os.remove])
+def test_a_damaged_cache_is_replaced(home, name, harm):
+    (place,) = (home / "cache").iterdir()
+    cache, key = PanelCache(home / "cache"), place.name[-64:]
+    loaded = PanelCache(shutil.copytree(cache.folder, home / "spare")).read(key)
+    harm(place / name)
+    assert cache.read(key) is None
+    cache.write(key, loaded)
+    assert cache.read(key).checks == loaded.checks
+
+
+def test_the_cache_drops_the_panel_used_longest_ago_and_no_file_of_the_users(home, monkeypatch):
+    (place,) = (home / "cache").iterdir()
+    cache, key = PanelCache(home / "cache"), place.name[-64:]
+    monkeypatch.setattr(panels, "MOST_BYTES", 2.5 * sum(f.stat().st_size for f in place.iterdir()))
+    (cache.folder / "cavb-panel-notes").mkdir()
+    cache.write("a" * 64, loaded := cache.read(key))
+    os.utime(cache.folder / f"cavb-panel-{'a' * 64}", (0, 0))
+    cache.write("b" * 64, loaded)
+    kept = {each.name.removeprefix("cavb-panel-") for each in cache.folder.iterdir()}
+    assert kept == {key, "b" * 64, "notes"}
+
+
+def test_a_cache_that_cannot_be_written_costs_nothing_and_one_in_the_study_is_refused(home):
+    request = Request.of(home / "panel.csv", {"check_returns": False, "timing": "aligned"}, None)
+    assert len(Reuse(request, {}, None, home / "rates.csv").load().panel) == 36
+    with pytest.raises(cavb.CavbError, match="cannot lie in the study folder"):
+        run(home, cache="study/cache")
 
 
 @pytest.mark.parametrize("name", [STAMP, "fits/*"])
@@ -116,10 +162,10 @@ def test_other_code_does_the_work_again(home, no_reading, monkeypatch):
 
 def test_a_file_that_changes_during_a_run_is_not_known_by_its_digest(home):
     request = Request.of(home / "panel.csv", {}, None)
-    known = Contents(request, {})
-    assert known.are_current()
+    known = Reuse(request, {}, None)
+    assert known.is_known()
     (home / "panel.csv").write_text("date,id,ret")
-    assert not known.are_current()
+    assert not known.is_known()
 
 
 def key_of(plan):

@@ -11,10 +11,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from cavb.api.contents import Contents
 from cavb.api.inputs import request_inputs
 from cavb.api.progress import all_reused, progress
 from cavb.api.request import Request
+from cavb.api.reuse import Reuse
 from cavb.data import Source
 from cavb.datasets.simulate import Simulation
 from cavb.evaluation.analysis import Analysis
@@ -28,7 +28,6 @@ from cavb.report.render.printed import WIDTH
 from cavb.report.render.terminal import as_text, one_screen, wrapped
 from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder
-from cavb.study.rerun import Rerun
 from cavb.study.run import RollingStudy
 from cavb.study.stages.fit import count_fits, early_workers
 
@@ -126,6 +125,7 @@ def run(
     config: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    cache: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     forecasts: Source | list[Source] | Mapping[str, Source] | None = None,
     factor_file: Source | None = None,
@@ -142,6 +142,7 @@ def run(
     config : A TOML file of settings. Keywords win over it.
     jobs : The fits to run at once. By default, one for each core.
     scheduler : The address of a Dask cluster to run the fits on, in place of this machine.
+    cache : A folder that keeps the ranked panel, so that an unchanged one is read only once.
     quiet : Print neither the plan nor the progress.
     forecasts : Your own, to join the race: a table of `month`, `id` and `forecast`, a list of such
         tables, or a dictionary that names them.
@@ -166,23 +167,20 @@ def run(
             place = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
         folder = Path(place).expanduser()
         check_folder(folder, inputs)  # Refuse a wrong folder before the wait for a large file.
-        contents = Contents(request, settings) if out is not None and request.plan.is_ours else None
-        rerun = None
-        if contents and contents.are_current() and simulation is None:
-            rerun = Rerun(folder, request.plan, repr(contents.digests))
-        if rerun and (manifest := rerun.reprice(stack)):
+        # A simulation's true model is in none of its tables.
+        reuse = Reuse(request, settings, None if out is None or simulation else folder, cache)
+        if manifest := reuse.reprice(stack):
             _announce(manifest, quiet)
             all_reused(count_fits(request.plan, manifest["windows"]), quiet)
         else:
             compute = stack.enter_context(early_workers(request.plan, compute))
             companions = request.forecasts, request.factor_file, request.test_assets
-            rolling = RollingStudy.schedule(request.load(), request.plan, simulation, *companions)
+            rolling = RollingStudy.schedule(reuse.load(), request.plan, simulation, *companions)
             _announce(rolling.manifest, quiet)
             with progress(rolling.fit_count, quiet) as on_fit:
                 stack.enter_context(rolling.run(folder, compute, on_fit))
         study = replace(Study.read(folder), inputs=inputs)
-        if rerun and contents and contents.are_current():
-            rerun.record(study)
+        reuse.record(study)
         if out is not None:
             study.save_report(folder / REPORT)
     return study

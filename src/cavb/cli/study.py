@@ -20,6 +20,9 @@ def run(
     config: options.Config = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
+    cache: Annotated[
+        Path | None, option("Keep a copy of the ranked panel here, to read it only once.", "DIR")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Fit models on a rolling window, and score and backtest them out of sample."""

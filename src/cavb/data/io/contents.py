@@ -32,7 +32,7 @@ def content_digest(source: object) -> str | None:
             cells = [in_threads(_column_digest, batch) for batch in batches]
             return _joined(table.columns, table.decimal_comma, cells)
         if files := _files(source):
-            return _joined(Path(str(source)).name, [(f.name, _file_digest(f)) for f in files])
+            return _joined(Path(str(source)).name, [(f.name, file_digest(f)) for f in files])
     return None
 
 
@@ -51,7 +51,7 @@ def _files(source: object) -> list[Path]:
     return [path] if path.is_file() else data_files(path)
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, cast(Any, xxh3_128)).hexdigest()
 

@@ -63,6 +63,14 @@ def moves(
     return _in_groups(output, past, changes, tolerance)
 
 
+def linear_moves(
+    slopes: Float64[np.ndarray, "P+1 K"], past: Past, changes: Sequence[Change]
+) -> Float64[np.ndarray, "changes N K"]:
+    """The same as `moves`, for outputs that have these `slopes`, without a copy for each change."""
+    z = past.characteristics.astype(np.float64)
+    return np.array([(rank - z[:, columns]) @ slopes[columns, :] for columns, rank in changes])
+
+
 def _of_trees(signal: Signal, past: Past, changes: Sequence[Change]) -> np.ndarray | None:
     """The same as `moves`, sooner, if the signal is of trees and no column is in two changes."""
     signal = signal.signal if isinstance(signal, Viewed) else signal

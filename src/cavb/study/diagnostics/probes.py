@@ -11,11 +11,12 @@ from cavb.contracts import Forecaster
 from cavb.evaluation.factors import Basis
 from cavb.models import Ensemble
 from cavb.models.factor.forecaster import FactorForecaster
+from cavb.models.factor.ipca import FittedIPCA
 from cavb.models.linear.identification import WEAKEST
 from cavb.panel import Panel, Past
 from cavb.panel.moments import has_enough_stocks
 from cavb.storage.tables import Part
-from cavb.study.diagnostics.effects import Change, forecast_moves, moves
+from cavb.study.diagnostics.effects import Change, forecast_moves, linear_moves, moves
 from cavb.study.schedule import Split
 
 LEADING, RANKS = 6, np.linspace(-1, 1, 9)
@@ -54,7 +55,11 @@ class Probe:
         return self.columns & (self.past.characteristics.var(axis=0) < WEAKEST / 3)
 
     def loading_moves(self, changes: Sequence[Change]) -> Float[np.ndarray, "changes N M*K"]:
-        is_ours = self.model.members[0].model.storable
+        members = self.model.members
+        if isinstance(members[0], FittedIPCA):
+            slopes = np.hstack([member.arrays["gamma"] for member in members]) / len(members)
+            return linear_moves(slopes, self.past, changes)
+        is_ours = members[0].model.storable
         return np.nan_to_num(moves(self.model.loadings, self.past, changes, is_ours, TOLERANCE))
 
     def curves(self, changes: Sequence[Change]) -> Float[np.ndarray, "changes 1+K"]:

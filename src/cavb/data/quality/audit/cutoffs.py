@@ -51,7 +51,10 @@ def cutoffs(evidence: Evidence) -> Iterator[tuple[int, Cutoff]]:
     if returned.sum() < max(15, 0.3 * lost.sum()):
         return
     edge = 1 - 2 * np.maximum(EDGE, 1.5 / (held.sum(axis=1, keepdims=True) + 1))
-    for column, ranks in enumerate(ranked(np.where(held, evidence.values, np.nan))):
+    # Only in the months in which some stock is not held do the ranks differ from the sample's.
+    among_held, other = evidence.ranks.copy(), (~held & (evidence.sample.places >= 0)).any(axis=1)
+    among_held[:, other] = ranked(np.where(held[other], evidence.values[:, other], np.nan))
+    for column, ranks in enumerate(among_held):
         for side, outer in (("highest", ranks > edge), ("lowest", ranks < -edge)):
             count = (lost & outer).sum()
             if count < 15 or (rate := count / (held & outer).sum()) < 0.15:

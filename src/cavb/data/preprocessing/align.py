@@ -116,7 +116,12 @@ def _excess_returns(earned: pl.DataFrame, plain: PlainPanel) -> pl.DataFrame:
 def _in_panel_order(pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The ids in order, and the pairs by month and by `stock`, which is a place among the ids."""
     ids = _ordered_ids(pairs["id"])
-    return ids, pairs.join(ids.with_row_index("stock"), on="id").drop("id").sort("month", "stock")
+    codes = ids["id"].to_physical().to_numpy()
+    places = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
+    places[codes] = np.arange(len(ids))
+    stocks = places[pairs["id"].to_physical().to_numpy()]
+    order = pl.Series(pairs["month"].to_numpy().astype(np.int64) << 32 | stocks).arg_sort()
+    return ids, pairs.drop("id").with_columns(stock=stocks)[order]
 
 
 def _sector_codes(pairs: pl.DataFrame) -> np.ndarray:

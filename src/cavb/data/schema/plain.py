@@ -65,11 +65,15 @@ class PlainPanel:
     @cached_property
     def share_a_return(self) -> Bool[np.ndarray, " places"]:
         """The places with their month's commonest return, if three stocks or more have it."""
-        keys = self.keys.select("month", "ret")
-        counts = keys.drop_nulls().group_by("month", "ret").len().filter(pl.col("len") >= 3)
-        commonest = counts.filter(pl.col("len") == pl.col("len").max().over("month"))
-        shared = keys.join(commonest, ["month", "ret"], how="left", maintain_order="left")["len"]
-        return self.histories.ordered(shared.is_not_null())
+        months, returns = self.histories.months, self.histories.ordered(self.keys["ret"])
+        # A month and a return's bits make one number. Adding zero gives -0.0 the bits of 0.0.
+        pairs = months.astype(np.int64) << 32 | (returns + 0).view(np.uint32)
+        found, counts = np.unique(pairs[~np.isnan(returns)], return_counts=True)
+        found, counts = found[counts >= 3], counts[counts >= 3]
+        most = np.zeros(months.max(initial=0) + 1, np.int64)
+        np.maximum.at(most, found >> 32, counts)
+        commonest = found[counts == most[found >> 32]]
+        return np.append(commonest, -1)[commonest.searchsorted(pairs)] == pairs
 
     def ids(self, stocks: Int[np.ndarray, " stocks"]) -> list[str]:
         """The ids of stocks that are numbered as in `histories`."""

@@ -91,3 +91,8 @@ def test_demo(tmp_path, options, words):
     assert result.returncode == 0
     assert all(word in result.stdout for word in words)
     assert cavb.load(tmp_path / "demo").metrics["total_r2"].min() > 0.1
+
+
+def test_the_commands_help_loads_no_numerical_library():
+    script = "import sys, cavb.cli; sys.exit(bool({'numpy', 'polars'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

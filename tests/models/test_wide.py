@@ -13,6 +13,7 @@ from cavb.models.linear.portfolios import characteristic_portfolios
 from cavb.panel import unformed
 from cavb.panel.mapped import read_mapped, write_mapped
 from cavb.panel.moments import with_constant
+from cavb.study.diagnostics.effects import Change, linear_moves, moves
 
 WIDTH = 24
 COLUMNS = np.arange(WIDTH) != 3
@@ -85,6 +86,14 @@ def test_conjugate_gradients_reach_the_exact_fit(monkeypatch, stocks, alpha):
     treat_as_wide(monkeypatch)
     monkeypatch.delattr(als, "normal_matrix")
     assert_allclose(gamma(), exact, atol=1e-5)
+
+
+def test_linear_loadings_move_as_they_do_when_each_change_is_tried():
+    panel = panel_of(frame_of(40), timing="aligned")
+    fitted = brief_model("ipca", alpha=True).fit(*windows(panel, 0, 20, 24), 0)
+    past, changes = panel.sections[30].past, [Change([2]), Change([0, 5], -0.75)]
+    tried = moves(fitted.loadings, past, changes, is_ours=True)
+    assert_allclose(linear_moves(fitted.arrays["gamma"], past, changes), tried, atol=1e-12)
 
 
 def test_a_study_has_the_same_scores(monkeypatch):

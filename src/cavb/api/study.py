@@ -24,7 +24,7 @@ from cavb.report.exported import exported_figures, exported_frames, exported_tab
 from cavb.report.render.export import Exportable, Names, Place, listed_names
 from cavb.report.render.notebook import notebook_figure
 from cavb.report.render.page import notebook_html, write_report
-from cavb.report.render.printed import WIDTH
+from cavb.report.render.sizes import WIDTH
 from cavb.report.render.terminal import as_text, one_screen, wrapped
 from cavb.report.summary.description import to_check
 from cavb.storage.study_folder import REPORT, check_folder

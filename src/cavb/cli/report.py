@@ -9,8 +9,7 @@ import cavb
 from cavb.cli.app import app
 from cavb.cli.options import given, option, with_settings
 from cavb.errors import require
-from cavb.report.render.export import checked_report
-from cavb.report.render.printed import WIDTH
+from cavb.report.render.sizes import WIDTH
 
 
 def _month(name: str, end: str) -> Any:
@@ -51,6 +50,8 @@ def report(
     **settings: Any,
 ) -> None:
     """Rebuild a study's report without refitting. What is not given stays as it was run."""
+    from cavb.report.render.export import checked_report  # Not for --help, as it is slow.
+
     drawing = given(only=figure, format=figure_format, width=figure_width)
     choice = given(model=model, k=k, label=label)
     require(figures or not drawing, "No figures were asked for.\nName their folder with --figures.")

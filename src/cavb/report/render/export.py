@@ -11,7 +11,7 @@ from cavb.errors import require
 from cavb.files import Output, check_outputs
 from cavb.report.figures.style import Figure
 from cavb.report.render.folders import PaperFolder
-from cavb.report.render.printed import WIDTH
+from cavb.report.render.sizes import WIDTH
 from cavb.report.tables.table import Table
 from cavb.settings.options import reject_unknown
 from cavb.storage.study_folder import report_output

@@ -14,8 +14,6 @@ from cavb.report.render.print_style import PIXELS_AN_INCH, for_print
 from cavb.settings.options import reject_unknown
 
 FORMATS = ("pdf", "svg", "png")
-# In inches: the line of a plain `article`.
-WIDTH = 4.75
 _DPI = 300
 # The folder of the file that LaTeX is reading.
 HERE = r"\ifx\CurrentFilePath\empty\else\CurrentFilePath/\fi "

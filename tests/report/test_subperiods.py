@@ -51,6 +51,7 @@ def test_a_subperiod_equals_a_study_that_tested_only_those_months(run, whole, pa
     for name in ("forecasts", "losses", "rank_correlations", "decay", "deciles", "pricing_errors"):
         assert len(getattr(alone, name))
         assert_frame_equal(getattr(part, name), getattr(alone, name), abs_tol=1e-9)
+    assert_frame_equal(part.asset_alphas, alone.asset_alphas, abs_tol=1e-9)
     # A study of its own buys its first holdings with cash, and has no earlier signal to delay.
     differ = "^.*(turnover|delayed|sharpe_long_only$|sharpe_long_short$|tangency$|_long_only).*$"
     assert_frame_equal(part.metrics.drop(differ), alone.metrics.drop(differ), abs_tol=1e-9)
@@ -62,7 +63,10 @@ def test_a_subperiod_equals_a_study_that_tested_only_those_months(run, whole, pa
     assert part.fits["window"].unique().len() == 3
 
 
-def test_its_scores_are_those_of_the_rows_of_those_months(whole, ends):
+@pytest.mark.parametrize("seed", range(3))
+def test_its_scores_are_those_of_the_rows_of_any_months(whole, seed):
+    first, last = np.random.default_rng(seed).integers([0, 26], [22, 48])
+    ends = [f"{whole[0].months[place]:%Y-%m}" for place in (first, last)]
     study, part = whole[0], whole[0].between(*ends)
     month = pl.col("month").dt.strftime("%Y-%m")
     for row in part.metrics.rows(named=True):
@@ -86,6 +90,17 @@ def test_it_combines_with_rescoring_in_either_order(whole, ends, factor_table):
     for unlike in (study.between(*ends), study.rescore(**changes)):
         assert unlike.metrics["sharpe_long_short"][0] != one.metrics["sharpe_long_short"][0]
     assert one.between(last=ends[0]).alphas["alpha"].count() == 0
+
+
+def test_months_that_a_factor_file_lacks_have_no_alphas(whole, factor_table, tmp_path):
+    study = whole[0]
+    early = factor_table.filter(pl.col("date") <= study.months[25])
+    part = study.rescore(
+        factor_file=early, test_assets=early.drop("RF"), test_asset_returns="excess"
+    )
+    part.between(study.months[26]).save_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "the factor file has none of these months" in page
 
 
 def test_what_was_stored_for_all_months_is_left_out_with_its_reason(whole, ends):
@@ -145,6 +160,10 @@ def test_a_stored_study_of_any_format_can_be_cut(version, tmp_path):
 def test_one_month_is_enough_for_a_report(managed, tmp_path):
     study = cavb.load(managed)
     study.between(study.months[4], study.months[4]).save_report(tmp_path / "report.html")
+    untraded = study.portfolios.filter(portfolio="long_short", turnover=0)
+    month = untraded["month"][0]
+    held = study.between(month, month).economics.filter(portfolio="long_short")
+    assert held["mean_gross"][0] == pytest.approx(12 * untraded["gross"][0])
     assert study.between("1900-01", date(2900, 1, 1)) is study
 
 

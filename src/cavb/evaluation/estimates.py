@@ -32,7 +32,8 @@ def estimates(
     """
     losses = losses.filter(pl.col("squares") > 0)
     is_total, name = pl.col("score").str.starts_with("total"), pl.col("portfolio")
-    held = portfolios.filter(pl.col("turnover").sum().over("model", "k", "group", name) > 0)
+    is_active = (pl.col("turnover") != 0) | (pl.col("gross") != 0)
+    held = portfolios.filter(is_active.any().over("model", "k", "group", name))
     ranks = correlations.drop_nulls("correlation").with_columns(score=pl.lit("rank_correlation"))
     r2, yearly = 1 - pl.sum("errors") / pl.sum("squares"), partial(mean_intervals, scale=12)
     found = [

@@ -26,7 +26,7 @@ def performance(
         "drawdown": max_drawdown(net),
         "break_even_bps": 10_000 * gross.mean() / turnover.mean() if profitable else np.nan,
     }
-    return measures if turnover.any() else dict.fromkeys(measures, np.nan)
+    return measures if turnover.any() or gross.any() else dict.fromkeys(measures, np.nan)
 
 
 def max_drawdown(returns: Float[np.ndarray, " months"]) -> float:

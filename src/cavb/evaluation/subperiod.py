@@ -14,14 +14,14 @@ from cavb.portfolio.sorts import enough_months
 from cavb.storage.tables import COST_PARTS, NO_GROUP, R2_SCORES, SCHEMAS
 
 if TYPE_CHECKING:
-    from cavb.evaluation.results import Results
+    from cavb.evaluation.stored import StoredTables
 
 # The portfolios that are not scored if they hold cash in most months.
 _SORTS = ("long_only", "long_short", "delayed", "buffered")
 _KEY = ("model", "k")
 
 
-def subperiod_manifest(whole: "Results", period: Period) -> dict[str, Any]:
+def subperiod_manifest(whole: "StoredTables", period: Period) -> dict[str, Any]:
     """With only the windows that test these months. What it says of the panel stays whole."""
     manifest, groups = whole.manifest, whole._scan("group_scores.parquet")
     no_cap = groups.filter(period.holds(), by="size", group=NO_GROUP).unique("month")
@@ -40,13 +40,13 @@ def subperiod_manifest(whole: "Results", period: Period) -> dict[str, Any]:
     }
 
 
-def subperiod_table(part: "Results", name: str) -> pl.DataFrame:
+def subperiod_table(part: "StoredTables", name: str) -> pl.DataFrame:
     """One of its tables, from those of the whole study."""
     settings = part.manifest["settings"]
     if name == "metrics.csv":
-        return traded(_before_trading(part), part.backtests, settings)[name]
+        return traded(_before_trading(part), part._table("backtests.parquet"), settings)[name]
     if name == "portfolios.csv":
-        return net_portfolios(part.backtests, settings)
+        return net_portfolios(part._table("backtests.parquet"), settings)
     if name == "pricing_errors.csv":
         return _pricing_errors(part._table("managed_fits.parquet"))
     table = _cut(name, part.whole._table(name), part.period, part.whole.manifest["windows"])
@@ -87,7 +87,7 @@ def _without_idle_sorts(backtests: pl.DataFrame) -> pl.DataFrame:
     return backtests.with_columns(pl.when(kept).then(name).otherwise(0.0) for name in records)
 
 
-def _with_own_coverage(losses: pl.DataFrame, part: "Results") -> pl.DataFrame:
+def _with_own_coverage(losses: pl.DataFrame, part: "StoredTables") -> pl.DataFrame:
     """The losses of some months, with those of entries that skip stocks worked out again.
 
     Their errors were scaled to the share of the stocks that they covered in all test months. Such
@@ -115,17 +115,18 @@ def _covered(stored: pl.DataFrame, again: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _before_trading(part: "Results") -> pl.DataFrame:
+def _before_trading(part: "StoredTables") -> pl.DataFrame:
     """The counts, R² and rank correlations of metrics.csv, from their monthly tables."""
     counts = part.whole.stock_counts.filter(part.period.holds())
-    metrics = part.whole.metrics.select(
+    metrics = part.whole._table("metrics.csv").select(
         *_KEY,
         months=len(part.period),
         stock_months=counts["stocks"].sum(),
         missing_returns=counts["missing"].sum(),
     )
-    r2 = part.losses.group_by(_KEY).agg(pooled(score).alias(score) for score in R2_SCORES)
-    ranks = part.rank_correlations.group_by(_KEY).agg(rank_correlation=pl.mean("correlation"))
+    losses, correlations = part._table("losses.parquet"), part._table("rank_correlations.csv")
+    r2 = losses.group_by(_KEY).agg(pooled(score).alias(score) for score in R2_SCORES)
+    ranks = correlations.group_by(_KEY).agg(rank_correlation=pl.mean("correlation"))
     for scores in (r2, ranks):
         metrics = metrics.join(scores, _KEY, "left", maintain_order="left")
     return metrics

@@ -103,3 +103,10 @@ def at_k(table: pl.DataFrame, k: int) -> pl.DataFrame:
 def require_months(study: Analysis) -> None:
     if study.intervals.is_empty():
         raise LeftOut(TOO_SHORT)
+
+
+def require_factor_file(study: Analysis) -> None:
+    if study.whole.observed_factors.is_empty():
+        raise LeftOut("no factor file was given (--factor-file)")
+    if study.observed_factors.is_empty():
+        raise LeftOut("the factor file has none of these months")

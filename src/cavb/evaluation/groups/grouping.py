@@ -1,7 +1,9 @@
 """Which group each stock was in when a month began."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -9,9 +11,12 @@ from jaxtyping import Float, Float64, Int
 
 from cavb.evaluation.ranks import centred_ranks
 from cavb.evaluation.sample import Sample
+from cavb.panel import Panel
 from cavb.storage.tables import NO_GROUP
 
 SIZES = ("small", "medium", "large")
+# Every entry of a study meets the same groups, so each process finds them once.
+_FOUND: WeakKeyDictionary[Panel, tuple[range, list]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +50,23 @@ class Grouping:
 
 def groupings(sample: Sample) -> list[Grouping]:
     """By size if the test months have caps, and by sector if they have sectors."""
-    found = []
+    months, found = _FOUND.get(sample.panel, (None, []))
+    if months != sample.whole.months:
+        found = list(_find(sample))
+        _FOUND[sample.panel] = sample.whole.months, found
+    return [Grouping(*each, sample) for each in found]
+
+
+def _find(sample: Sample) -> Iterator[tuple[str, list[str], np.ndarray]]:
     if sample.has_caps:
         thirds = np.concatenate(sample.each_month(size_groups, sample.caps))
-        names = [*SIZES, NO_GROUP][: max(thirds.max() + 1, len(SIZES))]
-        found.append(Grouping("size", names, thirds, sample))
+        yield "size", [*SIZES, NO_GROUP][: max(thirds.max() + 1, len(SIZES))], thirds
     if sample.panel.has("sectors"):
         sectors = pl.Series(sample.panel.sectors[sample.whole.rows])
         if names := sorted(set(sectors.unique()) - {""}):
             labels = [*names, ""] if (sectors == "").any() else names
             places = sectors.cast(pl.Enum(labels)).to_physical().to_numpy().astype(int)
-            found.append(Grouping("sector", [name or NO_GROUP for name in labels], places, sample))
-    return found
+            yield "sector", [name or NO_GROUP for name in labels], places
 
 
 def size_groups(caps: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:

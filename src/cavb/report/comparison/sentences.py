@@ -35,6 +35,7 @@ def findings(found: Compared) -> dict[str, str]:
         "Months": _months(found),
         "Settings": _settings(found),
         "Made comparable": " ".join(made_comparable(found)),
+        "To keep each study's costs": "Add --own-trading." * bool(found.rescored),
         "Not like for like": " ".join(not_comparable(found)),
     }
     return {heading: text for heading, text in said.items() if text}
@@ -45,7 +46,7 @@ def made_comparable(found: Compared) -> list[str]:
     if found.rescored:
         lines.append(
             f"The trades of {_all(list(found.rescored))} were rescored with the costs and "
-            f"weighting of {found.first}; --own-trading keeps each study's own."
+            f"weighting of {found.first}."
         )
     stocks = found.stocks
     if any(map(stocks.is_cut, stocks.counts)):
@@ -68,6 +69,8 @@ def not_comparable(found: Compared) -> list[str]:
     if len(ways := trading(found)) > 1:
         each = "; ".join(f"in {_all(names)} they are {way}" for way, names in ways.items())
         lines.append(f"The portfolios are not traded alike, which moves their scores: {each}.")
+    if ruled := [n for n in found.rescored if found.studies[n].metrics["turnover_chosen"].count()]:
+        lines.append(f"The default rule of {_all(ruled)} chose its trades for its own costs.")
     placebos = [n for n, study in found.studies.items() if study.manifest["settings"]["placebo"]]
     return lines + [f"{_all(placebos)}: {PLACEBO}"] * bool(placebos)
 
@@ -119,10 +122,10 @@ def _months(found: Compared) -> str:
 
 def _settings(found: Compared) -> str:
     names = found.settings["setting"].unique(maintain_order=True).to_list()
+    data = " Their panels are not the same." * ("panel's fingerprint" in names)
     if chosen := [name for name in names if name not in _IMPLIED]:
-        return f"The studies differ in {listed(chosen, most=8)}."
-    data = ", but their data differ" if "panel's fingerprint" in names else ""
-    return f"The studies have the same settings{data}."
+        return f"The studies differ in {listed(chosen, most=8)}.{data}"
+    return f"The studies have the same settings.{data}"
 
 
 def _of_each(found: Compared, say: Callable[[Analysis], str]) -> str:

@@ -105,7 +105,8 @@ def scores_frame(found: Compared) -> pl.DataFrame:
 
 
 def _leads(found: Compared, title: str, rivals: Mapping[Entry, Key]) -> Table:
-    scores, tests, rows = _shown(found), _tests(found, rivals), list[list[str | Cell]]()
+    tests, rows = _tests(found, rivals), list[list[str | Cell]]()
+    scores = [score for score in SCORES if any(score == key[-1] for key in tests)]
     for entry, labels in _labels(found):
         own = {score: tests.get((*entry, score)) for score in scores}
         if not any(own.values()):

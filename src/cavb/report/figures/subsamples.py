@@ -40,8 +40,8 @@ def subsamples(study: Analysis, key: Key) -> Figure:
         raise LeftOut("the study has one period, and no sizes or sectors")
     note = (
         "Each line is a 95% interval; a dot alone has too few months for one. The deciles are "
-        f"formed within each group: {weighting(study.manifest['settings'])}, after costs of "
-        f"{costs_charged(study)}."
+        "formed within each group that has stocks enough: "
+        f"{weighting(study.manifest['settings'])}, after costs of {costs_charged(study)}."
     )
     title = f"Where the forecasts of {entry_name(key)} worked"
     return interval_plots(title, note, parts, [_COLOURS[name] for name in parts])

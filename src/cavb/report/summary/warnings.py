@@ -45,9 +45,8 @@ def warnings(results: Analysis) -> list[str]:
 
 def _subperiod(results: Analysis) -> list[str]:
     note = (
-        f"SUBPERIOD: the results are of {results.period} only, and so differ from the folder's "
-        f"tables, which are of {results.whole.period}. Portfolios begin with what they held then. "
-        "The checks on the data are of the whole panel."
+        f"SUBPERIOD: every result is of {results.period}. The folder's tables are of "
+        f"{results.whole.period}, and the checks on the data are of the whole panel."
     )
     return [note] * results.is_subperiod
 

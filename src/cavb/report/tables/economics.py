@@ -13,7 +13,7 @@ from cavb.evaluation.significance import SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
 from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import factor_models, failed_diagnostics, portfolio_names
-from cavb.report.selection import LeftOut, at_k, rows_of
+from cavb.report.selection import LeftOut, at_k, require_factor_file, rows_of
 from cavb.report.summary.description import NO_RATE
 from cavb.report.tables.errors import return_cells, sharpe_cells, with_errors_note
 from cavb.report.tables.table import Cell, Table
@@ -112,8 +112,7 @@ def portfolios(study: Analysis, key: Key) -> Table:
 
 
 def alphas(study: Analysis, key: Key) -> Table:
-    if study.observed_factors.is_empty():
-        raise LeftOut("no factor file was given (--factor-file)")
+    require_factor_file(study)
     found = {row["portfolio"]: row for row in rows_of(study.alphas, key).rows(named=True)}
     rows = [
         (

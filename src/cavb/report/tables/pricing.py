@@ -22,7 +22,7 @@ from cavb.report.pricing_words import (
     priced,
     reasons,
 )
-from cavb.report.selection import LeftOut, at_k
+from cavb.report.selection import LeftOut, at_k, require_factor_file
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import at_k_words, entry_name, model_name, number, percent, weighting
 from cavb.storage.tables import Key
@@ -94,8 +94,7 @@ def largest_alphas(study: Analysis, key: Key) -> Table:
 
 
 def all_alphas(study: Analysis, k: int) -> Table:
-    if study.observed_factors.is_empty():
-        raise LeftOut("no factor file was given (--factor-file)")
+    require_factor_file(study)
     found = at_k(study.alphas, k).filter(pl.col("portfolio").is_in(["long_short", "chosen"]))
     if found.is_empty():
         raise LeftOut(f"no model has scores{at_k_words(k)}")

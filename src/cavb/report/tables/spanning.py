@@ -14,7 +14,7 @@ from cavb.report.pricing_words import (
     priced,
     reasons,
 )
-from cavb.report.selection import LeftOut, at_k
+from cavb.report.selection import LeftOut, at_k, require_factor_file
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import BLANK, UNKNOWN, at_k_words, entry_name, has_no_k, number
 from cavb.storage.tables import NO_K, Key
@@ -65,8 +65,7 @@ def spanning_alphas(study: Analysis, key: Key) -> Table:
 
 
 def observed_alphas(study: Analysis, k: int) -> Table:
-    if study.observed_factors.is_empty():
-        raise LeftOut("no factor file was given (--factor-file)")
+    require_factor_file(study)
     tests, alphas = (at_k(t, k).filter(rival=FACTOR_FILE[0]) for t in study._spanning_at_one_k)
     if tests.is_empty():
         raise LeftOut(f"no factor model has factors to test{at_k_words(k)}")

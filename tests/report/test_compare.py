@@ -130,6 +130,7 @@ def test_the_files_ending_chooses_its_form(found, folders, tmp_path):
     assert (tmp_path / "tables" / "same_model.tex").exists()
 
 
+@pytest.mark.slow
 def test_studies_of_older_formats_can_be_compared(tmp_path):
     folders = [STORED / f"format-{version}" / "study" for version in (3, 2, 1)]
     found = cavb.compare(folders, tmp_path / "page.html")

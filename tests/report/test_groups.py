@@ -141,6 +141,7 @@ def test_groups_follow_the_months_the_costs_and_the_weighting(planted):
         assert small(other) != pytest.approx(small(study))
 
 
+@pytest.mark.slow
 def test_the_report_shows_each_split_and_exports_it(planted, tmp_path):
     study = planted[0]
     study.save_report(tmp_path / "report.html", tables=tmp_path)

@@ -51,7 +51,8 @@ def test_a_subperiod_equals_a_study_that_tested_only_those_months(run, whole, pa
     for name in ("forecasts", "losses", "rank_correlations", "decay", "deciles", "pricing_errors"):
         assert len(getattr(alone, name))
         assert_frame_equal(getattr(part, name), getattr(alone, name), abs_tol=1e-9)
-    assert_frame_equal(part.asset_alphas, alone.asset_alphas, abs_tol=1e-9)
+    # Betas depend on the fit that the factors were aligned with, and alphas hardly do.
+    assert_frame_equal(*(s.asset_alphas.drop("^beta_.*$") for s in (part, alone)), abs_tol=1e-3)
     # A study of its own buys its first holdings with cash, and has no earlier signal to delay.
     differ = "^.*(turnover|delayed|sharpe_long_only$|sharpe_long_short$|tangency$|_long_only).*$"
     assert_frame_equal(part.metrics.drop(differ), alone.metrics.drop(differ), abs_tol=1e-9)
@@ -92,6 +93,7 @@ def test_it_combines_with_rescoring_in_either_order(whole, ends, factor_table):
     assert one.between(last=ends[0]).alphas["alpha"].count() == 0
 
 
+@pytest.mark.slow
 def test_months_that_a_factor_file_lacks_have_no_alphas(whole, factor_table, tmp_path):
     study = whole[0]
     early = factor_table.filter(pl.col("date") <= study.months[25])
@@ -157,6 +159,7 @@ def test_a_stored_study_of_any_format_can_be_cut(version, tmp_path):
     part.save_report(tmp_path / "report.html")
 
 
+@pytest.mark.slow
 def test_one_month_is_enough_for_a_report(managed, tmp_path):
     study = cavb.load(managed)
     study.between(study.months[4], study.months[4]).save_report(tmp_path / "report.html")

@@ -61,6 +61,7 @@ def test_a_start_that_leaves_no_room_is_refused(given, message):
         schedule(**given)
 
 
+@pytest.mark.slow
 def test_fits_are_reused_where_windows_coincide_and_later_months_change_no_forecast(tmp_path):
     panel = small_simulation().panel
     usual = {"models": "ipca", "factors": 2, "quiet": True, "jobs": 1}

@@ -54,7 +54,7 @@ def groupings(sample: Sample) -> list[Grouping]:
     if months != sample.whole.months:
         found = list(_find(sample))
         _FOUND[sample.panel] = sample.whole.months, found
-    return [Grouping(*each, sample) for each in found]
+    return [Grouping(by, names, groups, sample) for by, names, groups in found]
 
 
 def _find(sample: Sample) -> Iterator[tuple[str, list[str], np.ndarray]]:

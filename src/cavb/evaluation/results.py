@@ -116,7 +116,12 @@ class Results(StoredTables):
         return replace(whole, manifest=manifest, _tables=tables, inputs=inputs).during(self.period)
 
     def with_settings(self, changes: dict[str, Any]) -> Self:
-        """What `rescore` does, for settings that have been checked."""
+        """What `rescore` does, for settings that have been checked.
+
+        Parameters
+        ----------
+        changes : The new costs or weighting, by name.
+        """
         whole = self.whole
         settings = whole.manifest["settings"] | changes
         return replace(

@@ -70,7 +70,12 @@ class StoredTables:
         return self.during(self.period.between(first, last))
 
     def during(self, period: Period) -> Self:
-        """What `between` does, for months that have been checked."""
+        """What `between` does, for months that have been checked.
+
+        Parameters
+        ----------
+        period : The test months to keep, such as one of `subperiods`.
+        """
         whole = self.whole
         if period == whole.period:
             return whole
@@ -108,7 +113,12 @@ class StoredTables:
         return months.agg(stocks=pl.len(), missing=pl.col("realized").null_count())
 
     def forecasts_of(self, key: Key) -> pl.DataFrame:
-        """One entry's rows of `forecasts`, without reading the others'."""
+        """One entry's rows of `forecasts`, without reading the others'.
+
+        Parameters
+        ----------
+        key : The model and its K, such as ("ipca", 5).
+        """
         rows = self.whole._scan("forecasts.parquet")
         return rows.filter(self.period.holds(), model=key[0], k=key[1]).collect()
 

@@ -171,7 +171,9 @@ def test_a_study_with_no_factor_model_shows_no_k(forecasters, tmp_path):
     assert "own settings for shrunk, but" in (tmp_path / "r2.tex").read_text()
     for name in ("rivals", "spread_across_seeds", "r2_intervals"):
         assert "Total" not in (tmp_path / f"{name}.tex").read_text()
-    assert study.figure("long_short_returns").layout.title.text == "Long-short returns"
+    assert (
+        study.figure("long_short_returns").layout.title.text == "Returns of the long-short deciles"
+    )
     with pytest.raises(CavbError, match="Leave k out"):
         study.figure("deciles", k=2)
 

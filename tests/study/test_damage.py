@@ -92,8 +92,8 @@ def test_an_edited_manifest_is_refused_and_the_fits_outlive_it(fresh, tmp_path):
 def test_a_released_study_and_its_report_are_rebuilt_until_the_page_is_edited(tmp_path):
     folder = shutil.copytree(STORED / "study", tmp_path / "study")
     study, page = cavb.load(folder), folder / "report.html"
-    study.save_report(tmp_path / "elsewhere.html")
-    released = (tmp_path / "elsewhere.html").read_bytes()
+    title = f"<title>cavb study, {study.manifest['test_months']}</title>"
+    released = f"<html>\n{title}\n<body>\n</body>\n</html>".encode()
     page.write_text("<html><body>mine</body></html>")
     with pytest.raises(CavbError, match=r"report\.html already exists"):
         study.save_report(page)

@@ -4,7 +4,7 @@ from cavb.evaluation.characteristics.results import Described
 from cavb.files import Output
 from cavb.report.characteristics import figures, returns, statistics
 from cavb.report.characteristics.findings import doubts, findings, sample_words, timing
-from cavb.report.characteristics.words import strongest, view_slug
+from cavb.report.characteristics.words import period, strongest, view_slug
 from cavb.report.figures.style import Figure
 from cavb.report.render.frame import Card, Omission, Section, Size, Text, templates, write_page
 from cavb.report.tables.table import Table
@@ -106,5 +106,11 @@ def write_description(found: Described, output: Output) -> None:
     ]
     title = f"The characteristics of {found.source}"
     write_page(
-        output, title, findings(found), sections, lead=sample_words(found), warnings=doubts(found)
+        output,
+        title,
+        findings(found),
+        sections,
+        lead=sample_words(found),
+        warnings=doubts(found),
+        period=period(found),
     )

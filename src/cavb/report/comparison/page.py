@@ -46,4 +46,5 @@ def write_comparison(found: Compared, output: Output) -> None:
         findings(found),
         sections,
         lead=f"Each is held against the first, {found.first}. Nothing was refitted.",
+        period=str(found.period),
     )

@@ -98,7 +98,7 @@ def intervals(study: Analysis, score: str) -> Figure:
         lost_capital(study, ("long_short",)): score not in R2_NAMES and len(ranked) < len(entries),
         "The confidence set compares mean returns.": score not in R2_NAMES and len(entries) > 1,
     }
-    title = R2_NAMES.get(score, "Long-short Sharpe ratio after costs")
+    title = R2_NAMES.get(score, "Sharpe ratio of the long-short deciles, after costs")
     return Figure(title, " ".join(note for note, applies in notes.items() if applies), data, layout)
 
 
@@ -122,7 +122,12 @@ def long_short_returns(study: Analysis, k: int) -> Figure:
     if not data:
         raise LeftOut(f"no model has scores{at_k_words(k)}")
     note = f"Monthly returns after costs, added up; {weighting(study.manifest['settings'])}."
-    return Figure(f"Long-short returns{at_k_words(k)}", note, data, over_time("") | {"height": 380})
+    return Figure(
+        f"Returns of the long-short deciles{at_k_words(k)}",
+        note,
+        data,
+        over_time("") | {"height": 380},
+    )
 
 
 def coverage(study: Analysis) -> Figure:

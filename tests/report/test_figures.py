@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from support import small_simulation
 
 from cavb.report.contents import EXHIBITS, Exhibit
 from cavb.report.figures.style import Figure, line, text
@@ -61,3 +62,14 @@ def test_a_title_gets_the_entry_or_the_k_that_it_lacks(study):
     assert bare.shown(study, ("ipca", 2)).title == "Title, for ipca at K=2"
     assert bare.shown(study, 2).title == "Title at K=2" and bare.shown(study).title == "Title"
     assert EXHIBITS["returns"].shown(study, ("ipca", 2)).title == "Returns of ipca at K=2"
+
+
+def test_among_many_models_the_best_are_named_and_all_are_drawn(run):
+    panel = small_simulation().panel
+    mixes = {f"mix{n}": (n * pl.col("value") + (6 - n) * pl.col("size")) / 600 for n in range(12)}
+    own = {name: panel.select("date", "id", forecast=mix) for name, mix in mixes.items()}
+    study = run(panel, forecasts=own, rules=False)
+    data = study.figure("long_short_returns").data
+    best = [key[0] for key, _ in study.standings("sharpe_long_short")[:8]]
+    assert [each.name for each in data if each.showlegend is not False] == ["The other 5", *best]
+    assert len(data) == 13

@@ -39,7 +39,7 @@ def _chosen(found: Described, most: int) -> str:
 def spreads(found: Described) -> Figure:
     sorts = strongest(found, ROWS).sort("spread", descending=True).with_row_index()
     passes = (pl.col("p_holm") < SIZE).fill_null(False)
-    kinds = {"Passes Holm's test": (passes, BLUE), "Does not": (~passes, PALE)}
+    kinds = {"Passes Holm's test": (passes, BLUE), "Fails Holm's test": (~passes, PALE)}
     data = [
         {
             "type": "scatter",

@@ -10,7 +10,9 @@ from cavb.report.figures.style import (
     BLUE,
     ORANGE,
     PALE,
+    PALETTE,
     Figure,
+    Trace,
     axis,
     colour,
     dash,
@@ -35,7 +37,8 @@ from cavb.report.words import (
 )
 from cavb.storage.tables import NO_K, TRUTH, Key
 
-_APART = 10
+# The pixels between the dots of a model's Ks, and the lines that are named among many.
+_APART, _NAMED = 10, 8
 
 
 def intervals(study: Analysis, score: str) -> Figure:
@@ -108,26 +111,30 @@ def _could_be_best(row: dict[str, Any], ranked: Collection[Key]) -> bool:
 
 def long_short_returns(study: Analysis, k: int) -> Figure:
     returns = at_k(study.portfolios, k).filter(portfolio="long_short")
-    data = [
-        line(
-            text(model_name(model), 60),
-            months(own),
-            own["net"].cum_sum(),
-            color=colour(study, model),
-            dash=dash(study, model),
-            width=1.8,
-        )
-        for (model,), own in returns.group_by("model", maintain_order=True)
-    ]
-    if not data:
+    records = returns.partition_by("model", "k", as_dict=True)
+    if not records:
         raise LeftOut(f"no model has scores{at_k_words(k)}")
+    styles = {key: {"color": colour(study, key[0]), "dash": dash(study, key[0])} for key in records}
     note = f"Monthly returns after costs, added up; {weighting(study.manifest['settings'])}."
-    return Figure(
-        f"Returns of the long-short deciles{at_k_words(k)}",
-        note,
-        data,
-        over_time("") | {"height": 380},
-    )
+    layout = over_time("") | {"height": 380}
+    if len(records) > len(PALETTE):
+        ranked = [key for key, _ in study.standings("sharpe_long_short") if key in records]
+        styles = {key: {"color": c} for key, c in zip(ranked[:_NAMED], PALETTE, strict=False)}
+        note += f" The {len(styles)} with the highest Sharpe ratios are named."
+        layout["hovermode"] = "closest"
+
+    def path(key: tuple[Any, ...], **style: Any) -> Trace:
+        own = records[key]
+        return line(text(model_name(key[0]), 60), months(own), own["net"].cum_sum(), **style)
+
+    others = [path(key, color=PALE, width=1) for key in records if key not in styles]
+    group = {"name": f"The other {len(others)}", "legendgroup": "others", "hoverinfo": "x+y+text"}
+    data = [
+        trace | group | {"hovertext": trace["name"], "showlegend": place == 0}
+        for place, trace in enumerate(others)
+    ]
+    data += [path(key, width=1.8, **style) for key, style in styles.items()]
+    return Figure(f"Returns of the long-short deciles{at_k_words(k)}", note, data, layout)
 
 
 def coverage(study: Analysis) -> Figure:

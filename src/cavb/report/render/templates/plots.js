@@ -1,6 +1,4 @@
 // Draws each plot to fit its card, when the reader comes near it or prints the page.
-const NARROW = 480; // In pixels, as all sizes here.
-const [LEAST_PANEL, LETTER, TWO_LINES, SHEET] = [200, 6.9, 31, 880];
 const isTouch = matchMedia("(any-pointer: coarse)").matches;
 const drawn = new Set();
 const nearing = new IntersectionObserver(
@@ -81,57 +79,6 @@ function savePicture(plot) {
   const layout = { ...plot.layout, showlegend };
   const options = { format: "png", width, height, scale: 2, filename: fileName(card) };
   Plotly.downloadImage({ data: plot.data, layout }, options);
-}
-
-// The layout for this width: as many panels abreast as have room, and labels that wrap.
-function fitted(layout, width) {
-  const axes = (letter) => Object.keys(layout).filter((name) => name.startsWith(`${letter}axis`));
-  const grid = layout.grid;
-  let panel = width;
-  if (grid?.pattern === "independent") {
-    const columns = Math.max(1, Math.min(grid.columns, Math.floor(width / LEAST_PANEL)));
-    if (columns < grid.columns) {
-      const rows = Math.ceil(axes("x").length / columns);
-      const each = Math.min(layout.height / grid.rows, 230);
-      Object.assign(grid, { rows, columns, ygap: 76 / each });
-      layout.height = rows * each;
-    }
-    panel = width / columns;
-    grid.xgap = (axes("y").some((name) => layout[name].title?.text) ? 84 : 58) / panel;
-  }
-  if (onPaper()) {
-    layout.height = Math.min(layout.height * (layout.height > 250 ? 0.82 : 1), SHEET);
-    layout.font = { size: 10 };
-  }
-  for (const axis of axes("x").map((name) => layout[name])) {
-    if (axis.title?.text) axis.title.text = wrapped(axis.title.text, (panel - 70) / 7.6);
-    if (axis.type === "date" && panel < NARROW) axis.nticks ??= Math.floor(panel / 62);
-    if (axis.type === "log" && panel < NARROW) axis.dtick &&= 2;
-  }
-  const names = layout.yaxis?.ticktext;
-  if (names && width < NARROW) {
-    layout.yaxis.ticktext = names.map((name) => wrapped(name, (0.36 * width) / LETTER));
-    layout.yaxis.tickfont = { size: 10.5 };
-    if (layout.yaxis.ticktext.some((name) => name.includes("<br>"))) {
-      const { tickvals, range = [0, names.length] } = layout.yaxis;
-      const steps = (tickvals ?? []).slice(1).map((at, place) => Math.abs(at - tickvals[place]));
-      const rows = steps.length ? Math.abs(range[1] - range[0]) / Math.min(...steps) : names.length;
-      layout.height = Math.max(layout.height, 50 + TWO_LINES * rows);
-    }
-  }
-  return Object.assign(layout, { width });
-}
-
-// In two lines at most, broken between words if they allow it.
-function wrapped(label, letters) {
-  const text = plain(label);
-  if (text.length <= letters || label.includes("<br>")) return label;
-  const middle = Math.ceil(text.length / 2);
-  const longer = (at) => Math.max(at, text.length - at);
-  const gaps = [...text.matchAll(/[ _…-]/g)].map((gap) => gap.index + 1);
-  const best = gaps.toSorted((a, b) => longer(a) - longer(b))[0];
-  const at = best && longer(best) <= letters + 2 ? best : middle;
-  return `${escaped(text.slice(0, at))}<br>${escaped(text.slice(at))}`;
 }
 
 // Plotly's own legend takes the plot's room, and hides what does not fit. This one wraps as text.

@@ -50,7 +50,13 @@ def _room(data: list[Trace]) -> dict[str, int]:
 
 
 def returns(study: Analysis, key: Key) -> Figure:
-    return _added_up(f"Returns of {entry_name(key)}", _records(study, key))
+    records, scores = _records(study, key), rows_of(study.metrics, key).row(0, named=True)
+    figure = _added_up(f"Returns of {entry_name(key)}", records)
+    # What the page needs to set a line beside another entry's. The benchmarks come last.
+    for trace, (_, record, _) in zip(figure.data, records, strict=False):
+        portfolio = record["portfolio"][0]
+        trace["meta"] = {"portfolio": portfolio, "sharpe": number(scores[f"sharpe_{portfolio}"])}
+    return figure
 
 
 def named_returns(study: Analysis, key: Key) -> Figure:
@@ -62,7 +68,6 @@ def named_returns(study: Analysis, key: Key) -> Figure:
 def _added_up(title: str, records: list[tuple[str, pl.DataFrame, str]]) -> Figure:
     data = [
         line(name, months(record), record["net"].cum_sum(), color=shade, width=1.8)
-        | {"meta": _about(record)}
         for name, record, shade in records
     ]
     benchmarks = [
@@ -74,12 +79,6 @@ def _added_up(title: str, records: list[tuple[str, pl.DataFrame, str]]) -> Figur
     if benchmarks:
         note += " A dotted line is a benchmark, which pays none."
     return Figure(title, note, data + benchmarks, over_time("") | _room(data + benchmarks))
-
-
-def _about(record: pl.DataFrame) -> dict[str, str]:
-    """What the page needs to set this line beside another entry's."""
-    sharpe = values([sharpe_ratio(record["net"].to_numpy())])[0]
-    return {"portfolio": record["portfolio"][0], "sharpe": number(sharpe)}
 
 
 def costs(study: Analysis, key: Key) -> Figure:

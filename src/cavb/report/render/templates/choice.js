@@ -1,7 +1,8 @@
 // The choice of model and K. The address holds it, and the menus and the cards follow the address.
 const menus = page.menus;
 const menu = (name) => document.getElementById(name);
-let asked = new URLSearchParams(location.search);
+let followed = location.search;
+let asked = new URLSearchParams(followed);
 
 // The model and K asked for, or the nearest that the study has. An entry is "model K".
 function choice() {
@@ -39,6 +40,7 @@ function choose({ target }) {
   asked.set(target.id, target.value);
   try {
     history.pushState(null, "", `?${asked}${location.hash}`);
+    followed = location.search;
   } catch {
     // A page in a sandboxed frame has no address of its own. Its menus work all the same.
   }
@@ -62,9 +64,9 @@ function keepingPlace(change) {
 }
 
 function followAddress() {
-  const now = new URLSearchParams(location.search);
-  if (`${now}` === `${asked}` || location.protocol === "about:") return;
-  asked = now;
+  if (location.search === followed) return; // Only the section has changed.
+  followed = location.search;
+  asked = new URLSearchParams(followed);
   show();
 }
 

@@ -44,7 +44,10 @@ function fitPanels(layout, width) {
   }
   grid.xgap = ((axes.some((axis) => axis.title?.text) ? 84 : 58) * columns) / width;
   axes.forEach((axis, place) => {
-    if (axis.ticktext && place % columns) axis.showticklabels = false; // The first has them.
+    // Only the first panel names the rows, and lines lead the eye to the others.
+    if (axis.ticktext && columns > 1) {
+      Object.assign(axis, { showticklabels: place % columns === 0, showgrid: true });
+    }
   });
   return width / columns;
 }

@@ -1,6 +1,7 @@
 // Fits each table to its card, and copies and saves it. Python has written every form of it.
-const MOST_PINNED = 0.62; // The share of a card's width that the names of rows may keep.
-const MOST_ROWS = 36;
+const MOST_PINNED = 0.66; // The share of a card's width that the names of rows may keep.
+const MOST_ROWS = 36; // A longer table scrolls under its headings.
+const SMALLEST = { laptop: 0.78, phone: 0.88 }; // How far a table shrinks before it scrolls instead.
 let forms; // For each table: as CSV, with tabs for the clipboard, and as LaTeX.
 const unpacked = (async () => {
   const bytes = Uint8Array.from(atob(page.tables), (letter) => letter.charCodeAt(0));
@@ -28,11 +29,12 @@ function fitTables(cards) {
   }));
   for (const { frame, room, needed, labels } of measured) {
     const table = frame.firstElementChild;
-    frame.tabIndex = needed > room || frame.matches(".tall") ? 0 : -1;
-    frame.classList.toggle("scrolls", needed > room);
-    if (needed <= room) continue;
-    if (onPaper()) table.style.zoom = (0.985 * room) / needed;
-    else pinLabels(table, labels, MOST_PINNED * room);
+    const scale = needed > room ? (0.985 * room) / needed : 1;
+    const scrolls = !onPaper() && scale < (room < NARROW ? SMALLEST.phone : SMALLEST.laptop);
+    frame.classList.toggle("scrolls", scrolls);
+    frame.tabIndex = frame.matches(".scrolls, .tall") ? 0 : -1;
+    if (scrolls) pinLabels(table, labels, MOST_PINNED * room);
+    else table.style.zoom = scale;
   }
 }
 
@@ -138,7 +140,8 @@ function asHtml(part) {
   return element("table", {}, ...rows).outerHTML;
 }
 
-let pending = null;
+let pending = null; // What the Copy button has asked for. Safari must be told that there is something.
+document.addEventListener("beforecopy", (event) => pending && event.preventDefault());
 document.addEventListener("copy", (event) => {
   const parts = pending ?? selectedParts();
   if (!parts) return;

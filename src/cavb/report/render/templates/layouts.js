@@ -21,7 +21,7 @@ function fitted(layout, width) {
   }
   for (const axis of axesOf(layout, "x")) {
     if (axis.title?.text) axis.title.text = wrapped(axis.title.text, (panel - 70) / 7.6);
-    if (axis.type === "date" && panel < NARROW) axis.nticks ??= Math.floor(panel / 62);
+    if (axis.type === "date" && panel < NARROW) axis.nticks ??= Math.ceil(panel / 110);
     if (axis.type === "log" && panel < NARROW) axis.dtick &&= 2;
     // The columns of a matrix have its rows' names, in their order.
     const isMatrix = axis.ticktext?.length === layout.yaxis?.ticktext?.length;

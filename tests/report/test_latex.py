@@ -71,14 +71,10 @@ def test_a_panel_leaves_out_the_rows_that_are_blank_in_it():
     columns = [(group, f"K={k}") for group in ("Total", "Predictive") for k in range(1, 7)]
     full, blank = [Cell("100.25")] * 6, [Cell("")] * 6
     rows = [(["a", "x"], blank + full), (["", "y"], full + full), (["b", "x"], blank + full)]
+    rows.append((["c", "x"], blank + blank))
     latex = as_latex(Table("R²", ["Model", "Assets"], columns, rows))
-    found = re.findall(r"(?m)^(\w?) & ([xy]) &", latex)
-    assert found == [
-        ("a", "y"),
-        ("a", "x"),
-        ("", "y"),
-        ("b", "x"),
-    ]
+    found = re.findall(r"(?m)^(\w? & [xy]) &", latex)
+    assert found == ["a & y", "c & x", "a & x", " & y", "b & x", "c & x"]
 
 
 def test_errors_stand_under_their_estimates_with_the_points_in_line():

@@ -24,7 +24,7 @@ _MARKS = ("{}", r"{{\fontseries{{b}}\selectfont {}}}", r"\underline{{{}}}")
 _LINES_ON_A_PAGE = 42
 # A longtable would overtake floats that wait, or run off the foot of a page that has one.
 _AFTER_FLOATS = (
-    r"\begingroup\makeatletter\let\@elt\relax\edef\floats{\@toplist\@botlist\@deferlist}"
+    r"\par\begingroup\makeatletter\let\@elt\relax\edef\floats{\@toplist\@botlist\@deferlist}"
     "\n"
     r"\expandafter\endgroup\ifx\floats\empty\else\clearpage\fi"
 )

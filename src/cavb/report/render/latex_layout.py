@@ -45,15 +45,15 @@ def panels(table: Table) -> list[Panel]:
     found = _in_size(table, tight, "footnotesize")
     if len(found) > 1:
         found = min(found, _in_size(table, tight, "scriptsize"), key=len)
-    return [*map(_without_blank_rows, found)] if len(found) > 1 else found
+    return [_without_blank_rows(panel, table) for panel in found] if len(found) > 1 else found
 
 
-def _without_blank_rows(panel: Panel) -> Panel:
+def _without_blank_rows(panel: Panel, whole: Table) -> Panel:
     """A row that has cells only in other panels is left out, and hands on its block's name."""
     table, rows, blocks, name = panel.table, list[Any](), {}, ""
     for index, (labels, cells) in enumerate(table.rows):
         name = (panel.blocks.get(index) if panel.blocks else "".join(labels[:1])) or name
-        if not any(cell.text for cell in cells):
+        if not any(map(str, cells)) and any(map(str, whole.rows[index][1])):
             continue
         if panel.blocks and name:
             blocks[len(rows)] = name

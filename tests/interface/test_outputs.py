@@ -30,6 +30,7 @@ OPTIONS = " ".join(map(str, as_options(QUICK)))
 COMMANDS = {
     "run": f"../panel.parquet --out out {OPTIONS}",
     "report": "../study --out out/page.html --tables out",
+    "describe": "../panel.parquet --out out",
     "compare": "../study ../study --out out/table.csv",
     "fit": "../panel.parquet --out out --model ipca --factors 2 --jobs 1",
     "predict": "../model ../panel.parquet --out out/next.csv --factors-out out/f.parquet "

@@ -15,6 +15,7 @@ from cavb.datasets.simulate import Simulation
 from cavb.errors import FolderError, require
 from cavb.evaluation.characteristics.results import Described
 from cavb.files import Output, check_outputs
+from cavb.files.receipts import receipts
 from cavb.report.characteristics import page
 from cavb.report.characteristics.findings import as_text
 from cavb.report.characteristics.page import write_description
@@ -141,7 +142,9 @@ def _check_folder(folder: Path, inputs: tuple[Path, ...]) -> None:
         raise FolderError(
             f"{folder} is a study folder.\nName another with --out, such as {folder / 'describe'}."
         )
-    tables = (Output(folder / f"{name}.csv", "exported table", inputs) for name in FRAMES)
+    kind, files = "exported table", {folder / f"{name}.csv" for name in FRAMES}
+    files |= {file for file in folder.glob("*.*") if kind in dict(receipts(file))}
+    tables = (Output(file, kind, inputs) for file in sorted(files))
     check_outputs([report_output(folder / PAGE, inputs), *tables])
 
 

@@ -123,6 +123,7 @@ class RollingStudy:
                 store = FitStore(panel, folder / FITS)
                 with walk_forward(plan, self.splits, store, compute, scratch, on_fit) as race:
                     fits += (own := race.run(self.splits))
+                    race.select_rules(own)
                     found |= race.apply(score_task, own, diagnostics_task)
                     validated |= self.entrants.validate(race, own)
             scores = {key: scored for key, (scored, _) in found.items()}

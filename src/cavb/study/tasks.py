@@ -15,7 +15,7 @@ from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.diagnostics.learners import LearnerLog
 from cavb.study.schedule import Split
 from cavb.study.stages.allocate import Allocation, PolicySelection
-from cavb.study.stages.combine import Refits
+from cavb.study.stages.combine import Combination, Refits
 from cavb.study.stages.predict import joined, predict
 from cavb.study.stages.score import Scored, Scorer
 
@@ -67,6 +67,14 @@ def validate_task(
     return r2(panel.returns[validation.rows], predicted)
 
 
+def select_task(
+    panel: Panel, split: Split, fits: Combination, settings: StudySettings
+) -> PolicySelection:
+    """How each trading rule did in a window's validation months."""
+    train, validation, _ = split.windows(panel)
+    return PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+
+
 def score_task(
     panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
 ) -> Scored:
@@ -77,8 +85,7 @@ def score_task(
         train, validation, test = split.windows(panel)
         forecaster, traders = fits.forecaster(), []
         if pipeline.rules:
-            earlier = fits.before_refit.forecaster()
-            selection = PolicySelection.run(earlier, train, validation, settings)
+            selection = fits.selection or select_task(panel, split, fits, settings)
             traders = allocation.traders(selection, train.through(validation))
         windows.append(predict(test, forecaster, learners.observer(forecaster), *traders))
     found = joined(windows)

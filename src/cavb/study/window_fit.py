@@ -6,6 +6,7 @@ from typing import Any
 from cavb.models import Model, TrainingStage
 from cavb.study.schedule import Split
 from cavb.study.specs import ModelSpec
+from cavb.study.stages.allocate import PolicySelection
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class WindowFit:
     """One model in one window, named by its first test month.
 
     `trials` has each candidate's changes and validation score, None if its fit failed.
-    `chosen` is the changes that won.
+    `chosen` is the changes that won, and `selection` says how the trading rules did.
     """
 
     spec: ModelSpec
@@ -38,6 +39,7 @@ class WindowFit:
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     trials: list[tuple[dict[str, Any], float | None]] = field(default_factory=list)
     chosen: dict[str, Any] | None = None
+    selection: PolicySelection | None = None
 
     @property
     def key(self) -> tuple[str, int]:

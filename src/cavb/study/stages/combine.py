@@ -9,15 +9,20 @@ from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.history import FactorHistory
 from cavb.settings.study import Premium
 from cavb.study.schedule import Split
+from cavb.study.stages.allocate import PolicySelection
 
 
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """The fits of a model's seeds in one window, and how a factor model's premia are estimated."""
+    """The fits of a model's seeds in one window, and how a factor model's premia are estimated.
+
+    `selection` is that of its trading rules, if it has been made already.
+    """
 
     members: tuple[Fitted, ...]
     premium: Premium
     premium_months: int
+    selection: PolicySelection | None = None
 
     @property
     def before_refit(self) -> "Combination":

@@ -16,7 +16,7 @@ from cavb.study.fit_store import FitStore
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 from cavb.study.stages.combine import Combination
-from cavb.study.tasks import KEPT_COMPILED, fit_task, validate_task
+from cavb.study.tasks import KEPT_COMPILED, fit_task, select_task, validate_task
 from cavb.study.window_fit import Outcome, WindowFit
 
 # Fits in one call on a GPU: room for the 13 windows of the paper's study.
@@ -72,9 +72,22 @@ class WalkForward:
         found = self._each([task, *optional], groups.values())
         return {group[0].key: results for group, results in found}
 
+    def select_rules(self, fits: list[WindowFit]) -> None:
+        """Share out the windows' choices of trading rules, which are most of a model's scoring.
+
+        One that is not made here, or that fails, is left to the scoring.
+        """
+        if len({fit.window for fit in fits}) == 1:
+            return
+        task = partial(select_task, settings=self.plan.study)
+        ruled = (fit for fit in fits if fit.spec.pipeline.rules and fit.fitted_seeds)
+        tasks = ((fit, partial(task, split=fit.split, fits=self.combination(fit))) for fit in ruled)
+        for fit, found in self.workers.map(tasks):
+            fit.selection = None if isinstance(found, FitError) else found
+
     def combination(self, fit: WindowFit) -> Combination:
-        premium = fit.spec.pipeline.premium
-        return Combination(self.store.members(fit), premium, self.plan.study.premium_months)
+        premium = fit.spec.pipeline.premium, self.plan.study.premium_months
+        return Combination(self.store.members(fit), *premium, fit.selection)
 
     def _tune(self, fits: list[WindowFit]) -> None:
         """Candidates get one seed, and never the final fit that trains on validation months."""

@@ -216,6 +216,7 @@ def test_a_column_left_out_has_no_effect(name):
         ("gbm", "row_share", 1.0, 0),
         ("gbm", "column_share", 1.0, 1.5),
         ("gbm", "l2", 0.0, -1),
+        ("gbm", "large_sample", 500, 0),
         ("mlp", "hidden", (), (0,)),
         ("mlp", "epochs", 40.0, 0),
         ("mlp", "l1", 0.1, -1),

@@ -200,6 +200,6 @@ _UNCUT: WeakKeyDictionary[Panel, Panel] = WeakKeyDictionary()
 def uncut(panel: Panel) -> Panel:
     """The whole panel that `before` cut this one from.
 
-    It is only for the copy that compiled code reads, whose shape must not change between windows.
+    It is only for what windows share, such as the trees' bins or compiled code's copy.
     """
     return _UNCUT.get(panel, panel)

@@ -1,58 +1,41 @@
 """Gradient-boosted regression trees (Gu, Kelly and Xiu 2020), grown by LightGBM."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from cavb.errors import CavbError, require
+from cavb.errors import require
 from cavb.models.base import Fitted, TrainingStage
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
+from cavb.models.forecast.boosting import grow, grow_on_draws
+from cavb.models.forecast.forest import Forest
+from cavb.models.forecast.library import REPEATABLE, load_lightgbm
 from cavb.models.forecast.scaling import PRIOR_SCALE, demeaned_returns, forecast_scale, mean_return
 from cavb.panel import Past, Window
 
 FEWEST_IN_LEAF = 20
 # A tree can find interactions only among the characteristics that it is given.
 FEWEST_COLUMNS = 5
-# One thread and one way of summing, so that a seed always gives the same trees.
-_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
-
-
-def load_lightgbm() -> Any:
-    """The lightgbm module, which needs a system library that pip does not install."""
-    try:
-        import lightgbm
-    except (ImportError, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        remedy = (
-            "Install it with `pip install lightgbm`."
-            if isinstance(error, ImportError)
-            else "Install OpenMP: `apt-get install libgomp1` on Debian or Ubuntu, "
-            "`dnf install libgomp` on Fedora, or `brew install libomp` on macOS."
-        )
-        raise CavbError(f"The trees need LightGBM, which cannot load: {cause}\n{remedy}") from None
-    return lightgbm
 
 
 class FittedGBM(FittedForecaster):
     """`trees` holds the bytes of LightGBM's text format, and `columns` marks what they read."""
 
     @cached_property
-    def booster(self) -> Any:
-        return load_lightgbm().Booster(model_str=self.arrays["trees"].tobytes().decode())
+    def forest(self) -> Forest:
+        return _forest(self.arrays["trees"].tobytes().decode(), self.arrays["columns"])
 
     def predict(self, past: Past) -> Float[np.ndarray, " N"]:
-        if not len(past.ids):
-            return np.zeros(0)
-        inputs = past.characteristics[:, self.arrays["columns"]]
-        return self.info["level"] + self.info["scale"] * self.booster.predict(inputs, num_threads=1)
+        return self.info["level"] + self.info["scale"] * self.forest.predict(past.characteristics)
 
     def __getstate__(self) -> dict[str, Any]:
-        # Another process rebuilds the booster from the text.
-        return {name: value for name, value in vars(self).items() if name != "booster"}
+        # Another process reads the text again.
+        return {name: value for name, value in vars(self).items() if name != "forest"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +47,9 @@ class GBM(ForecastModel):
     one is taken. Each tree sees `row_share` of the rows and `column_share` of the characteristics,
     but at least five of those. A leaf holds at least `leaf_share` of the rows, and at least 20.
     `l2` shrinks a leaf's value as would that many more rows of zero.
+
+    With more rows than `large_sample`, a tree finds its splits on no more of them than it would
+    with that many, in fixed bins, and takes its leaves' values from all of them.
     """
 
     description = "Gradient-boosted regression trees on the characteristics (LightGBM)"
@@ -76,10 +62,11 @@ class GBM(ForecastModel):
     row_share: float = 0.5
     column_share: float = 0.3
     l2: float = 100.0
+    large_sample: int = 400_000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("rounds")
+        self._require_positive("rounds", "large_sample")
         self._require_positive("l2", or_zero=True)
         for name in ("learning_rate", "leaf_share", "row_share", "column_share"):
             value = getattr(self, name)
@@ -111,15 +98,14 @@ class GBM(ForecastModel):
             # The choice is a place among the candidates, so a refit's trees grow with its rows.
             info = first.info if first else {"choice": len(candidates) // 2, "scale": PRIOR_SCALE}
             grown = candidates[info["choice"]]
-            booster = self._grow(train, grown, seed)
+            (text,) = self._grow(train, [grown], seed)
         else:
-            grown = candidates[-1]
-            booster = self._grow(train, grown, seed)
-            info = _tuned(booster, candidates, validation)
+            grown_trees = self._grow(train, candidates, seed)
+            info, text = _tuned(grown_trees, candidates, validation, self._is_large(train))
+            grown = candidates[len(info["trials"]) - 1]
         kept = candidates[info["choice"]]
-        text = booster.model_to_string(num_iteration=kept)
         arrays = {"trees": np.frombuffer(text.encode(), np.uint8), "columns": train.columns}
-        seconds, epochs = time.perf_counter() - began, grown * self.row_share
+        seconds, epochs = time.perf_counter() - began, grown * self._row_share(train)
         stage = TrainingStage("boosting", "ran its steps", grown, kept, epochs, seconds, [], [])
         return FittedGBM(self, arrays, (stage,), info | {"level": mean_return(train)})
 
@@ -127,42 +113,63 @@ class GBM(ForecastModel):
         usual = int(np.clip(train.moments.count.sum() // 800, 60, 350))
         return sorted(set(self.rounds)) or [usual // 2, usual, 2 * usual]
 
-    def _grow(self, train: Window, rounds: int, seed: int) -> Any:
-        lightgbm, (inputs, _) = load_lightgbm(), train.observations()
-        parameters = _REPEATABLE | {
+    def _is_large(self, train: Window) -> bool:
+        return bool(train.moments.count.sum() > self.large_sample)
+
+    def _row_share(self, train: Window) -> float:
+        return self.row_share * min(self.large_sample / int(train.moments.count.sum()), 1)
+
+    def _grow(self, train: Window, rounds: list[int], seed: int) -> Iterator[str]:
+        rows = min(int(train.moments.count.sum()), self.large_sample)
+        columns = int(train.columns.sum())
+        parameters = REPEATABLE | {
             "objective": "regression",
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,
             "max_bin": self.bins,
-            "min_data_in_leaf": max(int(self.leaf_share * len(inputs)), FEWEST_IN_LEAF),
-            "bagging_fraction": self.row_share,
+            "min_data_in_leaf": max(int(self.leaf_share * rows), FEWEST_IN_LEAF),
+            "bagging_fraction": self._row_share(train),
             "bagging_freq": 1,
-            "feature_fraction": min(max(self.column_share, FEWEST_COLUMNS / inputs.shape[1]), 1),
+            "feature_fraction": min(max(self.column_share, FEWEST_COLUMNS / columns), 1),
             "lambda_l2": self.l2,
             "seed": seed % 2**31,
         }
-        data = lightgbm.Dataset(inputs, demeaned_returns(train))
-        return lightgbm.train(parameters, data, rounds, keep_training_booster=True)
+        if self._is_large(train):
+            return grow_on_draws(train, parameters, rounds, self.l2 / self.row_share)
+        return grow(train, parameters, rounds)
 
 
-def _tuned(booster: Any, candidates: list[int], validation: Window) -> dict[str, Any]:
-    """The `choice` of rounds and its `scale`, by the R² of demeaned returns, and the `trials`."""
-    inputs, returns = validation.observations()[0], demeaned_returns(validation)
-    outputs, scales, scores = np.zeros(len(returns)), [], []
-    for start, stop in zip([0, *candidates], candidates, strict=False):
-        outputs += booster.predict(
-            inputs, start_iteration=start, num_iteration=stop - start, num_threads=1
-        )
+def _forest(text: str, columns: Bool[np.ndarray, " P"]) -> Forest:
+    """Trees that were grown on these `columns`, as trees that read a row of the whole panel."""
+    forest = Forest.parse(text)
+    return replace(forest, columns=np.flatnonzero(columns)[forest.columns])
+
+
+def _tuned(
+    texts: Iterator[str], candidates: list[int], validation: Window, may_stop: bool
+) -> tuple[dict[str, Any], str]:
+    """The `choice` of rounds and its `scale`, by the R² of demeaned returns, and the `trials`.
+
+    The chosen trees come with them. If it `may_stop`, it does so once more trees have done worse.
+    """
+    observed, returns = ~np.isnan(validation.returns), demeaned_returns(validation)
+    outputs, scales, scores, best = np.zeros(len(returns)), [], [], ""
+    for start, text in zip([0, *candidates], texts, strict=False):
+        added = _forest(text, validation.columns)[start:]
+        outputs += added.predict(validation.characteristics)[observed]
         scales.append(forecast_scale(outputs, validation))
         errors = returns - scales[-1] * outputs
         scores.append(float(1 - errors @ errors / (returns @ returns)) if returns.any() else 0.0)
-    choice = int(np.argmax(scores))
+        if (choice := int(np.argmax(scores))) == len(scores) - 1:
+            best = text
+        elif may_stop:
+            break
     trials = [
         {
             "settings": {"rounds": rounds, "scale": round(scale, 3)},
             "score": score,
             "chosen": rounds == candidates[choice],
         }
-        for rounds, scale, score in zip(candidates, scales, scores, strict=True)
+        for rounds, scale, score in zip(candidates, scales, scores, strict=False)
     ]
-    return {"choice": choice, "scale": scales[choice], "trials": trials}
+    return {"choice": choice, "scale": scales[choice], "trials": trials}, best

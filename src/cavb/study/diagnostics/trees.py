@@ -4,8 +4,6 @@ A stock's path through a tree meets only a few columns, and a change in any othe
 So each path is followed once, and forks where a change would send the stock the other way.
 """
 
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ from cavb.models.forecast.gbm import FittedGBM
 
 
 class Tree(NamedTuple):
-    """A value at or below a node's threshold goes left. Leaf j stands as the child -1 - j."""
+    """One of a `Forest`."""
 
     columns: Int[np.ndarray, " nodes"]
     thresholds: Float64[np.ndarray, " nodes"]
@@ -31,7 +29,8 @@ def tree_moves(
 ) -> Float64[np.ndarray, "changes N"]:
     """`change_of` says which change gives each column its one of the `ranks`; -1 if none does."""
     moved = np.zeros((len(ranks), len(characteristics)))
-    for tree in _trees(fitted):
+    forest = fitted.forest
+    for tree in map(Tree, forest.columns, forest.thresholds, forest.children, forest.leaves):
         changes, stocks, values = _forks(tree, characteristics, change_of[tree.columns], ranks)
         moved[changes, stocks] += values
     return fitted.info["scale"] * moved
@@ -64,17 +63,3 @@ def _forks(
         side = np.where(is_changed, changed_side[nodes], own_side(stocks[going], nodes))
         others[going] = tree.children[nodes, side]
     return changes, stocks, tree.leaves[-1 - others] - tree.leaves[-1 - ends[stocks]]
-
-
-def _trees(fitted: FittedGBM) -> Iterator[Tree]:
-    """From LightGBM's text format, but for any that have only one leaf."""
-    text, used = fitted.arrays["trees"].tobytes().decode(), np.flatnonzero(fitted.arrays["columns"])
-
-    def field(name: str, kind: type) -> list[np.ndarray]:
-        return [np.array(line.split(), kind) for line in re.findall(f"(?m)^{name}=(.*)$", text)]
-
-    nodes = (field(name, int) for name in ("split_feature", "left_child", "right_child"))
-    values = (field(name, float) for name in ("threshold", "leaf_value"))
-    for columns, left, right, thresholds, leaves in zip(*nodes, *values, strict=True):
-        if len(columns):
-            yield Tree(used[columns], thresholds, np.column_stack([left, right]), leaves)

@@ -15,7 +15,7 @@ from cavb.models.base import Diagnostics, Fitted
 from cavb.models.factor.discount.model import DiscountModel, FittedDiscount, Fitting
 from cavb.models.factor.discount.networks import Attention, StockNetwork
 from cavb.models.networks.blocks import map_rows
-from cavb.models.networks.model import is_large
+from cavb.models.networks.model import AMPLE_ROWS, is_large
 from cavb.models.networks.trainer import TrainingSchedule
 from cavb.panel import Past, Window
 
@@ -23,7 +23,10 @@ _attend = jax.jit(Attention.__call__)
 
 
 class FittedAGDL(FittedDiscount):
-    """`info["attention"]` has each characteristic's mean weight over the training rows."""
+    """`info["attention"]` has each characteristic's mean weight over the training rows.
+
+    Of very many rows it takes an evenly spaced sample.
+    """
 
     def attention(self, past: Past) -> Float[np.ndarray, "N P"]:
         return map_rows(_attend, self.network.weights.attention, past.characteristics)
@@ -60,23 +63,22 @@ class AGDL(DiscountModel):
     def _attention(self, rng: np.random.Generator, columns: Bool[np.ndarray, " P"]) -> Attention:
         return Attention(rng, columns, self.attention_units)
 
-    def _pricing_schedule(self, train: Window) -> TrainingSchedule:
+    def _weights_schedule(self, train: Window) -> TrainingSchedule:
         """Attention can rest for hundreds of steps before it finds a factor.
 
         Only a large sample repays the wait: a small one overfits meanwhile.
         """
-        schedule = super()._pricing_schedule(train)
-        patient = replace(schedule, patience=5 * schedule.patience // 2, cut_every=14)
-        return patient if is_large(train) else schedule
+        usual = self._pricing_schedule()
+        seldom, patience = 3 * usual.check_every, -(-3 * usual.patience // 4)
+        patient = replace(usual, check_every=seldom, patience=patience, cut_every=4)
+        return patient if is_large(train) else usual
 
     def _train_weights(
         self, weights: StockNetwork, fitting: Fitting
     ) -> tuple[StockNetwork, dict[str, Any]]:
-        weights = self._price("discount factor", weights, fitting, sparsity=self.sparsity)
-        months = (month.past.characteristics for month in fitting.train)
-        total = np.sum(
-            [map_rows(_attend, weights.attention, z).sum(axis=0) for z in months], axis=0
-        )
-        rows = fitting.train.rows
-        mean = (total / (rows.stop - rows.start)).tolist()
-        return weights, {"attention": dict(zip(fitting.train.panel.names, mean, strict=True))}
+        train = fitting.train
+        sparse = replace(fitting, loss=replace(fitting.loss, sparsity=self.sparsity))
+        weights = self._price("discount factor", weights, sparse, self._weights_schedule(train))
+        rows = train.characteristics[:: -(-len(train.returns) // AMPLE_ROWS)]
+        mean = map_rows(_attend, weights.attention, rows).mean(axis=0).tolist()
+        return weights, {"attention": dict(zip(train.names, mean, strict=True))}

@@ -93,7 +93,7 @@ class CAE(EncoderModel):
                 self.l1_on(train),
                 FactorPenalty.on(inputs, self.factor_penalty),
             ),
-            (self.build(trainer.rng, inputs),),
+            (self.started_on(train, self.build(trainer.rng, inputs)),),
             (row_blocks(train), row_blocks(validation)),
             self.schedule_on(train),
         )

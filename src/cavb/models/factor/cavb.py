@@ -62,7 +62,7 @@ class CAVB(EncoderModel, QuantileModel):
         centred = not self.keep_premium
         inputs = EncoderInput.learn(self.encoder_input, train, self.k, centred)
         seen = train.through(validation)
-        encoder, quantiles = self.build(trainer.rng, inputs)
+        encoder, quantiles = self.started_on(train, self.build(trainer.rng, inputs))
         beta, adversary = self._training_aids(trainer.rng, train, quantiles, inputs.width)
         (for_decoder,) = trainer.rng.spawn(1)
         table, inference = inputs.table(seen), Inference(self.kl_weight, self.k)
@@ -74,9 +74,8 @@ class CAVB(EncoderModel, QuantileModel):
             stocks = seen.table([len(month.ids) for month in seen])
             joint = Joint(inference, table, quantile_loss, stocks, penalty)
             players: Players = (JointNetwork(encoder, beta), *adversary)
-            encoder, beta = trainer.train("joint", joint, players, blocks, self.schedule_on(train))[
-                0
-            ]
+            schedule = self.schedule_on(train)
+            encoder, beta = trainer.train("joint", joint, players, blocks, schedule)[0]
         else:
             sizes = inputs.width, self.k, self.factor_units
             decoder = Decoder(for_decoder, *sizes, float(inputs.residual), bias=centred)

@@ -9,9 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from cavb.models.factor.discount.model import DiscountModel, Fitting, evaluate, portfolio_returns
+from cavb.models.factor.discount.model import DiscountModel, Fitting, evaluate
 from cavb.models.factor.discount.networks import StockNetwork
-from cavb.models.factor.discount.objectives import AdversaryLoss
+from cavb.models.factor.discount.objectives import AdversaryLoss, pricing_matrix
+from cavb.models.networks.model import is_large
 
 _STOCKS_A_STEP = 32
 
@@ -37,16 +38,25 @@ class GAN(DiscountModel):
     def _train_weights(
         self, weights: StockNetwork, fitting: Fitting
     ) -> tuple[StockNetwork, dict[str, Any]]:
-        weights = self._price("unconditional", weights, fitting)
+        train, first = fitting.train, self._pricing_schedule()
+        second = first
+        if self.cooling and is_large(train):
+            # So many stocks leave the weights no room to overfit, and they can learn faster.
+            rows = self.schedule_on(train)
+            first = replace(rows, batch_blocks=1, check_every=2 * first.check_every)
+            first = first.hastened(1 / 2, least_gain=4e-3)
+            second = replace(first, learning_rate=first.learning_rate / 4)
+        weights = self._price("unconditional", self.started_on(train, weights), fitting, first)
         adversary = self._train_adversary(weights, fitting)
-        scores = [evaluate(adversary, fitting.macro, month.past) for month in fitting.train]
-        return self._price("conditional", weights, fitting, np.tanh(np.concatenate(scores))), {}
+        scores = [evaluate(adversary, fitting.macro, month.past) for month in train]
+        matrix = pricing_matrix(train, np.tanh(np.concatenate(scores, dtype=np.float32)))
+        conditional = replace(fitting, loss=replace(fitting.loss, matrix=matrix))
+        return self._price("conditional", weights, conditional, second), {}
 
     def _train_adversary(self, weights: StockNetwork, fitting: Fitting) -> StockNetwork:
-        train, market, macro = fitting.train, fitting.market, fitting.macro
+        train, market, macro = fitting.train, fitting.loss.market, fitting.macro
         discount = np.ones(len(market.months), np.float32)
-        for t, month in enumerate(train):
-            discount[t] -= portfolio_returns(weights, macro, month)[0] / market.rows.scale
+        discount[: len(train)] -= fitting.portfolio_returns(weights, train)[:, 0]
         sizes = [*self.adversary_hidden, self.instruments]
         macro_sizes = len(macro.mean), self.macro_units
         start = StockNetwork(fitting.trainer.rng, train.columns, sizes, macro_sizes)

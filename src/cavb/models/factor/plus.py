@@ -75,6 +75,7 @@ class CAVBPlus(QuantileModel):
 
     refit: bool = True
     l1: float = 1e-4
+    cooling: float = 0.0
     factor_penalty: float = 3e-3
     weight_power: float = 1.0
     mean_weight: float = 0.5

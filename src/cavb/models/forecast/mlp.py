@@ -81,6 +81,7 @@ class MLP(ForecastModel, NetworkModel):
     learning_rate: float = 0.01
     l1: float = 1e-4
     check_every: int = 50
+    cooling: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

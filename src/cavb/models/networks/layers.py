@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -154,3 +155,16 @@ class Trunk(eqx.Module):
     def l1(self) -> Float[Array, ""]:
         """The size of the first layer's weights; a penalty on it selects characteristics."""
         return jnp.abs(self._first.weight).sum()
+
+
+def with_first_layers_scaled(network: Any, scale: float) -> Any:
+    """The network with the first weights of each of its `Trunk`s multiplied by `scale`."""
+
+    def scaled(part: Any) -> Any:
+        if not isinstance(part, Trunk):
+            return part
+        return eqx.tree_at(
+            lambda trunk: trunk.layers[0].weight, part, scale * part.layers[0].weight
+        )
+
+    return jax.tree.map(scaled, network, is_leaf=lambda part: isinstance(part, Trunk))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,12 +12,14 @@ from cavb.errors import require
 from cavb.models.base import Fitted, Model
 from cavb.models.factor.base import FittedFactors, linear_slopes
 from cavb.models.networks.blocks import BLOCK_ROWS
+from cavb.models.networks.layers import with_first_layers_scaled
 from cavb.models.networks.trainer import Trainer, TrainingSchedule
 from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
 
 AMPLE_ROWS = 100_000
 LARGE_ROWS = 400_000
+_FAINT_START = 0.15
 
 
 def is_large(train: Window) -> bool:
@@ -28,7 +30,9 @@ def is_large(train: Window) -> bool:
 class NetworkModel(Model):
     """The validation loss is checked every `check_every` steps of `batch_rows` rows.
 
-    `l1` penalises the first layer over the characteristics.
+    `l1` penalises the first layer over the characteristics. With `cooling`, a stage that passes
+    over the rows soon stops waiting for progress, and then lowers its rate to zero over that
+    share of its steps so far. Without, it cuts the rate in steps while it waits.
     """
 
     compiled: ClassVar[bool] = True
@@ -39,18 +43,31 @@ class NetworkModel(Model):
     check_every: int = 100
     patience: int = 8
     max_steps: int = 20_000
+    cooling: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive(
             "learning_rate", "batch_rows", "check_every", "patience", "max_steps"
         )
-        self._require_positive("l1", or_zero=True)
+        self._require_positive("l1", "cooling", or_zero=True)
 
     def schedule_on(self, train: Window) -> TrainingSchedule:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
-        schedule = self._schedule(blocks, shrink=1)
-        return schedule.for_large_sample() if is_large(train) else schedule
+        usual = replace(self._schedule(blocks, shrink=1), cooling=self.cooling)
+        if not is_large(train):
+            often = replace(usual, check_every=-(-usual.check_every // 2))
+            return often.hastened(3 / 8, least_gain=1e-3) if self.cooling else usual
+        # Such a sample does not soon overfit, and its loss creeps down long after that matters.
+        if self.cooling:
+            gentle = replace(usual, learning_rate=2 / 3 * self.learning_rate)
+            return gentle.hastened(1 / 4, least_gain=1e-3)
+        return replace(usual.hastened(5 / 8, least_gain=2e-4), cut_every=2)
+
+    def started_on(self, train: Window, network: Any) -> Any:
+        """A large sample needs no random start to find its features, and would have to undo it."""
+        is_brief = self.cooling and is_large(train)
+        return with_first_layers_scaled(network, _FAINT_START) if is_brief else network
 
     def l1_on(self, train: Window) -> float:
         """As in a lasso, a small sample needs a penalty that grows with its standard errors."""

@@ -61,7 +61,8 @@ class TrainingSchedule:
     """Training stops once `patience` checks in a row fail to cut the validation loss by the share
     `least_gain`.
 
-    Every `cut_every` such checks cut the learning rate to a third.
+    Every `cut_every` such checks cut the learning rate to a third. With `cooling`, it then goes on
+    for that share of the steps so far, while the rate falls evenly to zero.
     """
 
     learning_rate: float
@@ -71,10 +72,12 @@ class TrainingSchedule:
     max_steps: int
     least_gain: float = 1e-4
     cut_every: int = 3
+    cooling: float = 0.0
 
-    def for_large_sample(self) -> "TrainingSchedule":
-        """For a sample too large to overfit soon, whose loss creeps down long after it matters."""
-        return replace(self, patience=-(-5 * self.patience // 8), least_gain=2e-4, cut_every=2)
+    def hastened(self, patience: float, least_gain: float) -> "TrainingSchedule":
+        """With this share of the patience, and no cuts: cooling takes their place."""
+        checks = math.ceil(patience * self.patience)
+        return replace(self, patience=checks, least_gain=least_gain, cut_every=checks + 1)
 
 
 class _State(NamedTuple):
@@ -123,10 +126,14 @@ class Trainer:
         if incumbent:
             best = tuple(flatten(player)[1] for player in incumbent)
             bar = _validate(objective, layouts, best, held)
+        cools_from = limit / (1 + schedule.cooling) if fixed else np.inf
         for batches in _shuffled(train, schedule, order):
             noise = objective.noise(draws, *batches.shape[:2])
+            rates = np.full(len(batches), rate, np.float32)
+            if cools_from < limit:
+                rates *= np.interp(steps + np.arange(len(batches)), [cools_from, limit], [1, 0])
             state, losses = batched.call(
-                _advance, layouts, objective, state, rate, batches, noise, trains=True
+                _advance, layouts, objective, state, rates, batches, noise, trains=True
             )
             steps += len(batches)
             watch.record(
@@ -134,18 +141,25 @@ class Trainer:
             )
             if fixed or (watch.at_best and watch.scores[-1] < bar):
                 best, best_step = state.averages, steps
-            if not fixed and watch.stale >= schedule.patience:
-                ending = "stopped early"
-                break
+            if ending == "hit its limit" and watch.stale >= schedule.patience:
+                ending, cools_from = "stopped early", steps
+                limit = min(limit, round(steps * (1 + schedule.cooling)))
             if steps >= limit:
                 break
-            if not fixed and watch.stale and watch.stale % schedule.cut_every == 0:
+            if ending == "hit its limit" and watch.stale and watch.stale % schedule.cut_every == 0:
                 rate /= 3
         watch.reject_divergence()
         seconds, epochs = time.perf_counter() - began, steps / steps_per_epoch
         curves = watch.losses, watch.scores if held else [], watch.adversary_losses
         self.stages.append(TrainingStage(name, ending, steps, best_step, epochs, seconds, *curves))
         return tuple(map(unflatten, layouts, jax.device_get(best)))
+
+    def sums(
+        self, objective: Objective, players: Players, blocks: Int32[np.ndarray, "blocks 3"]
+    ) -> Float[np.ndarray, "2 ..."]:
+        """The objective's `score` over all these blocks, by the code compiled for validation."""
+        layouts, weights = zip(*map(flatten, players), strict=True)
+        return _summed(objective, layouts, weights, _in_chunks(objective, blocks, self.rng))
 
 
 @dataclass
@@ -200,10 +214,16 @@ def _held_out(
     blocks: Int32[np.ndarray, "blocks 3"],
     rng: np.random.Generator,
 ) -> list[tuple[Int32[np.ndarray, "batches batch 3"], Any]]:
-    """The validation blocks in chunks of one shape, each with noise that every check shares."""
+    """Some validation blocks in chunks of one shape, each with noise that every check shares."""
     if not len(blocks):
         return []
     blocks = blocks[np.sort(rng.permutation(len(blocks))[: objective.validation_blocks])]
+    return _in_chunks(objective, blocks, rng)
+
+
+def _in_chunks(
+    objective: Objective, blocks: Int32[np.ndarray, "blocks 3"], rng: np.random.Generator
+) -> list[tuple[Int32[np.ndarray, "batches batch 3"], Any]]:
     shape = objective.validation_chunk
     padded = np.pad(blocks, ((0, -len(blocks) % math.prod(shape)), (0, 0)), mode="edge")
     padded[len(blocks) :, SIZE] = 0
@@ -213,8 +233,14 @@ def _held_out(
 def _validate(
     objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], held: list[Any]
 ) -> float:
-    sums = [batched.call(_score, layouts, objective, weights, *each, trains=False) for each in held]
-    return objective.summarise(np.array(sums, np.float64).sum(axis=0)) if held else 0.0
+    return objective.summarise(_summed(objective, layouts, weights, held)) if held else 0.0
+
+
+def _summed(
+    objective: Objective, layouts: tuple[Layout, ...], weights: tuple[Any, ...], chunks: list[Any]
+) -> Float[np.ndarray, "2 ..."]:
+    score = partial(batched.call, _score, layouts, objective, weights, trains=False)
+    return np.array([score(*chunk) for chunk in chunks], np.float64).sum(axis=0)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -231,7 +257,7 @@ def _advance(
     layouts: tuple[Layout, ...],
     objective: Objective,
     state: _State,
-    learning_rate: float,
+    learning_rates: Float[Array, " steps"],
     batches: Array,
     noise: Any,
 ) -> tuple[_State, Float[Array, " players"]]:
@@ -241,7 +267,8 @@ def _advance(
         weights = [*weights[:player], own, *weights[player + 1 :]]
         return objective.loss(player, tuple(map(unflatten, layouts, weights)), *batch)
 
-    def step(state: _State, batch: tuple[Array, Any]) -> tuple[_State, Array]:
+    def step(state: _State, given: tuple[Array, tuple[Array, Any]]) -> tuple[_State, Array]:
+        learning_rate, batch = given
         weights, averages, moments = map(list, state)
         losses = []
         for player in range(len(weights)):
@@ -255,5 +282,5 @@ def _advance(
             losses.append(value)
         return _State(tuple(weights), tuple(averages), tuple(moments)), jnp.stack(losses)
 
-    state, losses = jax.lax.scan(step, state, (batches, noise))
+    state, losses = jax.lax.scan(step, state, (learning_rates, (batches, noise)))
     return state, losses.mean(axis=0)

@@ -38,14 +38,6 @@ def evaluate(network: StockNetwork, macro: MacroInput, past: Past) -> Float[np.n
     return map_rows(_outputs, network, past.characteristics, macro(past))
 
 
-def portfolio_returns(
-    weights: StockNetwork, macro: MacroInput, month: CrossSection
-) -> Float[np.ndarray, " K"]:
-    """A stock with no return earns zero, as in the backtest."""
-    holdings = evaluate(weights, macro, month.past)
-    return np.nan_to_num(month.returns) @ holdings / max(len(holdings), 1)
-
-
 class FittedDiscount(FittedNetwork, FittedFactors):
     """The first factor is the discount factor's own portfolio, scaled to a mean square of one."""
 
@@ -60,7 +52,10 @@ class FittedDiscount(FittedNetwork, FittedFactors):
         return evaluate(self.network.beta, self.macro, past) * self.info["return_scale"]
 
     def factors(self, month: CrossSection) -> Float[np.ndarray, " K"]:
-        return self.arrays["whitening"] @ portfolio_returns(self.network.weights, self.macro, month)
+        """A stock with no return earns zero, as in the backtest."""
+        holdings = evaluate(self.network.weights, self.macro, month.past)
+        earned = np.nan_to_num(month.returns) @ holdings / max(len(holdings), 1)
+        return self.arrays["whitening"] @ earned
 
     def _skeleton(self, rng: np.random.Generator) -> Networks:
         return self.model.build(rng, self.arrays["columns"], len(self.macro.mean))
@@ -68,13 +63,18 @@ class FittedDiscount(FittedNetwork, FittedFactors):
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """What the stages of one fit share."""
+    """What the stages of one fit share. The `loss` prices the stocks against a constant."""
 
     train: Window
     validation: Window
     trainer: Trainer
     macro: MacroInput
-    market: Market
+    loss: PricingLoss
+
+    def portfolio_returns(self, weights: StockNetwork, window: Window) -> Float[np.ndarray, "T K"]:
+        """In the units of the market's `rows`."""
+        products, stocks = self.trainer.sums(self.loss, (weights,), row_blocks(window))
+        return (products[:, -1, :-1] / stocks[:, 0, :1].clip(1))[window.months]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,35 +126,16 @@ class DiscountModel(NetworkModel, LatentFactorModel):
     ) -> tuple[StockNetwork, dict[str, Any]]:
         """The trained network, and any JSON data about it."""
 
-    def _pricing_schedule(self, train: Window) -> TrainingSchedule:
+    def _pricing_schedule(self) -> TrainingSchedule:
         """A Sharpe ratio wavers while the weights still improve, so the rate is cut late."""
         return replace(self.month_schedule(1), cut_every=5)
 
     def _price(
-        self,
-        name: str,
-        weights: StockNetwork,
-        fitting: Fitting,
-        instruments: Float[np.ndarray, "rows G"] | None = None,
-        sparsity: float = 0.0,
+        self, name: str, weights: StockNetwork, fitting: Fitting, schedule: TrainingSchedule
     ) -> StockNetwork:
-        """Train the weights against the instruments; without any, against a constant."""
-        rows = fitting.train.rows
-        instruments = np.ones((rows.stop - rows.start, 1)) if instruments is None else instruments
-        matrix = pricing_matrix(fitting.train, instruments)
-        loss = PricingLoss(
-            fitting.market,
-            matrix,
-            self.l1_on(fitting.train),
-            self.reconstruction,
-            sparsity,
-            self.sampled_stocks,
-        )
         # Every step sees every training month, so one block stands for them all.
         blocks = np.zeros((1, 3), np.int32), row_blocks(fitting.validation)
-        schedule = self._pricing_schedule(fitting.train)
-        (weights,) = fitting.trainer.train(name, loss, (weights,), blocks, schedule)
-        return jax.device_put(weights)
+        return fitting.trainer.train(name, fitting.loss, (weights,), blocks, schedule)[0]
 
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted:
         seen, rows = train.through(validation), Rows.of(train)
@@ -163,15 +144,18 @@ class DiscountModel(NetworkModel, LatentFactorModel):
             rows, seen.table([macro(month.past) for month in seen]), whole_months(train)
         )
         weights, beta = self.build(trainer.rng, train.columns, len(macro.mean))
-        weights, info = self._train_weights(
-            weights, Fitting(train, validation, trainer, macro, market)
-        )
+        unconditional = pricing_matrix(train, np.ones((len(train.returns), 1)))
+        penalties = self.l1_on(train), self.reconstruction, 0.0
+        pricing = PricingLoss(market, unconditional, *penalties, self.sampled_stocks)
+        fitting = Fitting(train, validation, trainer, macro, pricing)
+        weights, info = self._train_weights(weights, fitting)
 
-        returns = np.array([portfolio_returns(weights, macro, month) for month in seen])
+        returns = fitting.portfolio_returns(weights, seen) * rows.scale
         whitening = _whitening(returns[: len(train)], train.moments.count)
         factors = returns @ whitening.T
         loss = BetaLoss(market, seen.table(factors), self.l1_on(train))
         blocks = row_blocks(train), row_blocks(validation)
+        beta = self.started_on(train, beta)
         (beta,) = trainer.train("beta network", loss, (beta,), blocks, self.schedule_on(train))
         arrays = named_arrays(Networks(weights, beta)) | {
             "columns": train.columns,

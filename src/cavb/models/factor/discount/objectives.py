@@ -61,9 +61,9 @@ def pricing_matrix(
     present = table != ABSENT
     rows = np.where(present, table - window.rows.start, 0)
     returns = np.where(present, window.panel.returns[window.rows][rows], 0)
-    returns = returns / np.sqrt(present.sum(axis=1, keepdims=True))
+    returns = (returns / np.sqrt(present.sum(axis=1, keepdims=True))).astype(np.float32)
     matrix = np.zeros((table.shape[1],) * 2)
-    for instrument in instruments.T:
+    for instrument in np.ascontiguousarray(instruments.T, np.float32):
         products = returns * instrument[rows]
         matrix += products.T @ products
     return (matrix / matrix.sum()).astype(np.float32)

@@ -35,6 +35,7 @@ SPLITS = {
         {"start": "2005-03", "train_months": 72, "val_months": 24, "test_months": 56},
     ),
 }
+_CACHES = "JAX_COMPILATION_CACHE_DIR", "XDG_CACHE_HOME"
 
 
 def arguments(description: str | None, parts: Sequence[str]) -> argparse.Namespace:
@@ -92,10 +93,12 @@ class Measured(NamedTuple):
         return json.loads(self.output.splitlines()[-1])
 
 
-def measure(label: str, *arguments: object, python: Path | str = sys.executable) -> Measured:
-    """Run Python with these arguments, and with an empty compilation cache."""
+def measure(
+    label: str, *arguments: object, python: Path | str = sys.executable, **variables: str
+) -> Measured:
+    """Run Python with these arguments and environment variables, and with empty caches."""
     with TemporaryDirectory() as cache, TemporaryFile("w+") as output:
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        environment = os.environ | dict.fromkeys(_CACHES, cache) | variables
         began, peak, ended = time.perf_counter(), [0], Event()
         child = psutil.Popen([python, *map(str, arguments)], stdout=output, env=environment)
         Thread(target=_watch, args=(child, peak, ended), daemon=True).start()

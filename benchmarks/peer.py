@@ -1,7 +1,8 @@
 """Time ml4t-models on ready arrays. It runs in the peer's own environment, and prints JSON.
 
 The clock covers only the peer's own calls: fitting, and the loadings and factors of the test
-months and of the 60 before them. Loading the arrays, and scoring, are free.
+months and of the 60 before them. Loading the arrays, and scoring, are free. Given a Parquet
+file in place of the arrays, it also covers script.py's reading and ranking with pandas.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import script
 from ml4t import models
 
 TRAIN, VALIDATION, TEST, PREMIUM = 240, 120, 12, 60
@@ -26,9 +28,20 @@ BEST = {
 class Arrays:
     """Characteristics (months, stocks, P), and returns (months, stocks) that are NaN if absent."""
 
-    def __init__(self, folder: Path) -> None:
-        self.characteristics = np.load(folder / "characteristics.npy", mmap_mode="r")
-        self.returns = np.load(folder / "returns.npy")
+    def __init__(self, source: Path) -> None:
+        self.seconds = 0.0
+        if source.is_dir():
+            self.characteristics = np.load(source / "characteristics.npy", mmap_mode="r")
+            self.returns = np.load(source / "returns.npy")
+            return
+        began = time.perf_counter()
+        rows, ranks = script.read(source)
+        places = rows["month"] - rows["month"].min(), rows.groupby("month").cumcount()
+        shape = [each.max() + 1 for each in places]
+        self.characteristics = np.zeros((*shape, ranks.shape[1]), np.float32)
+        self.returns = np.full(shape, np.nan, np.float32)
+        self.characteristics[places], self.returns[places] = ranks, rows["ret"]
+        self.seconds = time.perf_counter() - began
 
     def batch(self, start: int, stop: int) -> models.CrossSectionBatch:
         present = ~np.isnan(self.returns[start:stop])
@@ -72,7 +85,7 @@ def gan(name: str, k: int, settings: dict, batches: list) -> tuple[np.ndarray, n
 
 def study(arrays: Arrays, name: str, k: int, settings: dict, months: range) -> dict[str, float]:
     """`months` has the first test month of each window."""
-    seconds, sums, first_factor = 0.0, np.zeros(3), []
+    seconds, sums, first_factor = arrays.seconds, np.zeros(3), []
     for first in months:
         edge, last = first - VALIDATION, min(first + months.step, months.stop)
         spans = (edge - TRAIN, edge), (edge, first), (first - PREMIUM, last)
@@ -96,14 +109,14 @@ def study(arrays: Arrays, name: str, k: int, settings: dict, months: range) -> d
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", type=Path, help="A folder of arrays, or a Parquet file.")
     parser.add_argument("model", choices=BEST)
     parser.add_argument("k", type=int)
     parser.add_argument("--test-months", type=int, default=TEST)
     parser.add_argument("--months", type=int, help="Use only the first months.")
     parser.add_argument("--settings", type=json.loads, default={}, help="Changes, as JSON.")
     asked = parser.parse_args()
-    arrays, settings = Arrays(asked.folder), BEST[asked.model] | asked.settings
+    arrays, settings = Arrays(asked.source), BEST[asked.model] | asked.settings
     if asked.model != "ipca":
         import torch._dynamo  # noqa: F401  Its optimisers load this, which takes seconds.
     months = range(TRAIN + VALIDATION, asked.months or len(arrays.returns), asked.test_months)

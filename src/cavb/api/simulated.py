@@ -50,7 +50,8 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """Race a few models on a simulated panel, to see what a study gives.
+    """Race `cavb-alpha`, CAVB, boosted trees and IPCA on a simulated panel, to see
+    what a study gives.
 
     Parameters
     ----------
@@ -62,5 +63,12 @@ def demo(
         return run(
             french_portfolios(), out, jobs=jobs, models="ipca,cae,cavb", factors=3, test_months=120
         )
-    window = {"train_months": 180, "val_months": 60, "test_months": 90}
-    return run(simulate(), out, jobs=jobs, models="ipca,cae,cavb,cavb-1step,cavb-plus", **window)  # type: ignore[arg-type]
+    return run(
+        simulate(design="mispricing"),
+        out,
+        jobs=jobs,
+        models="cavb-alpha,cavb,gbm,ipca",
+        train_months=84,
+        val_months=36,
+        test_months=120,
+    )

@@ -176,12 +176,25 @@ def test_impossible_settings_are_refused(settings):
         CAVB(**settings)
 
 
-def test_a_large_sample_stops_sooner_and_explains_as_much(monkeypatch):
+@pytest.mark.parametrize("cooling", [0, 1])
+def test_a_large_sample_stops_sooner_and_explains_as_much(monkeypatch, cooling):
     train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
-    model = brief_model("cae", max_steps=5000, patience=24)
+    model = brief_model("cae", max_steps=5000, patience=24, cooling=0)
     patient = model.fit(train, validation, 0)
     monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
-    for_large_sample = model.fit(train, validation, 0)
+    for_large_sample = replace(model, cooling=cooling).fit(train, validation, 0)
     assert for_large_sample.stages[0].steps < patient.stages[0].steps
     losses = [min(fit.stages[0].validation_loss) for fit in (for_large_sample, patient)]
     assert losses[0] == pytest.approx(losses[1], rel=0.005)
+
+
+def test_cooling_adds_its_share_of_steps_and_ends_at_rest():
+    train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
+    once, twice = (
+        brief_model("cae", max_steps=5000, cooling=cooling).fit(train, validation, 0).stages[0]
+        for cooling in (1, 5)
+    )
+    assert once.ending == twice.ending == "stopped early"
+    assert twice.steps == 3 * once.steps
+    moves = np.abs(np.diff(twice.validation_loss))
+    assert moves[-1] < moves[len(moves) // 6 : len(moves) // 2].mean() / 3

@@ -50,8 +50,7 @@ def simulate(
 def demo(
     out: str | os.PathLike[str] | None = None, *, real: bool = False, jobs: int | None = None
 ) -> Study:
-    """Race `cavb-alpha`, CAVB, boosted trees and IPCA on a simulated panel, to see
-    what a study gives.
+    """Race `cavb-alpha`, CAVB, boosted trees and IPCA on a simulated panel, to see a study.
 
     Parameters
     ----------

@@ -40,13 +40,15 @@ class GAN(DiscountModel):
     ) -> tuple[StockNetwork, dict[str, Any]]:
         train, first = fitting.train, self._pricing_schedule()
         second = first
-        if self.cooling and is_large(train):
-            # So many stocks leave the weights no room to overfit, and they can learn faster.
+        if self.k > 1 and self.cooling and is_large(train):
+            # The weights then spend most of their steps learning to rebuild returns, which so many
+            # stocks let them do faster. A Sharpe ratio alone would lose by it.
             rows = self.schedule_on(train)
             first = replace(rows, batch_blocks=1, check_every=2 * first.check_every)
             first = first.hastened(1 / 2, least_gain=4e-3)
             second = replace(first, learning_rate=first.learning_rate / 4)
-        weights = self._price("unconditional", self.started_on(train, weights), fitting, first)
+            weights = self.started_on(train, weights)
+        weights = self._price("unconditional", weights, fitting, first)
         adversary = self._train_adversary(weights, fitting)
         scores = [evaluate(adversary, fitting.macro, month.past) for month in train]
         matrix = pricing_matrix(train, np.tanh(np.concatenate(scores, dtype=np.float32)))

@@ -127,16 +127,17 @@ def test_each_setting_changes_the_result(name, setting, value):
 
 
 def test_no_setting_is_left_untested():
-    elsewhere = {"k", "refit", "history", "spread", "keep_premium", "patience"}
+    elsewhere = {"k", "refit", "history", "spread", "keep_premium", "patience", "cooling"}
     assert {field.name for field in fields(CAVB)} == {*CHANGES, *RESHAPING, *elsewhere}
 
 
-def test_early_stopping_keeps_the_best_check_and_says_so():
+@pytest.mark.parametrize(("cooling", "between_checks"), [(0, 20), (1, 10)])
+def test_early_stopping_keeps_the_best_check_and_says_so(cooling, between_checks):
     steps = []
     for patience in (2, 5):
-        (stage,) = brief("cae", max_steps=5000, patience=patience)[0].stages
+        (stage,) = brief("cae", max_steps=5000, patience=patience, cooling=cooling)[0].stages
         assert stage.ending == "stopped early"
-        assert stage.best_step == 20 * (1 + np.argmin(stage.validation_loss))
+        assert stage.best_step == between_checks * (1 + np.argmin(stage.validation_loss))
         steps.append(stage.steps)
     assert steps[0] < steps[1] < 5000
 

@@ -42,6 +42,7 @@ function fitTables(cards) {
 function pinLabels(table, widths, room) {
   const lefts = widths.map((_, place) => widths.slice(0, place).reduce((a, b) => a + b, 0));
   const pinned = lefts.filter((left, place) => !place || left + widths[place] <= room);
+  table.style.setProperty("--pinned", `${pinned.at(-1) + widths[pinned.length - 1]}px`);
   for (const row of table.rows) {
     pinned.forEach((left, place) => {
       row.cells[place].classList.add("pinned");

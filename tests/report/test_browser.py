@@ -48,7 +48,6 @@ LONG = [f"a_characteristic_with_a_long_name_{n}" for n in range(12)]
 
 @pytest.fixture(scope="module")
 def study(run, tmp_path_factory):
-    """Its best fit of returns is not its best trader."""
     panel = small_simulation().panel
     own = panel.select("date", "id", forecast=pl.col("value") / 100)
     folder = tmp_path_factory.mktemp("study")
@@ -104,15 +103,15 @@ def test_the_page_opens_on_the_summarys_portfolio_and_sets_any_beside_any(visit,
 
 
 def test_the_address_holds_the_choice(visit, study):
-    page = visit(study[1], "?model=ipca&k=1#learned")
+    page = visit(study[1], "?model=ipca&k=1#guide")
     first, second = ("ipca", "1", "ipca at K=1"), ("ipca", "3", "ipca at K=3")
     third = "mine", "3", "mine"
     assert state(page) == first
-    assert 0 < page.locator("#learned").bounding_box()["y"] < 120
+    assert 0 < page.locator("#guide").bounding_box()["y"] < 120
     page.select_option("#k", "3")
     page.select_option("#model", "mine")
-    page.click("nav >> text=Data")
-    assert state(page) == third and page.url.endswith("?model=mine&k=3#data")
+    page.click("nav >> text=Settings")
+    assert state(page) == third and page.url.endswith("?model=mine&k=3#settings")
     for move, expected in (
         *((page.go_back, each) for each in (third, second, first)),
         (page.go_forward, second),
@@ -221,6 +220,7 @@ def test_on_a_phone_a_swipe_scrolls_and_rows_keep_their_names(phone, visit, fram
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_on_a_phone_no_label_of_a_report_meets_another(phone, visit, managed):
     page = visit(managed / "report.html")
     page.evaluate("document.querySelectorAll('.plot').forEach(draw)")

@@ -58,3 +58,31 @@ def test_fits_of_unequal_lengths_stay_in_step_and_a_failure_spares_the_others(mo
     first, second, failed = batching.side_by_side(fits, 4)
     assert (first, second, str(failed)) == (15, 15, "planted")
     assert sizes == [3, 2, 1, 2, 1]
+
+
+@pytest.mark.parametrize(("room", "widths"), [(2, [8, 4, 2]), (1, [8, 4, 2, 1]), (0, [8, 4, 2, 1])])
+def test_a_batch_that_runs_out_of_memory_is_halved_until_it_fits(room, widths, monkeypatch):
+    tried, mapped = [], batching._mapped
+
+    def cramped(*arguments):
+        def call(values):
+            tried.append(len(values))
+            if len(values) > room:
+                raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+            return mapped(*arguments)(values)
+
+        return call
+
+    def fit(value):
+        batching.begin_stage()
+        for _ in range(2):
+            value = batching.call(jnp.multiply, 3, value, trains=True)
+        return value
+
+    monkeypatch.setattr(batching, "_mapped", cramped)
+    found = batching.side_by_side([partial(attempt, fit, value) for value in range(5)], 8)
+    assert list(dict.fromkeys(tried)) == widths and tried == sorted(tried, reverse=True)
+    if room:
+        assert found == [0, 9, 18, 27, 36]
+    else:
+        assert all("out of memory on its device. Use fewer --jobs" in str(each) for each in found)

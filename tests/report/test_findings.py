@@ -164,7 +164,9 @@ def test_every_model_is_described_in_words_that_the_guide_explains():
 
 def test_the_terminal_fits_one_screen_and_loses_no_failure(study, crowded, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    for each in (study, crowded):
+    on_gpu = replace(study, manifest=study.manifest | {"devices": ["NVIDIA H100 80GB HBM3"]})
+    assert "GPU NVIDIA H100" in one_screen(on_gpu) and "Networks" not in one_screen(study)
+    for each in (study, on_gpu, crowded):
         lines = one_screen(each).splitlines()
         assert lines[0].startswith(EXPLAINS) and len(lines) <= 30 and max(map(len, lines)) <= 100
     text = " ".join(" ".join(lines).split())

@@ -7,7 +7,9 @@ import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import jax
 import numpy as np
 import psutil
 import pytest
@@ -23,8 +25,9 @@ from support import (
 
 import cavb
 from cavb.errors import CavbError, FitError, SettingsError
-from cavb.execution import Compute, local
-from cavb.execution.inside import Device, attempt
+from cavb.execution import Compute, devices, local
+from cavb.execution.devices import Device
+from cavb.execution.inside import attempt
 from cavb.models.factor.ipca import IPCA
 
 FRAME = small_simulation().panel
@@ -153,16 +156,76 @@ def test_a_finished_task_is_delivered_before_anothers_refusal(tmp_path):
     assert sorted(found) == [1, 2]
 
 
-def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, monkeypatch):
+@pytest.fixture
+def card(monkeypatch):
+    """A stand-in for a GPU, with room for one process."""
+
     def pretend(workers):
-        workers.device = Device("pretended", 3 * 2**30)
+        workers.device = Device("Stand-in", 3 * 2**30)
 
     monkeypatch.setattr(local.Processes, "look_for_device", pretend)
+
+
+def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, card, monkeypatch):
+    sent, submit = set(), local.Processes._submit
+
+    def note(workers, task):
+        model = type(task.keywords.get("model")).__name__
+        sent.add((task.func.__name__, model, workers.jobs))
+        return submit(workers, task)
+
+    monkeypatch.setattr(local.Processes, "_submit", note)
     batched = run(jobs=2)
+    assert {(task, model) for task, model, jobs in sent if jobs == 1} == {("fit_task", "CAE")}
+    assert {task for task, _, jobs in sent if jobs == 2} >= {"fit_task", "score_task"}
+    assert (alone.manifest["devices"], batched.manifest["devices"]) == (["CPU"], ["Stand-in"])
+    assert "on the GPU Stand-in; GPU runs are not exactly repeatable." in str(batched)
     assert batched.fits["steps"].equals(alone.fits["steps"])
     # Fits that shared a call end together.
     assert batched.fits.filter(model="cae")["seconds"].min() > 0.2
     np.testing.assert_allclose(batched.forecasts["fitted"], alone.forecasts["fitted"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_only_the_cards_few_processes_may_see_it(card, tmp_path, monkeypatch):
+    def platforms(panel):
+        return os.environ.get("JAX_PLATFORMS")
+
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    with Compute(2).start(small_panel(), tmp_path, 9, light=False) as workers:
+        assert list(workers.map([(0, platforms)])) == [(0, "cpu")]
+        assert list(workers.on_card.map([(0, platforms)])) == [(0, None)]
+    assert not [
+        each for each in psutil.Process().children() if "LokyProcess" in str(each.cmdline())
+    ]
+
+
+@pytest.mark.slow
+def test_a_study_and_a_saved_model_name_the_devices_that_trained_them(card, tmp_path, monkeypatch):
+    one = {"models": "cae", "test_months": 20, "jobs": 1}
+    run(tmp_path / "study", **one, seeds=1)
+    monkeypatch.undo()
+    assert run(tmp_path / "study", **one, seeds=2).manifest["devices"] == ["CPU", "Stand-in"]
+    assert "on the CPU and the GPU Stand-in" in (tmp_path / "study" / "report.html").read_text()
+    cavb.fit(FRAME, tmp_path / "model", model="cae", factors=2, seeds=1, options=BRIEF, jobs=1)
+    assert "Networks trained on the CPU." in str(cavb.load_model(tmp_path / "model"))
+
+
+@pytest.mark.parametrize(
+    ("plugin", "platforms", "falls_back"),
+    [(True, "", True), (True, "cpu", False), (False, "", False)],
+)
+def test_a_cuda_plugin_that_finds_no_gpu_is_reported(
+    plugin, platforms, falls_back, monkeypatch, caplog
+):
+    monkeypatch.setattr(devices, "find_spec", lambda name: plugin and name == "jax_cuda12_plugin")
+    monkeypatch.setattr(jax, "devices", lambda: [SimpleNamespace(platform="cpu")])
+    monkeypatch.setenv("JAX_PLATFORMS", platforms)
+    with local.threads(1, small_panel()) as workers:
+        workers.look_for_device()
+    assert not workers.device.is_gpu
+    assert ("could use no GPU" in caplog.text) == falls_back
+    assert ("could use no GPU" in devices.trained_on([workers.device.name])) == falls_back
 
 
 def test_a_card_limits_the_workers_and_refuses_a_panel_that_cannot_fit():

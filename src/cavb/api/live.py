@@ -14,6 +14,7 @@ from cavb.data.companions.factors import with_observed_factors
 from cavb.datasets.simulate import Simulation
 from cavb.errors import require
 from cavb.execution import Compute
+from cavb.execution.devices import trained_on
 from cavb.live.blend import BlendModel
 from cavb.live.blend_fitting import ONE_AT_A_TIME
 from cavb.live.fitting import fit_live
@@ -53,6 +54,7 @@ class Model(LiveModel):
             "and every month since.",
             *(["Its portfolios hold no microcaps."] if record.microcap_share else []),
             *([f"Its portfolios: {listed([*record.portfolio])}."] if record.portfolio else []),
+            *([trained_on(record.devices)] if record.devices else []),
             *self.age_notes,
             *record.notes,
         ]

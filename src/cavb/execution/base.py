@@ -1,5 +1,7 @@
 """What all workers do alike: take a few tasks at a time, and try again those that were lost."""
 
+import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -8,7 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from cavb.errors import FitError
-from cavb.execution.inside import Device, find_device
+from cavb.execution.devices import FALLBACK, NO_GPU, Device, find_device
 from cavb.panel import Panel
 
 Task = Callable[[Panel], Any]
@@ -23,10 +25,11 @@ class Unfinished(Enum):
 
 
 class Workers(ABC):
-    """`device` is the GPU that they compute on, if there is one."""
+    """`device` is what networks train on. If only some workers use it, those are `on_card`."""
 
     jobs: int
-    device: Device | None = None
+    device = Device()
+    on_card: "Workers | None" = None
 
     def map(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Any]]:
         """Each task's label and its result, or its `FitError`, in the order that they finish.
@@ -46,7 +49,13 @@ class Workers(ABC):
                 f"JAX cannot start, because {found}.\n"
                 "Check its installation, or set JAX_PLATFORMS=cpu to do without a GPU."
             )
+        if found.name == FALLBACK:
+            logging.getLogger("cavb").warning(NO_GPU)
         self.device = found
+
+    def obstacle(self, model: object) -> str | None:
+        """Why they cannot be given this model of a user's, if they cannot."""
+        return None
 
     def _attempt(
         self, tasks: Iterator[tuple[Label, Task]], lost: list[tuple[Label, Task]], alone: bool
@@ -59,7 +68,7 @@ class Workers(ABC):
                 running[self._submit(task)] = label, task
             if not running:
                 return
-            for future in _next_done(running):
+            for future in _next_done(running, self._while_waiting):
                 (label, task), result = running.pop(future), self._collect(future)
                 if result is Unfinished.NOT_STARTED:
                     running[self._submit(task)] = label, task
@@ -72,6 +81,9 @@ class Workers(ABC):
         """How many tasks may be running or queued."""
         return 2 * self.jobs
 
+    def _while_waiting(self, seconds: float) -> None:  # noqa: B027
+        """Called a few times a second, with the time since a task last ended."""
+
     @abstractmethod
     def _submit(self, task: Task) -> Future: ...
 
@@ -80,9 +92,10 @@ class Workers(ABC):
         return future.result()
 
 
-def _next_done(futures: Collection[Future]) -> list[Future]:
+def _next_done(futures: Collection[Future], meanwhile: Callable[[float], None]) -> list[Future]:
     """Results come first, so that one task's error cannot cost another its finished work."""
-    done: set[Future] = set()
-    while not done:  # Once Polars is loaded, Ctrl-C does not end a wait that has no time limit.
-        done = wait(futures, timeout=0.2, return_when=FIRST_COMPLETED).done
+    began = time.monotonic()
+    # Once Polars is loaded, Ctrl-C does not end a wait that has no time limit.
+    while not (done := wait(futures, timeout=0.2, return_when=FIRST_COMPLETED).done):
+        meanwhile(time.monotonic() - began)
     return sorted(done, key=lambda future: future.cancelled() or future.exception() is not None)

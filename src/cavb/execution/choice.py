@@ -58,7 +58,7 @@ class Compute:
         if self.scheduler is not None:
             from cavb.execution.cluster import cluster
 
-            return cluster(self.scheduler, self.jobs, panel, scratch)
+            return cluster(self.scheduler, self.jobs, panel, scratch, compiled)
         jobs = min(self.jobs or cpu_count(), tasks)
         if light:
             return threads(jobs, panel)

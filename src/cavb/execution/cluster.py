@@ -5,11 +5,8 @@ Dask drop the copies that it thinks idle, and lose the last one with its worker.
 """
 
 import logging
-import os
-import pickle
 import re
-import shutil
-import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
@@ -19,42 +16,57 @@ from typing import Any
 from uuid import uuid4
 
 from distributed import Client, KilledWorker, Security
-from threadpoolctl import threadpool_limits
 
 from cavb.errors import CavbError, FitError, require
+from cavb.execution import remote
 from cavb.execution.base import DIED, Task, Unfinished, Workers
-from cavb.execution.inside import FIXED, attempt, environment
-from cavb.fingerprint import package_digest, versions
+from cavb.execution.inside import attempt, in_brief
+from cavb.execution.wire import pack_task, sending_users_code, unpack_result
 from cavb.panel import Panel
-from cavb.panel.mapped import read_mapped, write_mapped
+from cavb.panel.mapped import write_mapped
 
 CONNECT_SECONDS = 10
 _PIECE_BYTES = 2**26
-
-# On a worker: the panel of each study that it serves.
-_panels: dict[str, Panel] = {}
+# When no task ends for this long, the scheduler is asked whether any worker is still at work.
+QUIET_SECONDS = 10
+PAUSED = (
+    "Every Dask worker is paused, as Dask pauses one that nears its memory limit.\n"
+    "Restart them with a higher --memory-limit, or 0 for none. The study will then go on."
+)
 
 
 class Cluster(Workers):
     def __init__(self, client: Client, jobs: int | None, mapped: Path) -> None:
         self.client, self.limit, self.mapped = client, jobs, mapped
         self.executor, self.study = client.get_executor(pure=False), f"cavb-{uuid4().hex}"
+        self.classes: dict[Future, list[type]] = {}
+        self.checked, self.paused = 0.0, False
 
     def supply(self) -> None:
         """Send the panel to each worker that lacks it. One that dies meanwhile is passed over."""
-        lacking = self._call(list(self._threads()), _admit, _build())
+        lacking = self._call(list(self._threads()), remote.admit, remote.installed())
         for path in sorted(self.mapped.iterdir()):
             with path.open("rb") as file:
                 for piece in iter(partial(file.read, _PIECE_BYTES), b""):
                     if not lacking:
                         return
-                    lacking = self._call(lacking, _receive, path.name, piece)
-        self._call(lacking, _open)
+                    lacking = self._call(lacking, remote.receive, path.name, piece)
+        self._call(lacking, remote.open_panel)
+
+    def obstacle(self, model: object) -> str | None:
+        try:
+            packed, _ = pack_task(model)
+        except Exception as error:
+            return f"it cannot be sent: {in_brief(error)}"
+        with self._connected():
+            troubles = self.client.run(remote.loading_trouble, packed, on_error="ignore")
+        found = (f"the worker {at} cannot load it: {why}" for at, why in troubles.items() if why)
+        return next(found, None)
 
     def release(self) -> None:
         with suppress(Exception):  # A lost scheduler has been reported already.
             self.executor.shutdown(wait=False)
-            self._call(list(self._threads()), _forget)
+            self._call(list(self._threads()), remote.forget)
 
     def _call(self, workers: list[str], function: Callable[..., Any], *arguments: Any) -> list[str]:
         """Those of the workers that answer True. An answer in words is a refusal."""
@@ -62,7 +74,7 @@ class Cluster(Workers):
             return []
         with self._connected():
             answers = self.client.run(
-                _answer, function, self.study, *arguments, workers=workers, on_error="return"
+                remote.answer, function, self.study, *arguments, workers=workers, on_error="return"
             )
         for worker, answer in answers.items():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):
@@ -78,12 +90,25 @@ class Cluster(Workers):
     def _capacity(self) -> int:
         return self.limit or 2 * max(sum(self._threads().values()), 1)
 
-    def _submit(self, task: Task) -> Future:
-        # As bytes, so that nothing imports JAX before `_admit` has set its environment.
+    def _while_waiting(self, seconds: float) -> None:
+        if min(seconds, time.monotonic() - self.checked) < QUIET_SECONDS:
+            return
         with self._connected():
-            return self.executor.submit(_run, self.study, pickle.dumps(task))
+            paused = self.client.run_on_scheduler(remote.all_paused)
+        if paused and not self.paused:
+            logging.getLogger("cavb").warning(PAUSED)
+        self.checked, self.paused = time.monotonic(), paused
+
+    def _submit(self, task: Task) -> Future:
+        # As bytes, so that nothing imports JAX before `remote.admit` has set its environment.
+        packed, classes = pack_task(task)
+        with self._connected():
+            future = self.executor.submit(remote.run_task, self.study, packed)
+        self.classes[future] = classes
+        return future
 
     def _collect(self, future: Future) -> Any:
+        classes = self.classes.pop(future)
         try:
             with self._connected():
                 result = future.result()
@@ -91,7 +116,7 @@ class Cluster(Workers):
             return FitError(DIED)
         if result is Unfinished.NOT_STARTED:
             self.supply()
-        return result
+        return attempt(unpack_result, result, classes) if isinstance(result, bytes) else result
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -107,7 +132,9 @@ class Cluster(Workers):
 
 
 @contextmanager
-def cluster(address: str, jobs: int | None, panel: Panel, scratch: Path) -> Iterator[Workers]:
+def cluster(
+    address: str, jobs: int | None, panel: Panel, scratch: Path, compiled: bool
+) -> Iterator[Workers]:
     with _hushed(), _connect(address) as client:
         workers = Cluster(client, jobs, scratch)
         try:
@@ -115,8 +142,12 @@ def cluster(address: str, jobs: int | None, panel: Panel, scratch: Path) -> Iter
             if not client.nthreads():
                 logging.getLogger("cavb").warning(f"Waiting for `dask worker {address}` to join.")
             workers.supply()
-            workers.look_for_device()
-            yield workers
+            if compiled:
+                workers.look_for_device()
+            else:  # This too waits for a worker, on which a user's model can then be checked.
+                list(workers.map([(None, len)]))
+            with sending_users_code():
+                yield workers
         finally:
             workers.release()
 
@@ -150,57 +181,3 @@ def _hushed() -> Iterator[None]:
     finally:
         for logger, level in levels.items():
             logger.setLevel(level)
-
-
-def _build() -> dict[str, str]:
-    return versions() | {"cavb's code": package_digest()[:12]}
-
-
-def _answer(function: Callable[..., Any], *arguments: Any, dask_worker: Any) -> Any:
-    """The caller takes an `OSError` for a worker's death, so its disk's troubles go in words."""
-    try:
-        return function(*arguments, dask_worker)
-    except OSError as error:
-        return f"cannot store the panel: {error}\nGive it a --local-directory with more room."
-
-
-def _admit(study: str, build: dict[str, str], dask_worker: Any) -> bool | str:
-    """Whether this worker lacks the panel, or why it could not give the results of a local one."""
-    if study in _panels:
-        return False
-    for name, own in _build().items():
-        if own != build.get(name):
-            return (
-                f"has version {own} of {name}, and this machine has {build.get(name)}.\n"
-                "Install the same on both, and restart the worker."
-            )
-    if "jax" in sys.modules and not FIXED.items() <= os.environ.items():
-        return "has used JAX with other settings.\nRestart it, and leave it to cavb."
-    os.environ.update(environment())
-    threadpool_limits(1)
-    _forget(study, dask_worker)
-    return True
-
-
-def _receive(study: str, name: str, piece: bytes, dask_worker: Any) -> bool:
-    folder = Path(dask_worker.local_directory, study)
-    folder.mkdir(exist_ok=True)
-    with (folder / name).open("ab") as file:
-        file.write(piece)
-    return True
-
-
-def _open(study: str, dask_worker: Any) -> None:
-    _panels[study] = read_mapped(Path(dask_worker.local_directory, study))
-    logging.getLogger("distributed.worker").info(f"Received the panel of {study}")
-
-
-def _forget(study: str, dask_worker: Any) -> None:
-    _panels.pop(study, None)
-    shutil.rmtree(Path(dask_worker.local_directory, study), ignore_errors=True)
-
-
-def _run(study: str, task: bytes) -> Any:
-    if (panel := _panels.get(study)) is None:
-        return Unfinished.NOT_STARTED
-    return attempt(pickle.loads(task), panel)

@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from cavb.errors import CavbError, FitError
-from cavb.panel import Panel
 
 # A second thread barely speeds up a fit, and the number of threads changes its last bits. These
 # must be set before NumPy and JAX load, which is why even a single job runs in a worker.
@@ -23,11 +22,6 @@ FIXED = {
     "JAX_DEFAULT_MATMUL_PRECISION": "float32",
 }
 _CACHE_FOLDER = "cavb-compiled"
-
-
-class Device(NamedTuple):
-    name: str
-    memory: int
 
 
 def environment() -> dict[str, str]:
@@ -78,14 +72,14 @@ def attempt(task: Callable[..., Any], *arguments: Any) -> Any:
     except MemoryError:
         return FitError("it ran out of memory. Use fewer --jobs, --characteristics or --factors")
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:200]
-        return FitError(f"it met an unexpected {type(error).__name__} ({reason})")
+        if "RESOURCE_EXHAUSTED" in str(error):  # XLA has no class of its own for this.
+            return FitError(
+                "it ran out of memory on its device. Use fewer --jobs, or set JAX_PLATFORMS=cpu "
+                "to do without a GPU"
+            )
+        return FitError(f"it met an unexpected {in_brief(error)}")
 
 
-def find_device(panel: Panel) -> Device | None:
-    import jax
-
-    device = jax.devices()[0]
-    if device.platform != "gpu":
-        return None
-    return Device(device.device_kind, device.memory_stats()["bytes_limit"])
+def in_brief(error: Exception) -> str:
+    reason = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__} ({reason})"

@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from cavb.errors import CavbError, require
 from cavb.execution.base import Task, Unfinished, Workers
-from cavb.execution.inside import Device, attempt, environment
+from cavb.execution.devices import Device
+from cavb.execution.inside import attempt, environment
 from cavb.garbage import collect_seldom
 from cavb.panel import Panel
 from cavb.panel.mapped import read_mapped, sharing, write_mapped
@@ -47,20 +48,29 @@ class Processes(Workers):
 
     def __init__(self, jobs: int, modules: Sequence[str]) -> None:
         """Each begins by importing the `modules`, while the caller gets the panel ready."""
-        self.modules, self.restarts = modules, 0
-        self.start(jobs)
+        self.jobs, self.modules, self.restarts = jobs, modules, 0
+        self.start()
 
-    def start(self, jobs: int) -> None:
-        self.jobs = jobs
+    def start(self) -> None:
         # Loky would take the mapped panel for a leak, and restart a worker after every fit.
         settings = environment() | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+        if self.on_card:
+            settings["JAX_PLATFORMS"] = "cpu"
         self.pool = ProcessPoolExecutor(
-            jobs, initializer=_serve, initargs=(os.getpid(), self.modules), env=settings
+            self.jobs, initializer=_serve, initargs=(os.getpid(), self.modules), env=settings
         )
         self.pool.submit(int)  # Only a task starts them.
 
     def stop(self) -> None:
         self.pool.shutdown(kill_workers=True)
+
+    def share_card(self, most: int) -> "Processes":
+        """Start a few other processes for the GPU, and keep these off it from now on."""
+        self.stop()
+        self.on_card = few = Processes(min(most, self.jobs), self.modules)
+        few.mapped = self.mapped
+        self.start()
+        return few
 
     def _submit(self, task: Task) -> Future:
         try:
@@ -74,7 +84,7 @@ class Processes(Workers):
             logging.getLogger("cavb").warning("A worker died. Its task will be tried again.")
             self.restarts += 1
             self.stop()
-            self.start(self.jobs)
+            self.start()
             return self._submit(task)
 
     def _collect(self, future: Future) -> Any:
@@ -102,9 +112,8 @@ def processes(workers: Processes, panel: Panel, scratch: Path, compiled: bool) -
             shared.enter_context(sharing(panel, scratch))
             if compiled:
                 workers.look_for_device()
-            if workers.device and (most := jobs_on(workers.device, panel)) < workers.jobs:
-                workers.stop()
-                workers.start(most)
+            if workers.device.is_gpu:
+                shared.callback(workers.share_card(jobs_on(workers.device, panel)).stop)
             yield workers
         finally:
             workers.stop()

@@ -39,7 +39,7 @@ from cavb.study.schedule import Split
 from cavb.study.stages.allocate import PolicySelection
 from cavb.study.stages.combine import Refits
 from cavb.study.stages.fit import walk_forward
-from cavb.study.window_fit import Outcome, WindowFit
+from cavb.study.window_fit import Outcome, WindowFit, devices_of
 
 # The settings that need not hold for the next file. An encoding that did not would garble it.
 _OF_ONE_FILE: dict[str, Any] = {"start": None, "end": None, "encoding": "utf-8"} | dict.fromkeys(
@@ -115,6 +115,7 @@ def fit_live(
         notes=(*loaded.notes, *notes),
         microcap_share=plan.study.screened_share,
         portfolio=trading.portfolio,
+        devices=tuple(devices_of(made.fits)),
         **{name: getattr(trading, name) for name in TRADING},
     )
     baseline, risk_state = (

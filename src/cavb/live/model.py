@@ -31,7 +31,7 @@ class Record:
     names the columns of the macro and portfolio tables, and `rules` has the tuned portfolio rules.
     `coverage` is each characteristic's in the last month, and `columns` lists the optional ones.
     With a `microcap_share`, the smallest stocks that make up that share of the cap are not held.
-    That and the fields after it are the `StudySettings` of the same names.
+    That and the fields up to `portfolio` are the `StudySettings` of the same names.
     """
 
     name: str
@@ -56,6 +56,8 @@ class Record:
     borrow_fee: float = 0.0
     rebalance_months: int = 1
     portfolio: dict[str, PortfolioSettings] = field(default_factory=dict)
+    # Where its networks were trained. Older models do not say.
+    devices: tuple[str, ...] = ()
 
     @property
     def default_rule(self) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cavb.errors import FolderError
 from cavb.storage.migrations import migrated_study
@@ -49,6 +49,8 @@ class Manifest(TypedDict):
     data: dict[str, Any]
     test_months: str
     windows: list[dict[str, str | None]]
+    # Where its networks were trained: "CPU", or the name of a GPU. Older studies do not say.
+    devices: NotRequired[list[str]]
 
 
 def sealed(manifest: dict[str, Any]) -> dict[str, Any]:

@@ -2,31 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cavb.errors import FitError
-from cavb.evaluation.predictions import Predictions
 from cavb.evaluation.sample import Sample
+from cavb.execution import Compute, Task
 from cavb.months import month_label
 from cavb.panel import Window
 from cavb.storage.tables import NO_K, Key
 from cavb.study.blends.entries import BlendEntry, blend_entries
-from cavb.study.blends.walk import (
-    Validated,
-    blended,
-    first_recorded,
-    member_failure,
-    validation_task,
-)
-from cavb.study.diagnostics.learners import LearnerLog
+from cavb.study.blends.walk import Validated, first_recorded, member_failure, validation_task
+from cavb.study.entrant_tasks import blend_task, table_task
 from cavb.study.outside import OwnForecasts
-from cavb.study.outside_rules import Replay, with_rules
+from cavb.study.outside_rules import Replay
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 from cavb.study.stages.fit import WalkForward
 from cavb.study.stages.score import Scored, Scorer
 from cavb.study.window_fit import WindowFit
+
+# With fewer stock-months to score than this, over all the entries, threads do the work.
+WORTH_PROCESSES = 2_000_000
 
 
 @dataclass
@@ -79,38 +79,56 @@ class Entrants:
         return {key: found for key, ((found,),) in race.apply(validation_task, first).items()}
 
     def score(
-        self, models: Mapping[Key, Scored], validated: Validated, fits: list[WindowFit]
+        self,
+        models: Mapping[Key, Scored],
+        validated: Validated,
+        fits: list[WindowFit],
+        compute: Compute,
+        scratch: Path,
     ) -> Entered:
         """`models` has the scores of those that did not fail."""
         entered, members = Entered(), dict(self.tables)
-        for own in self.own:
-            key = own.name, NO_K
-            self._enter(entered, key, own.predictions, members[key], self.plan.forecast_rules)
         for key, earlier in validated.items():
             if key in models and not isinstance(earlier, FitError):
                 tested = dict(models[key].parts)["forecasts.parquet"]["forecast"]
                 members[key] = Replay.of(self.span, np.concatenate([earlier, tested]))
+        shared: dict[str, Any] = {"splits": self.splits, "settings": self.plan.study}
+        tasks: dict[Key, Task] = {}
+        for own in self.own:
+            key, rules = (own.name, NO_K), self.plan.forecast_rules
+            tasks[key] = partial(
+                table_task, found=own.predictions, replay=members[key], rules=rules, **shared
+            )
         for blend in self.blends:
-            lacking = [s for s in blend.sources if s.kind != "column" and s.key not in members]
-            if lacking:
-                key = lacking[0].key
+            keys = [each.key for each in blend.sources if each.kind != "column"]
+            if lacking := [key for key in keys if key not in members]:
+                key = lacking[0]
                 entered.failed[blend.key] = member_failure(key, fits, validated.get(key))
-                entered.scores[blend.key] = Scorer(self.sample, self.plan.study).score(None)
             else:
-                first, log = self.first_recorded(blend), LearnerLog()
-                found, replay = blended(blend, members, first, self.sample, log)
-                found = self._enter(entered, blend.key, found, replay, blend.rules)
-                entered.scores[blend.key].parts.extend(log.parts(self.sample, found))
+                needed, first = {key: members[key] for key in keys}, self.first_recorded(blend)
+                tasks[blend.key] = partial(
+                    blend_task, blend=blend, members=needed, first=first, **shared
+                )
+        found = self._run(tasks, compute, scratch)
+        for key in [*self.tables, *(blend.key for blend in self.blends)]:
+            if key in entered.failed:
+                entered.scores[key] = Scorer(self.sample, self.plan.study).score(None)
+            elif isinstance(found[key], FitError):
+                raise FitError(
+                    f"{key[0]} could not be scored, because {found[key]}.\n"
+                    "The finished fits are kept: run the study again, or without it."
+                )
+            else:
+                entered.scores[key], failure = found[key]
+                if failure:
+                    entered.failed_rules[key] = failure
         return entered
 
-    def _enter(
-        self, entered: Entered, key: Key, found: Predictions, replay: Replay, rules: bool
-    ) -> Predictions:
-        """Scores it, and gives its predictions with the weights of any trading rules."""
-        if rules:
-            try:
-                found = with_rules(found, replay, self.sample, self.splits, self.plan.study)
-            except FitError as error:  # Its deciles are still scored.
-                entered.failed_rules[key] = str(error)
-        entered.scores[key] = Scorer(self.sample, self.plan.study).score(found, replay.scaled)
-        return found
+    def _run(self, tasks: dict[Key, Task], compute: Compute, scratch: Path) -> dict[Key, Any]:
+        if not tasks:
+            return {}
+        alone = len(tasks) == 1 or compute.jobs == 1
+        light = alone or len(tasks) * len(self.sample.realized) < WORTH_PROCESSES
+        panel = self.sample.panel
+        with compute.start(panel, scratch, len(tasks), light, compiled=False) as workers:
+            return dict(workers.map(tasks.items()))

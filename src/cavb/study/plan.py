@@ -45,7 +45,7 @@ class Plan:
     def by_place(self) -> list["Plan"]:
         """Groups of models that share their workers and their panel.
 
-        The package's models can run anywhere, and a user's stay in this process.
+        The package's models can run anywhere, and a user's only in this process or on a cluster.
         """
         groups: dict[tuple[bool, bool], dict[tuple[str, int], ModelSpec]] = {}
         for key, spec in self.specs.items():
@@ -68,7 +68,7 @@ class Plan:
 
     @property
     def is_ours(self) -> bool:
-        """Whether all its models are the package's, which can be stored and sent to a worker."""
+        """Whether all its models are the package's, which can be stored."""
         return all(each.model.storable for each in self.specs.values())
 
     @property

@@ -39,7 +39,7 @@ from cavb.study.schedule import Split, rolling_splits, study_window
 from cavb.study.stages.fit import count_fits, walk_forward
 from cavb.study.stages.score import Scored, Scorer, keyed
 from cavb.study.tasks import score_task
-from cavb.study.window_fit import Outcome, WindowFit
+from cavb.study.window_fit import Outcome, WindowFit, devices_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +129,13 @@ class RollingStudy:
             scores = {key: scored for key, (scored, _) in found.items()}
             learned = {key: parts for key, (_, parts) in found.items()}
             failed = {key: learned.pop(key) for key in scores if isinstance(learned[key], FitError)}
+            entered = self.entrants.score(scores, validated, fits, compute, scratch)
             with threadpool_limits(1):
-                entered = self.entrants.score(scores, validated, fits)
                 tables = self._tables(self._contestants(scores, entered), fits, learned)
             tables["fits.csv"] = pl.concat([tables["fits.csv"], _failed_blends(entered)])
             failures = {"failed_diagnostics": failed, "failed_rules": entered.failed_rules}
             manifest = self.manifest | {name: _rows(each) for name, each in failures.items()}
-            write_results(folder, manifest, tables)
+            write_results(folder, manifest | {"devices": devices_of(fits)}, tables)
             yield
 
     def _contestants(self, scores: dict[Key, Scored], entered: Entered) -> dict[Key, Scored]:

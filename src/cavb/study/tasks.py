@@ -8,6 +8,7 @@ import numpy as np
 from cavb.errors import FitError
 from cavb.evaluation.r2 import r2
 from cavb.evaluation.sample import Sample
+from cavb.execution.devices import CPU, UNRECORDED
 from cavb.execution.inside import attempt
 from cavb.models import Fitted, Model
 from cavb.panel import Panel
@@ -25,10 +26,14 @@ _compiled: set[Model] = set()
 
 
 def fit_task(
-    panel: Panel, model: Model, fits: Sequence[tuple[Split, int, Fitted | None]], batched: int
+    panel: Panel,
+    model: Model,
+    fits: Sequence[tuple[Split, int, Fitted | None]],
+    batched: int,
+    device: str = CPU,
 ) -> list[Fitted | FitError]:
     """For each window and seed, with its fit without the refit if that has been made already."""
-    attempts = [partial(attempt, _fit, panel, model, *each) for each in fits]
+    attempts = [partial(attempt, _fit, panel, model, device, *each) for each in fits]
     if model.compiled:
         _make_room_for(model)
     if batched == 1 or not model.compiled:
@@ -47,9 +52,19 @@ def _make_room_for(model: Model) -> None:
     _compiled.add(model)
 
 
-def _fit(panel: Panel, model: Model, split: Split, seed: int, first: Fitted | None) -> Fitted:
+def _fit(
+    panel: Panel, model: Model, device: str, split: Split, seed: int, first: Fitted | None
+) -> Fitted:
     train, validation, _ = split.windows(panel)
-    return model.fit(train, validation, seed, first)
+    fitted = model.fit(train, validation, seed, first)
+    if model.compiled:
+        fitted.info["devices"] = sorted({device, *(recorded_devices(first) if first else ())})
+    return fitted
+
+
+def recorded_devices(fitted: Fitted) -> tuple[str, ...]:
+    """Where it was trained, if it has a network. A refit may follow a fit from elsewhere."""
+    return tuple(fitted.info.get("devices", [UNRECORDED])) if fitted.model.compiled else ()
 
 
 def validate_task(

@@ -13,7 +13,8 @@ from cavb.study.stages.allocate import PolicySelection
 class Outcome:
     """What became of one seed. A failed fit has a `failure` and no stages.
 
-    `trials` are the settings that the fit tried by itself.
+    `trials` are the settings that the fit tried by itself. `devices` are those that trained a
+    network, in this run or in the one that stored it.
     """
 
     stages: tuple[TrainingStage, ...] = ()
@@ -21,6 +22,7 @@ class Outcome:
     reused: bool = False
     failure: str | None = None
     trials: tuple[dict[str, Any], ...] = ()
+    devices: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -58,3 +60,8 @@ class WindowFit:
         ]
         own = [self.outcomes[seed].trials for seed in self.fitted_seeds[:1]]
         return grid + [shared | {"part": "fit"} | trial for trials in own for trial in trials]
+
+
+def devices_of(fits: list[WindowFit]) -> list[str]:
+    """Every device on which a network among them was trained."""
+    return sorted({name for fit in fits for each in fit.outcomes.values() for name in each.devices})

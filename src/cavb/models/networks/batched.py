@@ -53,7 +53,7 @@ def call(function: Callable[..., Any], static: Hashable, *arguments: Any, trains
 
 
 def side_by_side(fits: Sequence[Callable[[], Result]], width: int) -> list[Result]:
-    """The results of up to `width` fits."""
+    """The results of up to `width` fits. Fewer share a call once the device runs out of memory."""
     calls: SimpleQueue[_Call | None] = SimpleQueue()
 
     def run(fit: Callable[[], Result]) -> Result:
@@ -73,26 +73,33 @@ def side_by_side(fits: Sequence[Callable[[], Result]], width: int) -> list[Resul
             kind = min(waiting, key=lambda each: each.turn).kind
             group = [each for each in waiting if each.kind == kind]
             busy, waiting = len(group), [each for each in waiting if each not in group]
-            _answer(group, width)
+            width = _answer_all(group, width)
     return [result.result() for result in results]
+
+
+def _answer_all(group: list[_Call], width: int) -> int:
+    """Answers `width` calls at a time, halving that until they fit. Gives the width it came to."""
+    while group:
+        try:
+            _answer(group[:width], width)
+        except Exception as error:
+            if width > 1 and "RESOURCE_EXHAUSTED" in str(error):
+                width //= 2
+                continue
+            for each in group[:width]:
+                each.answer.set_exception(error)
+        group = group[width:]
+    return width
 
 
 def _answer(group: list[_Call], width: int) -> None:
     first = group[0]
     lanes = zip(*(each.leaves for each in group + [first] * (width - len(group))), strict=True)
     axes = tuple(None if isinstance(leaf, jax.Array) else 0 for leaf in first.leaves)
-    try:
-        stacked = [
-            each[0] if axis is None else np.stack(each)
-            for each, axis in zip(lanes, axes, strict=True)
-        ]
-        outputs = jax.device_get(
-            _mapped(first.function, first.static, first.structure, axes)(*stacked)
-        )
-    except Exception as error:
-        for each in group:
-            each.answer.set_exception(error)
-        return
+    stacked = [
+        each[0] if axis is None else np.stack(each) for each, axis in zip(lanes, axes, strict=True)
+    ]
+    outputs = jax.device_get(_mapped(first.function, first.static, first.structure, axes)(*stacked))
     for lane, each in enumerate(group):
         each.answer.set_result(jax.tree.map(partial(np.take, indices=lane, axis=0), outputs))
 

@@ -12,7 +12,7 @@ from cavb.report.entries import entries, factor_counts, k_beside
 from cavb.report.figures.side_by_side import ranked_portfolios
 from cavb.report.headings import headings
 from cavb.report.render.frame import Card, Omission, Section, Size, Text, templates, write_page
-from cavb.report.summary.description import describe
+from cavb.report.summary.description import describe, device_lines
 from cavb.report.summary.guide import how_to_read
 from cavb.report.summary.leaders import leading
 from cavb.report.summary.verdict import verdict
@@ -58,7 +58,7 @@ def _lead(study: Analysis) -> str:
     traded = settings.keys() - {"factor_file", "test_assets", "test_asset_returns"}
     if any(study.as_run.get(name) != settings[name] for name in traded):
         sentences.append("This report was rescored, so it differs from the folder's metrics.csv.")
-    return " ".join(sentences)
+    return " ".join(sentences + device_lines(study.manifest))
 
 
 def _menus(study: Analysis) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from cavb.evaluation.analysis import Analysis
 from cavb.report.summary.brief import brief_findings, brief_warnings, scope
+from cavb.report.summary.description import device_lines
 from cavb.report.summary.verdict import verdict
 from cavb.report.summary.warnings import warnings
 from cavb.report.tables.leaders import leaders
@@ -32,6 +33,7 @@ def as_text(results: Analysis, styled: bool = False) -> str:
         parts += [Text(table.title, "bold"), _grid(table), Text(table.note + "\n")]
     for heading, text in verdict(results).items():
         parts.append(Text.assemble((f"{heading}: ", "bold"), text))
+    parts += map(Text, device_lines(results.manifest))
     # The indent sets off a traceback.
     parts += [Text(), *(Text(line.replace("\n", "\n    ")) for line in warnings(results))]
     return _rendered(parts, styled)
@@ -45,7 +47,9 @@ def one_screen(results: Analysis, styled: bool = False) -> str:
         finding.stylize("bold", 0, len(heading) + 1)
     if (table := leaders(results)).rows:
         parts += [Text(), _grid(table), Text(wrapped(scope(results)))]
-    parts += [Text(), *(Text(wrapped(f"! {line}")) for line in brief_warnings(results))]
+    # It takes the place of the blank line, so that the screen gets no longer.
+    parts += [Text(wrapped(line)) for line in device_lines(results.manifest) or [""]]
+    parts += [Text(wrapped(f"! {line}")) for line in brief_warnings(results)]
     return _rendered(parts, styled).lstrip("\n")
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from cavb.evaluation.analysis import Analysis
+from cavb.execution.devices import trained_on
 from cavb.report.entries import entries
 from cavb.report.words import model_name
 from cavb.settings.data import TIMING_IN_WORDS
@@ -55,6 +56,11 @@ def describe(manifest: dict[str, Any]) -> list[str]:
     if dropped:
         lines.append(f"Characteristics left out: {listed(dropped)}.")
     return lines
+
+
+def device_lines(manifest: dict[str, Any]) -> list[str]:
+    """Where the networks were trained, if there are any and the study says."""
+    return [trained_on(manifest["devices"])] if manifest.get("devices") else []
 
 
 def notes_on_entries(manifest: dict[str, Any]) -> list[str]:

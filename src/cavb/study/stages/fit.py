@@ -1,5 +1,6 @@
 """Tune each model in each window, and run every fit that is not already stored."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from cavb.study.fit_store import FitStore
 from cavb.study.plan import Plan
 from cavb.study.schedule import Split
 from cavb.study.stages.combine import Combination
-from cavb.study.tasks import KEPT_COMPILED, fit_task, select_task, validate_task
+from cavb.study.tasks import KEPT_COMPILED, fit_task, recorded_devices, select_task, validate_task
 from cavb.study.window_fit import Outcome, WindowFit
 
 # Fits in one call on a GPU: room for the 13 windows of the paper's study.
@@ -136,7 +137,13 @@ class WalkForward:
                 yield group, results
 
     def _fit(self, fits: list[WindowFit]) -> None:
-        for batch, results in self.workers.map(self._batches(fits)):
+        if on_card := self.workers.on_card:
+            self._fit_on(on_card, [fit for fit in fits if fit.model.compiled])
+            fits = [fit for fit in fits if not fit.model.compiled]
+        self._fit_on(self.workers, fits)
+
+    def _fit_on(self, workers: Workers, fits: list[WindowFit]) -> None:
+        for batch, results in workers.map(self._batches(fits)):
             results = [results] * len(batch) if isinstance(results, FitError) else results
             for (fit, seed), result in zip(batch, results, strict=True):
                 if not isinstance(result, FitError):
@@ -145,7 +152,7 @@ class WalkForward:
 
     def _batches(self, fits: list[WindowFit]) -> Iterator[tuple[list[tuple[WindowFit, int]], Task]]:
         """The fits that are not stored: one to a task or, for a GPU, a model's windows together."""
-        batched = GPU_BATCH if self.workers.device else 1
+        batched = GPU_BATCH if self.workers.device.is_gpu else 1
         filling: dict[Model, list[tuple[WindowFit, int]]] = {}
         for fit in _in_turn(fits):
             for seed in fit.seeds:
@@ -162,7 +169,8 @@ class WalkForward:
     ) -> tuple[list[tuple[WindowFit, int]], Task]:
         model = batch[0][0].model
         seeds = [(fit.split, seed, self._before_refit(fit, seed)) for fit, seed in batch]
-        return batch, partial(fit_task, model=model, fits=seeds, batched=batched)
+        device = self.workers.device.name
+        return batch, partial(fit_task, model=model, fits=seeds, batched=batched, device=device)
 
     def _before_refit(self, fit: WindowFit, seed: int) -> Fitted | None:
         first = replace(fit, model=replace(fit.model, refit=False))
@@ -177,6 +185,7 @@ class WalkForward:
                 result.info.get("active_factors"),
                 reused,
                 trials=tuple(result.info.get("trials", ())),
+                devices=recorded_devices(result),
             )
         )
         self.on_fit(fit.outcomes[seed])
@@ -202,9 +211,20 @@ def walk_forward(
     scratch: Path,
     on_fit: Callable[[Outcome], None],
 ) -> Iterator[WalkForward]:
-    """With its workers started. A user's model runs in threads, so that it is never pickled."""
-    here = not plan.is_ours
-    compute = replace(compute, scheduler=None) if here else compute
-    tasks, light = count_fits(plan, splits), here or plan.is_light
-    with compute.start(store.panel, scratch, tasks, light, plan.compiles) as workers:
-        yield WalkForward(plan, store.panel, workers, store, on_fit)
+    """With its workers started. A user's models run in threads, unless a cluster can take them."""
+    tasks, light = count_fits(plan, splits), not plan.is_ours or plan.is_light
+    for place in (compute, replace(compute, scheduler=None)):
+        with place.start(store.panel, scratch, tasks, light, plan.compiles) as workers:
+            if plan.is_ours or _can_take(workers, plan):
+                yield WalkForward(plan, store.panel, workers, store, on_fit)
+                return
+
+
+def _can_take(workers: Workers, plan: Plan) -> bool:
+    for spec in plan.specs.values():
+        if obstacle := workers.obstacle((spec.model, spec.candidates)):
+            logging.getLogger("cavb").warning(
+                f"Your own models run on this machine, because of {spec.name}: {obstacle}."
+            )
+            return False
+    return True

@@ -123,7 +123,7 @@ class Value:
         self.train = train
 
     def predict(self, past):
-        return SLOPE * past["value"] + self.train[-1].past["value"].std() / 1000
+        return SLOPE * past["value"] + len(self.train) / 10_000
 
 class Styles:
     def loadings(self, past):

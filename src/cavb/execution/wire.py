@@ -4,27 +4,21 @@ A user's own code travels with the task, since a worker may lack it or hold an o
 Installed libraries are only named, and must have the same version at both ends.
 """
 
-import os
 import pickle
-import site
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-# The folders of code that is not the user's.
-_INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    f"{Path(__file__).parents[1]}{os.sep}",
-)
+from cavb.fingerprint import versions
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 class _NotingPickler(cloudpickle.Pickler):
@@ -109,8 +103,11 @@ def sending_users_code() -> Iterator[None]:
 
 def _is_users(module: object) -> bool:
     """Whether it is a Python file that is no part of Python, cavb or an installed library."""
-    file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
-    return file.endswith(".py") and not file.startswith(_INSTALLED)
+    if not isinstance(module, ModuleType):
+        return False
+    name, file = (str(vars(module).get(each)) for each in ("__name__", "__file__"))
+    installed = file.startswith(_STANDARD_LIBRARY) or re.search("(site|dist)-packages", file)
+    return file.endswith(".py") and not installed and name.partition(".")[0] not in versions()
 
 
 def _version(package: str) -> str:

@@ -29,6 +29,7 @@ from cavb.execution import Compute, devices, local
 from cavb.execution.devices import Device
 from cavb.execution.inside import attempt
 from cavb.models.factor.ipca import IPCA
+from cavb.study import entrant_tasks, entrants
 
 FRAME = small_simulation().panel
 RACE = WINDOW | {"models": "ipca,cae", "factors": 2, "seeds": 3, "model": {"cae": BRIEF}}
@@ -47,6 +48,16 @@ def test_threads_give_the_numbers_of_processes(alone):
     threaded = run(models="ipca", jobs=3)
     assert threaded.metrics.equals(alone.metrics.filter(model="ipca"))
     assert threaded.forecasts.equals(alone.forecasts.filter(model="ipca"))
+
+
+@pytest.mark.slow
+def test_blends_scored_in_processes_have_the_tables_of_threads(monkeypatch):
+    blend = {"mix": {"members": ["ipca", "value"], "weights": "learned"}}
+    settings = {"models": "ipca", "model": {}, "blend": blend, "jobs": 2}
+    threaded = run(**settings)
+    monkeypatch.setattr(entrants, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(entrant_tasks, "blended", None)  # Only another process can score them now.
+    assert_same_tables(run(**settings), threaded)
 
 
 def test_a_killed_worker_is_replaced_and_no_port_is_opened(alone, tmp_path, caplog):

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from cavb.panel import Panel
-from cavb.words import listed
 
 # A fit is marked with one of these, or else with the name of its GPU.
 CPU, FALLBACK, UNRECORDED = "CPU", "CPU, for want of a GPU", "unrecorded"
@@ -47,4 +46,4 @@ def trained_on(devices: Collection[str]) -> str:
     places = sorted({plain.get(name, f"the GPU {name}") for name in devices})
     remarks = ["JAX's CUDA plugin could use no GPU"] * (FALLBACK in devices)
     remarks += ["GPU runs are not exactly repeatable"] * any(name not in plain for name in devices)
-    return "; ".join([f"Networks trained on {listed(places)}", *remarks]) + "."
+    return "; ".join([f"Networks trained on {' and '.join(places)}", *remarks]) + "."

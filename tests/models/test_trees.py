@@ -33,7 +33,7 @@ def booster_of(fitted):
 @given(
     leaves=st.sampled_from([2, 31, 300]),
     in_leaf=st.sampled_from([1, 100, 10_000]),
-    stocks=st.sampled_from([0, 1, 65, 33_000]),
+    stocks=st.sampled_from([0, 1, 65, 66_000]),
     kind=st.sampled_from([np.float32, np.float64]),
 )
 def test_a_forest_gives_lightgbms_outputs_even_at_its_thresholds(leaves, in_leaf, stocks, kind):

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Float32, Float64, Int, Real, UInt64
 
-# Few enough to stay in the processor's cache: stocks at a time, and bits for all their nodes.
-_STOCKS, _BITS = 2**15, 2**23
+# The most at a time: of stocks, of stocks times trees, and of stocks times tests.
+_STOCKS, _PATHS, _OUTCOMES = 2**16, 2**18, 2**29
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +71,11 @@ class Forest:
         self, by_column: Real[np.ndarray, "P N"]
     ) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Some trees and some stocks at a time, with their `ends`."""
-        for start in range(0, by_column.shape[1], _STOCKS):
-            some = by_column[:, (stocks := slice(start, start + _STOCKS))]
+        size = min(_STOCKS, _OUTCOMES // (self._tests[1].max(initial=0) + 1))
+        for start in range(0, by_column.shape[1], size):
+            some = by_column[:, (stocks := slice(start, start + size))]
             above = self._above(some)
-            step = max(_BITS // (2 * self.leaves.shape[1] * some.shape[1]), 1)
+            step = _PATHS // some.shape[1]
             for first in range(0, len(self.leaves), step):
                 trees = slice(first, first + step)
                 yield trees, stocks, self._descend(trees, above, some.shape[1])

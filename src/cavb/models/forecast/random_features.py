@@ -48,23 +48,30 @@ class RandomFeatures:
         return len(self.offsets) + (len(self.projection) if self.linear else 0)
 
     def __call__(self, characteristics: Float32[np.ndarray, "N P"]) -> Float32[np.ndarray, "N D"]:
-        used = characteristics[:, self.columns]
-        values = used @ self.projection
-        values += self.offsets
-        np.maximum(values, 0, out=values)
-        return np.hstack([values, self.linear * used]) if self.linear else values
+        units, used = self._units(characteristics)
+        return np.hstack([units, self.linear * used]) if self.linear else units
 
     def combined(
         self, characteristics: Float32[np.ndarray, "N P"], coefficients: Float[np.ndarray, " D"]
     ) -> Float[np.ndarray, " N"]:
-        chunks, coefficients = self._chunks(len(characteristics)), coefficients.astype(np.float32)
-        return np.concatenate([self(characteristics[rows]) @ coefficients for rows in chunks])
+        """The features times the `coefficients`. To join the two kinds would double the time."""
+        of_units, of_used = np.split(coefficients.astype(np.float32), [len(self.offsets)])
+        outputs = []
+        for rows in self._chunks(len(characteristics)):
+            units, used = self._units(characteristics[rows])
+            outputs.append(
+                units @ of_units + (self.linear * (used @ of_used) if self.linear else 0)
+            )
+        return np.concatenate(outputs)
 
     def earned(self, month: CrossSection) -> Float32[np.ndarray, " D"]:
         """Each feature's sum of products with the demeaned returns. Every window asks the same."""
         if self._key not in month.moments.known:
             returns, z = centred_returns(month).astype(np.float32), month.past.characteristics
-            sums = [returns[rows] @ self(z[rows]) for rows in self._chunks(len(returns))]
+            sums = []
+            for rows in self._chunks(len(returns)):
+                units, used = (returns[rows] @ each for each in self._units(z[rows]))
+                sums.append(np.append(units, self.linear * used)[: self.size])
             month.moments.known[self._key] = np.sum(sums, axis=0)
         return month.moments.known[self._key]
 
@@ -82,6 +89,16 @@ class RandomFeatures:
     def _key(self) -> bytes:
         arrays = self.columns, self.projection, self.offsets, self.linear
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
+
+    def _units(
+        self, characteristics: Float32[np.ndarray, "N P"]
+    ) -> tuple[Float32[np.ndarray, "N features"], Float32[np.ndarray, "N used"]]:
+        """The rectified units, and the characteristics that are in use."""
+        whole = self.columns.all()
+        used = characteristics if whole else characteristics.compress(self.columns, axis=1)
+        units = used @ self.projection
+        units += self.offsets
+        return np.maximum(units, 0, out=units), used
 
     def _chunks(self, stocks: int) -> list[slice]:
         step = max(_CHUNK_VALUES // self.size, 1)

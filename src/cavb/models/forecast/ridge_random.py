@@ -43,9 +43,13 @@ class FittedRidgeRandom(FittedRandomFeatures):
         """(X'X + λI + the portfolios' own covariance)⁻¹X'r, by the Woodbury identity."""
         model, axes, variances = self.model, self.arrays["axes"], self.arrays["variances"]
         weights = 0.5 ** (ages / model.half_life)
-        earned, rows = earned.astype(np.float32) @ axes, weights @ stocks
-        total = weights @ earned
+        rows = weights @ stocks
         diagonal = rows * variances + (variances.sum() + 1e-12) / model.prior_r2
+        if not model.factor_risk:
+            total = (weights @ earned).astype(np.float32) @ axes
+            return axes @ (total / diagonal).astype(np.float32)
+        earned = earned.astype(np.float32) @ axes
+        total = weights @ earned
         sizes = np.sqrt(weights * model.factor_risk / self.info["variance"])
         shocks = (earned - np.outer(stocks, total / rows)) * sizes[:, None] / np.sqrt(diagonal)
         plain = total / np.sqrt(diagonal)

@@ -8,7 +8,7 @@ import pytest
 from support import aligned_frame
 
 from cavb.report.contents import EXHIBITS
-from cavb.report.summary.answers import EXPLAINS, SURVIVES
+from cavb.report.summary.answers import EXPLAINS, FORECASTS, SURVIVES, answers
 from cavb.report.summary.verdict import verdict
 from cavb.report.tables.scores import study_tables
 
@@ -114,6 +114,19 @@ def test_the_verdict_allows_for_how_many_were_tried(race):
     )
     tied = trading(0.001, 0.001, 0.05)
     assert "which is not significant" in tied and "ranked, 2 could be the best" in tied
+
+
+def test_a_leader_with_no_sure_skill_is_not_called_the_clear_best(race):
+    """`ipca` has been taught a premium that turns round in the test months."""
+    own = {"faint": NOISE[0] / 1e5, "loud": NOISE[1] / 100}
+    returns = 0.07 * NOISE[2] + np.where(MONTH < 42, HONEST, -HONEST / 5)
+    study = race(own, FRAME.with_columns(ret=returns.ravel()), rules=False)
+    answer = answers(study)[FORECASTS]
+    assert answer.full.startswith("Nothing clearly does") and "clear best" not in answer.full
+    assert (
+        "Whether or not faint has skill, the rest of the 3 ranked do clearly worse" in answer.full
+    )
+    assert answer.brief.endswith("is significant, but beating a rival is not beating zero.")
 
 
 @pytest.mark.parametrize(("loss", "words"), [(0.93, "nearly all"), (1.3, "all")])

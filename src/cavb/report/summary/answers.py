@@ -31,6 +31,7 @@ class Answer(NamedTuple):
 
 
 _NOTHING = "Nothing clearly does."
+_ONLY_AHEAD = ", but beating a rival is not beating zero"
 _NONE_LEFT = Answer(*["No result is left to rank."] * 2)
 
 
@@ -90,8 +91,10 @@ def _on_trading(study: Analysis) -> Answer | None:
 
 
 def _beside_rivals(study: Analysis, score: str, text: str) -> Answer:
-    lead = _lead(study, score)
-    full = text, lead.full, _field(study, score), _truth(study, score)
+    """A leader may be surely ahead of its rivals, and yet not surely above zero."""
+    is_doubted = text.startswith(_NOTHING)
+    lead, field = _lead(study, score, is_doubted), _field(study, score, is_doubted)
+    full = text, lead.full, field, _truth(study, score)
     return Answer(f"{text} {lead.brief}".strip(), " ".join(filter(None, full)))
 
 
@@ -132,7 +135,7 @@ def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) 
     return f"{_NOTHING} {text}, which {doubt}."
 
 
-def _lead(study: Analysis, score: str) -> Answer:
+def _lead(study: Analysis, score: str, is_doubted: bool) -> Answer:
     (leader, value), *others = study.standings(score)
     if not others:
         return Answer("", "")
@@ -153,11 +156,12 @@ def _lead(study: Analysis, score: str) -> Answer:
     else:
         test = f"significant alone {p_clause(p)}, but not once the number tried is allowed for"
     alike = "" if score in R2_NAMES else ", traded alike,"
-    brief = f"Its lead over {name}{alike} {'is significant' if is_sure else 'could be luck'}."
-    return Answer(brief, f"{text}, which is {test}.")
+    brief = f"Its lead over {name}{alike} {'is significant' if is_sure else 'could be luck'}"
+    end = f"{_ONLY_AHEAD}." if is_sure and is_doubted else "."
+    return Answer(brief + end, f"{text}, which is {test}{end}")
 
 
-def _field(study: Analysis, score: str) -> str:
+def _field(study: Analysis, score: str, is_doubted: bool) -> str:
     field = study.confidence_sets.filter(score=score)
     if len(field) <= 2:
         return ""
@@ -167,4 +171,7 @@ def _field(study: Analysis, score: str) -> str:
         return f"None of {among} is clearly worse than the best{by}."
     if len(kept) > 1:
         return f"Of {among}, {len(kept)} could be the best{by}."
-    return f"Of {among}, {entry_name(kept.row(0)[:2])} is the clear best{by}."
+    name = entry_name(kept.row(0)[:2])
+    if is_doubted:
+        return f"Whether or not {name} has skill, the rest of {among} do clearly worse{by}."
+    return f"Of {among}, {name} is the clear best{by}."

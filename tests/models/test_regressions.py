@@ -144,6 +144,8 @@ def test_forecasts_of_noise_are_scaled_down(name):
     train, validation, test = windows(planted_panel(signal=0), *EDGES)
     fitted = default_model(name).fit(train, validation, 0)
     assert fitted.info["scale"] < 0.45
+    (chosen,) = (trial["settings"] for trial in fitted.info["trials"] if trial["chosen"])
+    assert chosen["scale"] == round(fitted.info["scale"], 3)  # So the report says it was tuned.
     assert forecasts(fitted, test).var() < 0.005 * 0.05**2  # The R² that they lose.
 
 

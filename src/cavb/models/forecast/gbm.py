@@ -15,7 +15,7 @@ from cavb.models.forecast.base import FittedForecaster, ForecastModel
 from cavb.models.forecast.boosting import grow, grow_on_draws
 from cavb.models.forecast.forest import Forest
 from cavb.models.forecast.library import REPEATABLE, load_lightgbm
-from cavb.models.forecast.scaling import PRIOR_SCALE, demeaned_returns, forecast_scale, mean_return
+from cavb.models.forecast.scaling import PRIOR_SCALE, mean_return, scaled_r2
 from cavb.panel import Past, Window
 
 FEWEST_IN_LEAF = 20
@@ -152,14 +152,14 @@ def _tuned(
 
     The chosen trees come with them. If it `may_stop`, it does so once more trees have done worse.
     """
-    observed, returns = ~np.isnan(validation.returns), demeaned_returns(validation)
-    outputs, scales, scores, best = np.zeros(len(returns)), [], [], ""
+    observed = ~np.isnan(validation.returns)
+    outputs, scales, scores, best = np.zeros(observed.sum()), [], [], ""
     for start, text in zip([0, *candidates], texts, strict=False):
         added = _forest(text, validation.columns)[start:]
         outputs += added.predict(validation.characteristics)[observed]
-        scales.append(forecast_scale(outputs, validation))
-        errors = returns - scales[-1] * outputs
-        scores.append(float(1 - errors @ errors / (returns @ returns)) if returns.any() else 0.0)
+        scale, score = scaled_r2(outputs, validation)
+        scales.append(scale)
+        scores.append(score)
         if (choice := int(np.argmax(scores))) == len(scores) - 1:
             best = text
         elif may_stop:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from cavb.models.base import Fitted
 from cavb.models.forecast.base import FittedForecaster, ForecastModel
-from cavb.models.forecast.scaling import PRIOR_SCALE, forecast_scale, mean_return, monthly_means
+from cavb.models.forecast.scaling import PRIOR_SCALE, mean_return, monthly_means, scaled_r2
 from cavb.models.networks.blocks import MONTH, Blocks, Rows, map_rows, row_blocks
 from cavb.models.networks.layers import Trunk, Weights
 from cavb.models.networks.model import FittedNetwork, NetworkModel
@@ -108,10 +108,12 @@ class MLP(ForecastModel, NetworkModel):
         fitted = super()._fit_once(train, validation, seed, first)
         assert isinstance(fitted, FittedMLP)
         if first:
-            fitted.info["scale"] = first.info["scale"]
+            fitted.info.update(scale=first.info["scale"], trials=first.info.get("trials", []))
         elif validation.moments.count.any():
             outputs = fitted.outputs(validation.characteristics)[~np.isnan(validation.returns)]
-            fitted.info["scale"] = forecast_scale(outputs, validation)
+            scale, score = scaled_r2(outputs, validation)
+            trial = {"settings": {"scale": round(scale, 3)}, "score": score, "chosen": True}
+            fitted.info.update(scale=scale, trials=[trial])
         return fitted
 
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted:

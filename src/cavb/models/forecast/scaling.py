@@ -53,6 +53,13 @@ def forecast_scale(outputs: Float[np.ndarray, " observed"], validation: Window) 
     return max(float(weight * slope + (1 - weight) * PRIOR_SCALE), LEAST_SCALE)
 
 
+def scaled_r2(outputs: Float[np.ndarray, " observed"], validation: Window) -> tuple[float, float]:
+    """The `forecast_scale`, and the R² of demeaned returns that the outputs have at that scale."""
+    scale, returns = forecast_scale(outputs, validation), demeaned_returns(validation)
+    errors = returns - scale * outputs
+    return scale, float(1 - errors @ errors / (returns @ returns)) if returns.any() else 0.0
+
+
 def traded_months(months: Iterable[CrossSection]) -> list[CrossSection]:
     """Those with the two returns that a long-short portfolio needs."""
     return [month for month in months if month.moments.count > 1]

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import cavb
 from cavb.cli.app import app
 from cavb.evaluation.comparison.paired import paired_tests
+from cavb.report.tables.errors import score_errors
 
 STORED = Path(__file__).parents[1] / "stored"
 ODD = "=<b>late & cheap"
@@ -53,6 +54,17 @@ def test_its_tests_are_those_that_a_study_makes_of_its_own_models(studies):
     assert (itself["difference"] == 0).all()
     assert itself["p_value"].count() == 0
     assert found.settings.is_empty()
+
+
+def test_its_tables_have_the_standard_errors_of_the_studys_own(studies, tmp_path):
+    study = studies[0]
+    cavb.compare([study, study]).save_tables(tmp_path)
+    study.save_tables(tmp_path / "own", "rivals", k=2)
+    error = score_errors(study)["ipca", 2, "sharpe_long_short"]
+    assert f"({error}" in (tmp_path / "comparison.tex").read_text()
+    assert f"{pl.read_csv(tmp_path / 'comparison.csv')['sharpe_long_short_error'][1]:.2f}" == error
+    leads, own = (pl.read_csv(tmp_path / f"{n}.csv") for n in ("across_models", "own/rivals"))
+    assert leads["Total R² (%) s.e."][0] == own["Total R² (%) Lead s.e."][0] > 0
 
 
 def test_forecasts_are_scored_on_the_common_months_and_stocks(found, studies):

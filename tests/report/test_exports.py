@@ -15,11 +15,13 @@ from cavb.errors import CavbError
 from cavb.evaluation.intervals import Ratios
 from cavb.evaluation.significance import t_test
 from cavb.evaluation.standard_errors import interval_error, mean_errors
+from cavb.report.contents import EXHIBITS
 from cavb.report.exported import exported_figures, exported_tables
 from cavb.report.figures.style import Figure, line
 from cavb.report.render import folders
 from cavb.report.render.print_style import for_print
 from cavb.report.render.printed import drawn
+from cavb.report.tables.errors import score_errors
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +78,38 @@ def test_the_tables_errors_are_those_of_their_tests(study, tmp_path):
     assert float(net.error) == round(1200 * returns.mean() / t, 1)
 
 
+def test_the_tables_that_are_of_one_model_in_latex_have_every_model_in_csv(study, tmp_path):
+    study.save_tables(tmp_path, "rivals,importance_table")
+    assert "of ipca at K=1" not in (tmp_path / "importance_table.tex").read_text()
+    rivals = pl.read_csv(tmp_path / "rivals.csv")
+    assert rivals["Model"].to_list() == rivals["Rival"].to_list()[::-1]
+    lead = 100 * study.metrics["total_r2"].diff()[1]
+    assert rivals["Total R² (%) Lead"].to_list() == [-round(lead, 2), round(lead, 2)]
+    assert pl.read_csv(tmp_path / "importance_table.csv")["Model"].n_unique() == 2
+    study.save_tables(tmp_path, "rivals", k=1)
+    assert pl.read_csv(tmp_path / "rivals.csv")["Model"].to_list() == ["ipca at K=1"]
+
+
+def test_survival_and_subsamples_have_the_errors_of_the_main_tables(study):
+    def sharpe(study, score="sharpe_long_short"):
+        return score_errors(study)["ipca", 2, score]
+
+    def errors(name, row=0):
+        table = exported_tables(study, [name], k=2)[name]
+        assert "In parentheses" in table.note
+        return dict(zip(table.columns, (cell.error for cell in table.rows[row][1]), strict=True))
+
+    gross, net, late, *_, valued, _, _, _ = errors("survival").values()
+    assert (gross, net) == (sharpe(study, "sharpe_long_short_gross"), sharpe(study))
+    assert late == sharpe(study, "sharpe_delayed")
+    assert valued == sharpe(study.rescore(weighting="value")) != net
+    assert errors("by_size", -2)["Long-short Sharpe", "Net"] == net != ""
+    (small,) = study.by_size.filter(k=2, group="small", score="rank_correlation").rows(named=True)
+    widened = (small["high"] - small["low"]) / 2 / 1.96
+    assert errors("models_by_size")["Rank correlation", "small"] == f"{widened:.3f}"
+    assert not EXHIBITS["survival"].shown(study, 2).has_errors
+
+
 def test_errors_agree_with_the_tests_and_cover_the_truth():
     returns = np.random.default_rng(0).normal(0.006, 0.04, (120, 1000))
     found = Ratios.sharpe(returns).intervals()
@@ -114,6 +148,7 @@ def test_by_default_there_is_one_figure_of_each_kind(study):
         ("save_tables", {"only": "deciles,total_r2"}, "is a figure"),
         ("save_tables", {"only": "alphas"}, "no factor file"),
         ("save_tables", {"only": "r2", "label": "a b"}, "in a label"),
+        ("save_tables", {"only": 3}, "'3' is not a known table"),
         ("save_tables", {"only": "r2", "k": 5}, "no K=5"),
     ],
 )

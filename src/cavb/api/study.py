@@ -20,7 +20,7 @@ from cavb.datasets.simulate import Simulation
 from cavb.evaluation.analysis import Analysis
 from cavb.execution import Compute
 from cavb.files import Output
-from cavb.report.exported import exported_figures, exported_frames, exported_tables
+from cavb.report.exported import exported_figures, exported_numbers, exported_tables
 from cavb.report.render.export import Exportable, Names, Place, listed_names
 from cavb.report.render.notebook import notebook_figure
 from cavb.report.render.page import notebook_html, write_report
@@ -83,7 +83,8 @@ class Study(Analysis, Exportable):
         """
         names = listed_names(only)
         tables = exported_tables(self, names, model, k)
-        self._folder(folder, label).save_tables(tables, exported_frames(self, names))
+        numbers = exported_numbers(self, tables, names, model, k)
+        self._folder(folder, label).save_tables(tables, numbers)
 
     def save_figures(
         self,

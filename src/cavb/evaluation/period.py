@@ -55,4 +55,4 @@ class Period:
 
 
 def month_number(month: Month) -> int:
-    return parse_month(f"{month:%Y-%m}" if isinstance(month, date) else str(month))
+    return parse_month(month.isoformat()[:7] if isinstance(month, date) else str(month))

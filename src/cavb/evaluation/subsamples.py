@@ -1,6 +1,6 @@
 """Every score in parts of the sample: by period, by size and by sector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -116,4 +116,4 @@ class Subsamples(Accounts):
 def _listed(months: Month | Sequence[Month]) -> Sequence[Month]:
     if isinstance(months, str):
         return months.split(",")
-    return months if isinstance(months, Sequence) else [months]
+    return list(months) if isinstance(months, Iterable) else [months]

@@ -41,6 +41,7 @@ class Exhibit:
 
     A `diagnostic` is drawn from tables that an entry lacks if its diagnostics failed. One
     that needs a table of the `whole` test period names it: a subperiod may have none of its rows.
+    One that has standard `errors` only when it is exported takes that keyword too.
     """
 
     name: str
@@ -49,14 +50,15 @@ class Exhibit:
     size: Literal["half", "wide", "folded"] = "half"
     diagnostic: bool = False
     whole: str = ""
+    errors: bool = False
 
-    def shown(self, study: Analysis, *choice: Any) -> Table | Figure:
+    def shown(self, study: Analysis, *choice: Any, **options: bool) -> Table | Figure:
         """What `build` gives. If that shows results which were set aside, it says so."""
         if self.whole and study.is_subperiod and getattr(study, self.whole).is_empty():
             self.shown(study.whole, *choice)  # It may have a reason that comes first.
             raise LeftOut(f"it was stored only for all test months, {study.whole.period}")
         try:
-            built = self.build(study, *choice)
+            built = self.build(study, *choice, **options)
         except LeftOut:
             if failed_entries(study).intersection(choice):
                 raise LeftOut("this model has no scores, because a fit failed") from None
@@ -121,7 +123,7 @@ SECTIONS = {
     ],
     "economics": [
         Exhibit("Side by side", side_by_side, "study", "wide"),
-        Exhibit("Survival", economics.survival, "k", "wide"),
+        Exhibit("Survival", economics.survival, "k", "wide", errors=True),
         Exhibit("Long-short returns", comparison.long_short_returns, "k", "wide"),
         Exhibit("Portfolios", economics.portfolios, size="wide"),
         Exhibit("Benchmarks", benchmarks.one_entry, size="wide"),
@@ -138,11 +140,11 @@ SECTIONS = {
     ],
     "robustness": [
         Exhibit("Subsamples", subsamples, size="wide"),
-        Exhibit("By period", partial(one_entry, by="period"), size="wide"),
-        Exhibit("By size", partial(one_entry, by="size"), size="wide"),
-        Exhibit("By sector", partial(one_entry, by="sector"), size="wide"),
-        Exhibit("Models by period", partial(all_entries, by="period"), "k", "wide"),
-        Exhibit("Models by size", partial(all_entries, by="size"), "k", "wide"),
+        Exhibit("By period", partial(one_entry, by="period"), size="wide", errors=True),
+        Exhibit("By size", partial(one_entry, by="size"), size="wide", errors=True),
+        Exhibit("By sector", partial(one_entry, by="sector"), size="wide", errors=True),
+        Exhibit("Models by period", partial(all_entries, by="period"), "k", "wide", errors=True),
+        Exhibit("Models by size", partial(all_entries, by="size"), "k", "wide", errors=True),
     ],
     "portfolios": [
         Exhibit("Mandates", mandates, "study", "wide"),

@@ -12,7 +12,7 @@ from cavb.report.entries import best_first, entries, factor_counts, k_beside
 from cavb.report.figures.style import Figure
 from cavb.report.selection import LeftOut
 from cavb.report.tables.scores import study_tables
-from cavb.report.tables.stacked import Version, stacked
+from cavb.report.tables.stacked import Version, labelled, stacked
 from cavb.report.tables.table import Table
 from cavb.report.words import at_k_words, entry_name, has_no_k
 from cavb.settings.options import reject_unknown
@@ -28,12 +28,24 @@ FRAMES = (
     *("asset_alphas", "pricing_tests", "spanning", "spanning_alphas", "factor_portfolios"),
     *("by_period", "by_size", "by_sector"),
 )
-# These are long for one model already, so they are not stacked.
+# These are long for one model already, so they are stacked only in CSV.
 _OF_ONE_ENTRY = ("rivals", "importance_table", "choices", "leading_bets", "spanning_alphas")
 
 
-def exported_frames(study: Analysis, only: Collection[str] = ()) -> dict[str, pl.DataFrame]:
-    return {name: getattr(study, name) for name in FRAMES if not only or name in only}
+def exported_numbers(
+    study: Analysis,
+    tables: Collection[str],
+    only: Collection[str],
+    model: str | None,
+    k: int | None,
+) -> dict[str, pl.DataFrame | Table]:
+    """The CSV files that hold more than the exported `tables` do."""
+    numbers = {name: getattr(study, name) for name in FRAMES if not only or name in only}
+    keys = sorted(chosen_entries(study, model, k), key=entries(study).index)
+    for name in _OF_ONE_ENTRY:
+        if name in tables and name not in numbers:
+            numbers[name] = labelled([*_versions(study, EXHIBITS[name], keys, k, insist=False)])
+    return numbers
 
 
 def exported_tables(
@@ -98,9 +110,10 @@ def _versions(
         "entry": [((key,), entry_name(key)) for key in keys],
     }
     kind, reasons = "K" if exhibit.per == "k" else "Model", []
+    options = {"errors": True} if exhibit.errors else {}
     for choice, name in choices[exhibit.per]:
         try:
-            yield Version(kind, name, exhibit.shown(study, *choice))
+            yield Version(kind, name, exhibit.shown(study, *choice, **options))
         except LeftOut as reason:
             reasons.append(reason)
     if insist and len(reasons) == len(choices[exhibit.per]):

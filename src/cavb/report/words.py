@@ -73,7 +73,10 @@ def percent(value: float | None, digits: int = 2) -> str:
 
 
 def score_text(score: str, value: float | None) -> str:
-    return percent(value) if score in R2_NAMES else number(value)
+    """An R² or a mean return in percent, and a rank correlation to three places."""
+    if score in R2_NAMES or score.startswith("mean_"):
+        return percent(value)
+    return number(value, 3 if score == "rank_correlation" else 2)
 
 
 def score_and_unit(score: str, value: float) -> str:

@@ -7,10 +7,12 @@ import polars as pl
 
 from cavb.evaluation.comparison.compared import ENTRY, Compared
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
+from cavb.evaluation.standard_errors import interval_error
 from cavb.report.comparison.sentences import SCORES, findings, trading
-from cavb.report.tables.subsamples import score_interval, score_number
+from cavb.report.tables.errors import error_text, with_errors_note
+from cavb.report.tables.subsamples import score_interval
 from cavb.report.tables.table import Cell, Table
-from cavb.report.words import BLANK, TOO_SHORT, UNKNOWN, entry_name, p_value
+from cavb.report.words import BLANK, TOO_SHORT, UNKNOWN, entry_name, p_value, score_text
 from cavb.storage.tables import Key
 
 Entry = tuple[str, str, int]
@@ -44,16 +46,18 @@ def references(found: Compared) -> dict[Entry, Key]:
 
 def scores_table(found: Compared) -> Table:
     scores, rivals = _shown(found), references(found)
-    estimates = {row[:4]: row[4] for row in found.scores.select(*ENTRY, "score", "estimate").rows()}
+    estimates = _by_score(found.scores)
     tests, rows = _tests(found, rivals), []
     for entry, labels in _labels(found):
         cells: list[str | Cell] = []
         for score in scores:
-            value, test = estimates.get((*entry, score)), tests.get((*entry, score))
-            text = BLANK if value is None else score_number(score, value)
-            cells += [Cell(text, _is_sure(test)), p_value(test["p_value"]) if test else BLANK]
+            own, test = estimates.get((*entry, score)), tests.get((*entry, score))
+            cells += [
+                _cell(score, own, "estimate", test),
+                p_value(test["p_value"]) if test else BLANK,
+            ]
         rows.append([*labels, entry_name(rivals[entry]) if entry in rivals else "none", *cells])
-    return Table.of(
+    table = Table.of(
         "The studies on their common months",
         ["Study", "Model", "Tested against"],
         [f"{SCORES[score][1]}/{part}" for score in scores for part in ("Score", "p")],
@@ -61,6 +65,7 @@ def scores_table(found: Compared) -> Table:
         f"Each p is for no difference from the model that its row names, in {found.first}. "
         + _method(found),
     )
+    return with_errors_note(table)
 
 
 def brief_table(found: Compared) -> Table:
@@ -80,12 +85,15 @@ def brief_table(found: Compared) -> Table:
 
 
 def scores_frame(found: Compared) -> pl.DataFrame:
-    """The main table in full precision, with each score's difference too."""
+    """The main table in full precision, with each score's standard error and difference."""
     rivals = _rivals(found, references(found))
     frame = found.entries.join(rivals, ENTRY, "left", maintain_order="left")
     tests = found.tests.join(rivals, rivals.columns, "semi")
     for score in _shown(found):
-        own = found.scores.filter(score=score).select(*ENTRY, pl.col("estimate").alias(score))
+        own = found.scores.filter(score=score)
+        limits = own.select("estimate", "low", "high").to_numpy()
+        errors = pl.Series(f"{score}_error", [interval_error(*row) for row in limits], pl.Float64)
+        own = own.select(*ENTRY, pl.col("estimate").alias(score), errors.fill_nan(None))
         measures = pl.col("difference", "p_value").name.prefix(f"{score}_")
         for columns in (own, tests.filter(score=score).select(*ENTRY, measures)):
             frame = frame.join(columns, ENTRY, "left", maintain_order="left")
@@ -111,15 +119,20 @@ def _leads(found: Compared, title: str, rivals: Mapping[Entry, Key]) -> Table:
         own = {score: tests.get((*entry, score)) for score in scores}
         if not any(own.values()):
             continue
-        leads = [
-            Cell(score_number(score, test["difference"]), _is_sure(test)) if test else BLANK
-            for score, test in own.items()
-        ]
+        leads = [_cell(score, test, "difference", test) for score, test in own.items()]
         rows.append([*labels, "difference", *leads])
         if len(found.period) >= FEWEST_MONTHS:
             rows.append([BLANK, BLANK, "95% interval", *map(score_interval, own, own.values())])
     headings = [SCORES[score][1] for score in scores]
-    return Table.of(title, ["Study", "Model", "Row"], headings, rows, _method(found))
+    table = Table.of(title, ["Study", "Model", "Row"], headings, rows, _method(found))
+    return with_errors_note(table)
+
+
+def _cell(score: str, row: Row | None, column: str, test: Row | None) -> Cell:
+    """A score or a difference, with its standard error. It is bold if the `test` rejects."""
+    if row is None or row[column] is None:
+        return Cell(BLANK)
+    return Cell(score_text(score, row[column]), _is_sure(test), error_text(score, row, column))
 
 
 def _settings(found: Compared) -> Table:
@@ -142,8 +155,11 @@ def _rivals(found: Compared, rivals: Mapping[Entry, Key]) -> pl.DataFrame:
 
 def _tests(found: Compared, rivals: Mapping[Entry, Key]) -> dict[tuple, Row]:
     pairs = _rivals(found, rivals)
-    rows = found.tests.join(pairs, pairs.columns, "semi").rows(named=True)
-    return {tuple(row[name] for name in (*ENTRY, "score")): row for row in rows}
+    return _by_score(found.tests.join(pairs, pairs.columns, "semi"))
+
+
+def _by_score(table: pl.DataFrame) -> dict[tuple, Row]:
+    return {tuple(row[name] for name in (*ENTRY, "score")): row for row in table.rows(named=True)}
 
 
 def _labels(found: Compared) -> Iterator[tuple[Entry, tuple[str, str]]]:

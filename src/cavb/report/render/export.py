@@ -115,8 +115,11 @@ def checked_report(path: Place, inputs: tuple[Path, ...]) -> Output:
 
 
 def listed_names(names: Names) -> list[str]:
-    parts = names.split(",") if isinstance(names, str) else names or ()
-    return [str(part).strip() for part in parts]
+    if names is None:
+        return []
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = str(names).split(",")
+    return [str(name).strip() for name in names]
 
 
 def _chosen(items: Mapping[str, _Item], names: Collection[str]) -> dict[str, _Item]:

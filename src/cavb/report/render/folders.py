@@ -32,8 +32,10 @@ class PaperFolder:
     inputs: tuple[Path, ...] = ()
     label: str | None = None
 
-    def save_tables(self, tables: Mapping[str, Table], frames: Mapping[str, pl.DataFrame]) -> None:
-        """NAME.tex and NAME.csv for each table. A frame of that name is the CSV instead."""
+    def save_tables(
+        self, tables: Mapping[str, Table], numbers: Mapping[str, pl.DataFrame | Table]
+    ) -> None:
+        """NAME.tex and NAME.csv for each table. Any `numbers` of that name are the CSV instead."""
         if (self.path / MANIFEST).exists():
             raise FolderError(
                 f"{self.path} is a study folder, and these tables would replace its own.\n"
@@ -42,8 +44,10 @@ class PaperFolder:
         texts = {"tables.tex": _FOR_TABLES + _inputs(tables)}
         for name, table in tables.items():
             latex = as_latex(table, f"tab:{self._prefix}:{name}", self.period)
-            texts |= {f"{name}.tex": _FOR_TABLES + latex, f"{name}.csv": as_csv_file(table)}
-        texts |= {f"{name}.csv": guarded(frame).write_csv() for name, frame in frames.items()}
+            texts[f"{name}.tex"] = _FOR_TABLES + latex
+        for name, each in {**tables, **numbers}.items():
+            text = as_csv_file(each) if isinstance(each, Table) else guarded(each).write_csv()
+            texts[f"{name}.csv"] = text
         self._write({name: text.encode() for name, text in texts.items()}, "exported table")
 
     def save_figures(self, figures: Mapping[str, Figure], format: str, width: float) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from cavb.data.companions.factors import RATE
 from cavb.evaluation.analysis import Analysis
-from cavb.evaluation.net_returns import NO_CAPS
+from cavb.evaluation.net_returns import NO_CAPS, charged
 from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.significance import SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
@@ -15,7 +15,13 @@ from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import factor_models, failed_diagnostics, portfolio_names
 from cavb.report.selection import LeftOut, at_k, require_factor_file, rows_of
 from cavb.report.summary.description import NO_RATE
-from cavb.report.tables.errors import return_cells, sharpe_cells, with_errors_note
+from cavb.report.tables.errors import (
+    return_cells,
+    sharpe_cells,
+    sharpe_error,
+    with_errors,
+    with_errors_note,
+)
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     UNKNOWN,
@@ -26,7 +32,7 @@ from cavb.report.words import (
     percent,
     weighting,
 )
-from cavb.storage.tables import Key, in_view
+from cavb.storage.tables import VARIANT, Key, in_view
 
 _VARIANTS = {
     ("equal", True): "Net, equal weights/All",
@@ -36,24 +42,20 @@ _VARIANTS = {
 }
 
 
-def survival(study: Analysis, k: int) -> Table:
+def survival(study: Analysis, k: int, errors: bool = False) -> Table:
     settings, data = study.manifest["settings"], study.manifest["data"]
     variants = _VARIANTS if data["has_caps"] else {}
     rows = []
     for (model,), own in at_k(study.economics, k).group_by("model", maintain_order=True):
         long_short = own.filter(portfolio="long_short")
         (shown,) = in_view(long_short, settings).rows(named=True)
-        late = in_view(own.filter(portfolio="delayed"), settings)["sharpe"].to_list() or [None]
-        others = [long_short.filter(weighting=w, microcaps=m)["sharpe"][0] for w, m in variants]
-        ratios = map(number, [shown["sharpe_gross"], shown["sharpe"], *late, *others])
-        rows.append(
-            (
-                model_name(model),
-                *ratios,
-                number(shown["turnover"]),
-                _break_even(shown),
-            )
-        )
+        late = in_view(own.filter(portfolio="delayed"), settings).rows(named=True) or [{}]
+        others = [
+            long_short.filter(weighting=w, microcaps=m).row(0, named=True) for w, m in variants
+        ]
+        ratios = [_sharpe(study, shown, errors, gross=True)]
+        ratios += [_sharpe(study, row, errors) for row in (shown, *late, *others)]
+        rows.append((model_name(model), *ratios, number(shown["turnover"]), _break_even(shown)))
     if not rows:
         raise LeftOut(f"no model has scores{at_k_words(k)}")
     caps = (
@@ -65,7 +67,7 @@ def survival(study: Analysis, k: int) -> Table:
     if data["has_caps"] and data["caps_missing"]:
         caps += f" That screen and value weights skip {data['caps_missing']:,} rows with no cap."
     main = weighting(settings).capitalize()
-    return Table.of(
+    table = Table.of(
         f"Do the deciles' profits survive? Long-short Sharpe ratios{at_k_words(k)}"
         f"{rebalancing(settings)}",
         ["Model"],
@@ -75,6 +77,17 @@ def survival(study: Analysis, k: int) -> Table:
         rows,
         f"{_costs(study)} {caps}{_idle(study, k)}",
     )
+    return with_errors(table, errors)
+
+
+def _sharpe(study: Analysis, row: Mapping[str, Any], errors: bool, gross: bool = False) -> Cell:
+    """From a row of `economics`, in any weighting."""
+    ratio = row.get("sharpe_gross" if gross else "sharpe")
+    if ratio is None or not errors:
+        return Cell(number(ratio))
+    labels = (pl.col(name).eq_missing(row[name]) for name in ("model", "k", "portfolio", *VARIANT))
+    months = charged(study.backtests.filter(labels), study.manifest["settings"])
+    return Cell(number(ratio), error=sharpe_error(months["gross" if gross else "net"]))
 
 
 def portfolios(study: Analysis, key: Key) -> Table:

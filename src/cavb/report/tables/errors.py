@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from math import isnan
 from typing import Any
 
+import polars as pl
+
 from cavb.evaluation.analysis import Analysis
+from cavb.evaluation.intervals import Ratios
+from cavb.evaluation.significance import FEWEST_MONTHS
 from cavb.evaluation.standard_errors import interval_error, mean_errors
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import number, percent, score_text, with_notes
@@ -50,6 +54,20 @@ def sharpe_cells(study: Analysis, row: Mapping[str, Any]) -> list[Cell]:
         Cell(number(row[f"sharpe{end}"]), error=errors.get((*key, score + end), ""))
         for end in ("_gross", "")
     ]
+
+
+def sharpe_error(months: pl.Series) -> str:
+    """That of the Sharpe ratio of these monthly returns."""
+    if len(months) < FEWEST_MONTHS:
+        return ""
+    found = Ratios.sharpe(months.to_numpy()[:, None]).intervals().informative(r2=False)
+    error = interval_error(found.estimate[0], found.low[0], found.high[0])
+    return "" if isnan(error) else number(error)
+
+
+def with_errors(table: Table, wanted: bool) -> Table:
+    """With its standard errors and a note on them, or else with neither."""
+    return with_errors_note(table) if wanted else table.without_errors()
 
 
 def with_errors_note(table: Table) -> Table:

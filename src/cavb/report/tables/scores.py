@@ -19,7 +19,7 @@ from cavb.report.summary.description import caveats
 from cavb.report.summary.exclusions import lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
 from cavb.report.tables import benchmarks, named
-from cavb.report.tables.errors import score_errors, with_errors_note
+from cavb.report.tables.errors import score_errors, with_errors
 from cavb.report.tables.marks import clear_winner, marks_note
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
@@ -51,8 +51,7 @@ def study_tables(study: Analysis, errors: bool = False) -> dict[str, Table]:
     if study.manifest["settings"].get("portfolio") and len(study.portfolios):
         tables["named"] = named.all_entries(study, len(tables) + 1)
     aside = set_aside_note(study.set_aside)
-    shown = with_errors_note if errors else Table.without_errors
-    return {name: with_notes(shown(table), aside) for name, table in tables.items()}
+    return {name: with_notes(with_errors(table, errors), aside) for name, table in tables.items()}
 
 
 def _r2(study: Analysis) -> Table:

@@ -17,10 +17,13 @@ class Version(NamedTuple):
 
 
 def stacked(versions: Sequence[Version]) -> Table:
+    """As `labelled`, but a lone table stays as it is."""
+    return labelled(versions) if len(versions) > 1 else versions[0].shown
+
+
+def labelled(versions: Sequence[Version]) -> Table:
     """The tables one under another, with a first label that names each."""
-    (kind, _, first), *others = versions
-    if not others:
-        return first
+    kind, _, first = versions[0]
     tables: list[Table] = [version.shown for version in versions]
     widest_first = sorted(tables, key=lambda table: -len(table.columns))
     columns = list(dict.fromkeys(column for table in widest_first for column in table.columns))

@@ -11,6 +11,7 @@ from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.portfolio.sorts import FEWEST_RANKED
 from cavb.report.cost_words import costs_charged, rebalancing
 from cavb.report.selection import TOO_OLD, LeftOut, at_k, rows_of
+from cavb.report.tables.errors import error_text, with_errors
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
@@ -20,6 +21,7 @@ from cavb.report.words import (
     entry_name,
     model_name,
     number,
+    score_text,
     weighting,
 )
 from cavb.storage.tables import NO_GROUP, Key
@@ -70,7 +72,7 @@ def grouped(study: Analysis, by: By) -> pl.DataFrame:
     return found
 
 
-def one_entry(study: Analysis, key: Key, by: By) -> Table:
+def one_entry(study: Analysis, key: Key, by: By, errors: bool = False) -> Table:
     found = pl.concat([rows_of(grouped(study, by), key), rows_of(study.overall, key)])
     default = _DEFAULT if by == "period" else _PART_OF_DEFAULT
     present = set(found["score"])
@@ -91,10 +93,11 @@ def one_entry(study: Analysis, key: Key, by: By) -> Table:
             "so the groups add up to all."
         )
     title = f"Scores of {entry_name(key)} by {by}"
-    return Table.of(title, [by.capitalize(), "Row"], ["Stocks", *scores.values()], rows, notes)
+    table = Table.of(title, [by.capitalize(), "Row"], ["Stocks", *scores.values()], rows, notes)
+    return with_errors(table, errors)
 
 
-def all_entries(study: Analysis, k: int, by: By) -> Table:
+def all_entries(study: Analysis, k: int, by: By, errors: bool = False) -> Table:
     found = at_k(grouped(study, by), k).filter(
         pl.col("score").is_in(list(_OF_ALL_MODELS)), pl.col("group") != NO_GROUP
     )
@@ -110,14 +113,9 @@ def all_entries(study: Analysis, k: int, by: By) -> Table:
         rows.append((model_name(model), *cells))
     headings = [f"{name}/{group}" for name in _OF_ALL_MODELS.values() for group in groups]
     title = f"Every model by {by}{at_k_words(k)}"
-    return Table.of(title, ["Model"], headings, rows, _method(study, by, found))
-
-
-def score_number(score: str, value: float | None) -> str:
-    """An R² or a return in percent, and a rank correlation to three places."""
-    if score == "rank_correlation":
-        return number(value, 3)
-    return number(value, 2, 1 if score.startswith("sharpe") else 100)
+    return with_errors(
+        Table.of(title, ["Model"], headings, rows, _method(study, by, found)), errors
+    )
 
 
 def estimate(score: str, row: Mapping[str, Any] | None) -> Cell:
@@ -125,7 +123,7 @@ def estimate(score: str, row: Mapping[str, Any] | None) -> Cell:
     if row is None:
         return Cell(BLANK if "r2" in score else UNKNOWN)
     sure = row["p_value"] is not None and row["p_value"] <= SIZE and not score.startswith("total")
-    return Cell(score_number(score, row["estimate"]), int(sure))
+    return Cell(score_text(score, row["estimate"]), int(sure), error_text(score, row))
 
 
 def score_interval(score: str, row: Mapping[str, Any] | None) -> str:
@@ -133,7 +131,7 @@ def score_interval(score: str, row: Mapping[str, Any] | None) -> str:
         return BLANK
     if row["low"] is None:
         return CANNOT_TELL
-    return " to ".join(score_number(score, row[end]) for end in ("low", "high"))
+    return " to ".join(score_text(score, row[end]) for end in ("low", "high"))
 
 
 def _by_group(rows: pl.DataFrame) -> dict[str, dict[str, dict[str, Any]]]:

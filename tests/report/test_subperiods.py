@@ -16,6 +16,7 @@ import cavb
 from cavb.cli.app import app
 from cavb.report.contents import EXHIBITS
 from cavb.report.selection import LeftOut
+from cavb.report.summary.failures import failures
 
 STORED = Path(__file__).parents[1] / "stored"
 WINDOW = {"train_months": 20, "val_months": 4, "test_months": 12, "rules": False}
@@ -113,6 +114,25 @@ def test_what_was_stored_for_all_months_is_left_out_with_its_reason(whole, ends)
         EXHIBITS["importance"].shown(part, key)
     with pytest.raises(LeftOut, match="no quantiles"):
         EXHIBITS["calibration"].shown(part, key)
+
+
+class FailsLate:
+    """Its fit fails once the training months are not the first ones."""
+
+    def fit(self, train):
+        if train.months.start:
+            raise ValueError("no luck")
+
+    def predict(self, past):
+        return past.characteristics[:, 0] / 100
+
+
+def test_a_failure_in_other_months_still_explains_why_a_model_has_no_scores(run):
+    study = run(models=["ipca", ("late", FailsLate())], rules=False)
+    early = study.between(None, study.months[5])
+    assert early.fits.filter(model="ipca")["window"].n_unique() == 1
+    assert len(study.failed) == 1 and early.failed.equals(study.failed)
+    assert "It has no scores" in failures(early)[0]
 
 
 def test_the_command_reports_on_those_months_and_changes_no_table(whole, ends, tmp_path):

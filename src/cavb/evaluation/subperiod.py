@@ -49,6 +49,8 @@ def subperiod_table(part: "StoredTables", name: str) -> pl.DataFrame:
         return net_portfolios(part._table("backtests.parquet"), settings)
     if name == "pricing_errors.csv":
         return _pricing_errors(part._table("managed_fits.parquet"))
+    if name == "fits.csv":
+        return _fits(part)
     table = _cut(name, part.whole._table(name), part.period, part.whole.manifest["windows"])
     return _with_own_coverage(table, part) if name == "losses.parquet" else table
 
@@ -69,12 +71,27 @@ def _cut(
         return _without_idle_sorts(table.filter(period.holds()))
     if "month" in table:
         return table.filter(period.holds())
-    tests = [Period.parse(window["test"]) for window in windows]
     if "window" in table:
-        labels = [month_label(test.first) for test in tests if test & period]
-        return table.filter(pl.col("window").is_in(labels) | pl.col("window").is_null())
+        return table.filter(_tests_any_of(period, windows))
     is_of_last_window = name == "heads.csv"
-    return table if is_of_last_window and tests[-1] & period else table.clear()
+    last = Period.parse(windows[-1]["test"])
+    return table if is_of_last_window and last & period else table.clear()
+
+
+def _tests_any_of(period: Period, windows: list[dict[str, Any]]) -> pl.Expr:
+    """Whether a row's `window` tests some of these months, or it has no window."""
+    tests = (Period.parse(window["test"]) for window in windows)
+    labels = [month_label(test.first) for test in tests if test & period]
+    return pl.col("window").is_in(labels) | pl.col("window").is_null()
+
+
+def _fits(part: "StoredTables") -> pl.DataFrame:
+    """Those of these months, and any failure that left an entry with no scores in any month."""
+    whole = part.whole
+    scored = whole._table("rank_correlations.csv").select(pl.struct(_KEY).unique().implode())
+    is_fatal = pl.col("failure").is_not_null() & ~pl.struct(_KEY).is_in(scored.to_series())
+    is_own = _tests_any_of(part.period, whole.manifest["windows"])
+    return whole._table("fits.csv").filter(is_own | is_fatal)
 
 
 def _without_idle_sorts(backtests: pl.DataFrame) -> pl.DataFrame:

@@ -3,11 +3,11 @@
 A `Series` holds many at once, one in each column. SciPy is slow to import, so it loads on use.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float64, Int
+from jaxtyping import Bool, Float, Float64, Int
 
 # Fewer months cannot show how a series hangs together over time.
 FEWEST_MONTHS = 24
@@ -22,6 +22,16 @@ REDUNDANT = 1e-6
 
 Series = Float[np.ndarray, "months series"]
 PerSeries = Float64[np.ndarray, " series"]
+
+
+def by_history(
+    known: Bool[np.ndarray, "months series"],
+) -> Iterator[tuple[Bool[np.ndarray, " months"], list[int]]]:
+    """Each set of months in which some series are `known`, and their columns, to test together."""
+    groups: dict[bytes, list[int]] = {}
+    for column, months in enumerate(known.T):
+        groups.setdefault(months.tobytes(), []).append(column)
+    return ((known[:, columns[0]], columns) for columns in groups.values())
 
 
 def block_length(months: int) -> int:

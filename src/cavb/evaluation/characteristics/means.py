@@ -6,14 +6,13 @@ from numpy.typing import ArrayLike
 
 from cavb.evaluation.significance import (
     FEWEST_MONTHS,
-    NORMAL_CRITICAL,
     PerSeries,
     Series,
-    critical_value,
-    mean_variance,
+    by_history,
     newey_west,
-    p_value,
+    t_test,
 )
+from cavb.evaluation.standard_errors import mean_errors
 
 
 @np.errstate(invalid="ignore")
@@ -34,11 +33,8 @@ def tested_means(
     """
     known, means = ~np.isnan(monthly), time_mean(monthly)
     errors, p_values = np.full((2, monthly.shape[1]), np.nan)
-    alike: dict[bytes, list[int]] = {}  # Columns that have the same months are tested together.
-    for place, months in enumerate(known.T):
-        alike.setdefault(months.tobytes(), []).append(place)
-    for places in alike.values():
-        series = monthly[np.ix_(known[:, places[0]], places)]
+    for months, places in by_history(known):
+        series = monthly[months][:, places]
         if len(series) >= max(FEWEST_MONTHS, (lags or 0) + 2):
             errors[places], p_values[places] = _errors_and_p_values(series, lags)
     tests = {"error": errors, "t": means / errors, "p_value": p_values, "p_holm": holm(p_values)}
@@ -48,12 +44,11 @@ def tested_means(
 def _errors_and_p_values(series: Series, lags: int | None) -> tuple[PerSeries, PerSeries]:
     from scipy.special import ndtr
 
-    months, means = len(series), series.mean(axis=0)
-    variances = mean_variance(series) if lags is None else newey_west(series, lags=lags)
-    errors = np.where(np.ptp(series, axis=0) > 0, np.sqrt(variances), np.nan)
-    if lags is not None:
-        return errors, 2 * ndtr(-np.abs(means) / errors)
-    return errors * critical_value(months) / NORMAL_CRITICAL, p_value(means / errors, months)
+    varies = np.ptp(series, axis=0) > 0
+    if lags is None:
+        return np.where(varies, mean_errors(series), np.nan), t_test(series)[1]
+    errors = np.where(varies, np.sqrt(newey_west(series, lags=lags)), np.nan)
+    return errors, 2 * ndtr(-np.abs(series.mean(axis=0)) / errors)
 
 
 def holm(p_values: Float[np.ndarray, " tests"]) -> Float64[np.ndarray, " tests"]:

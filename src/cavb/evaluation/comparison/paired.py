@@ -1,6 +1,6 @@
 """Paired tests of two entries' scores, over the months that both have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from cavb.evaluation.estimates import mean_intervals
 from cavb.evaluation.intervals import Ratios
-from cavb.evaluation.significance import DIGITS, FEWEST_MONTHS, Series, diebold_mariano
+from cavb.evaluation.significance import DIGITS, FEWEST_MONTHS, Series, by_history, diebold_mariano
 
 MEASURES = ("low", "high", "p_value", "dm")
 Pairs = Int[np.ndarray, " pairs"]
@@ -27,21 +27,13 @@ def paired_tests(
     """
     found = {name: np.full(len(first), np.nan) for name in MEASURES}
     known = ~np.isnan(series[0])
-    for months, pairs in _by_months(known[:, first] & known[:, second]):
+    for months, pairs in by_history(known[:, first] & known[:, second]):
         if months.sum() >= FEWEST_MONTHS:
             columns, places = np.unique(np.r_[first[pairs], second[pairs]], return_inverse=True)
             own = [each[months][:, columns] for each in series]
             for name, values in _test(score, own, *np.split(places, 2)).items():
                 found[name][pairs] = values
     return found
-
-
-def _by_months(shared: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each set of months, with the pairs that share just those. Usually there is one."""
-    sets: dict[bytes, list[int]] = {}
-    for pair, months in enumerate(shared.T):
-        sets.setdefault(months.tobytes(), []).append(pair)
-    return ((shared[:, pairs[0]], np.array(pairs)) for pairs in sets.values())
 
 
 def _test(score: str, series: list[Series], first: Pairs, second: Pairs) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float64
 
-from cavb.evaluation.significance import FEWEST_MONTHS
+from cavb.evaluation.significance import FEWEST_MONTHS, by_history
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +45,7 @@ class MonthlyReturns:
         self, months: Bool[np.ndarray, " months"]
     ) -> Iterator[tuple[Bool[np.ndarray, " months"], list[int]]]:
         """Each subset of these `months` that some have returns in, and their columns."""
-        known = ~np.isnan(self.values) & months[:, None]
-        groups: dict[bytes, list[int]] = {}
-        for column, history in enumerate(known.T):
-            groups.setdefault(history.tobytes(), []).append(column)
-        return ((known[:, columns[0]], columns) for columns in groups.values())
+        return by_history(~np.isnan(self.values) & months[:, None])
 
     def balanced(
         self, months: Bool[np.ndarray, " months"]

@@ -45,7 +45,7 @@ _VARIANTS = {
 def survival(study: Analysis, k: int, errors: bool = False) -> Table:
     settings, data = study.manifest["settings"], study.manifest["data"]
     variants = _VARIANTS if data["has_caps"] else {}
-    rows = []
+    rows: list[Sequence[str | Cell]] = []
     for (model,), own in at_k(study.economics, k).group_by("model", maintain_order=True):
         long_short = own.filter(portfolio="long_short")
         (shown,) = in_view(long_short, settings).rows(named=True)

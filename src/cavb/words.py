@@ -12,6 +12,11 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + more
 
 
+def joined(parts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -28,6 +33,11 @@ def month_spans(months: Iterable[int]) -> str:
 def among(name: str, names: Iterable[str]) -> bool:
     """Whether a column's name is one of `names`, in any letter case."""
     return name.casefold() in (other.strip().casefold() for other in names)
+
+
+def bare(name: str) -> str:
+    """A column's name without its letter case and spacing: "Market Value" gives "marketvalue"."""
+    return re.sub(r"[\s_.-]", "", name).casefold()
 
 
 def sentences(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 from support import WINDOW, as_options, cavb_command, small_simulation
 
 import cavb
+from cavb.api.progress import all_reused, time_left
 
 FRAME = small_simulation().panel
 QUICK = ["--models", "ipca", *as_options(WINDOW)]
@@ -19,7 +20,7 @@ def test_simulate_then_run_prints_one_screen_and_fills_the_folder(tmp_path):
     )
     assert result.returncode == 0
     assert "Timing: lag" in result.stdout and "18 fits: 18 run" in result.stderr
-    assert "min left" in result.stderr
+    assert "of 18 fits done" in result.stderr and "about 0" not in result.stderr
     metrics = pl.read_csv(tmp_path / "study" / "metrics.csv")
     lines = result.stdout.splitlines()
     assert len(lines) <= 32 and max(map(len, lines)) <= 100 and lines[-1].endswith("report.html")
@@ -96,3 +97,9 @@ def test_demo(tmp_path, options, words):
 def test_the_commands_help_loads_no_numerical_library():
     script = "import sys, cavb.cli; sys.exit(bool({'numpy', 'polars'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_progress_counts_in_words_and_promises_no_instant_end(capsys):
+    all_reused(1, quiet=False)
+    assert capsys.readouterr().err.strip() == "1 fit: 0 run, 1 reused."
+    assert (time_left(2), time_left(130)) == ("", ", about 2 min left at this pace")

@@ -1,5 +1,7 @@
 """`cavb describe`: its statistics, its settings and its files."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -46,8 +48,10 @@ def test_the_lag_and_the_end_are_those_of_a_study():
     """A month's sort is on the row before, and no later row changes it."""
     frame = awkward_frame().with_columns(pl.col("ret").fill_null(0))
     options = {"characteristics": "value", "check_returns": False}
-    spreads = cavb.describe(frame, end="2001-06", **options).spreads
-    spreads = spreads.filter(weighting="equal", microcaps=True)
+    found = cavb.describe(frame, end="2001-06", **options)
+    assert "This ends in 2001-06" in str(found) and "--end" not in str(found)
+    assert "with --end" in " ".join(str(replace(found, data=replace(found.data, end=None))).split())
+    spreads = found.spreads.filter(weighting="equal", microcaps=True)
     may, june = (frame.filter(pl.col("date").dt.strftime("%Y-%m") == f"2001-0{m}") for m in (5, 6))
     earned = may.join(june, on="id", how="left").sort("value")["ret_right"].fill_null(0)
     tenth = len(may) // 10
@@ -153,3 +157,10 @@ def test_a_leak_is_refused_as_in_a_study():
     frame = awkward_frame().with_columns(leak=pl.col("ret"))
     with pytest.raises(cavb.CavbError, match="leak"):
         cavb.describe(frame, timing="aligned")
+
+
+def test_sorts_that_keep_nothing_are_not_counted_out_in_zeros():
+    found = cavb.describe(cavb.simulate(stocks=60, months=30, characteristics=8))
+    for p, words in {0.5: "keeps none. No other weighting", 0.01: "8 if value-weighted"}.items():
+        planted = replace(found, sorts=found.sorts.with_columns(p_holm=p))
+        assert words in " ".join(str(planted).split())

@@ -14,6 +14,8 @@ from typer.testing import CliRunner
 import cavb
 from cavb.cli.app import app
 from cavb.evaluation.comparison.paired import paired_tests
+from cavb.report.comparison.sentences import findings
+from cavb.report.comparison.tables import comparison_tables
 from cavb.report.tables.errors import score_errors
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -103,6 +105,32 @@ def test_costs_are_the_first_studys_unless_they_are_meant_to_differ(found, studi
     assert meant.settings["setting"].unique().to_list() == ["weighting"]
     values = found.settings.filter(setting="train_months")["value"]
     assert values.to_list() == ["30", "20"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tiny_sure_difference_shows_its_digits_and_is_bold_only_if_better(found, sign):
+    planted, (low, high) = replace(found), sorted([sign * 1e-5, sign * 4e-5])
+    vars(planted).update(vars(found))
+    vars(planted)["tests"] = found.tests.with_columns(
+        difference=sign * 2e-5, low=low, high=high, p_value=0.01
+    )
+    tables = comparison_tables(planted)
+    (_, leads), (_, limits) = tables["same_model"].rows
+    assert leads[0].text == f"{sign * 0.002:.3f}"
+    assert limits[0].text == f"{100 * low:.3f} to {100 * high:.3f}"
+    for table in tables["same_model"], tables["comparison"]:
+        assert any(cell.place for _, cells in table.rows for cell in cells) == (sign > 0)
+
+
+def test_a_file_prepared_in_another_way_is_not_called_another_panel(found, studies):
+    manifest = studies[0].manifest
+    changes = {
+        "data": manifest["data"] | {"fingerprint": "0" * 64},
+        "settings": manifest["settings"] | {"rank_within_sectors": True},
+    }
+    within = cavb.compare([studies[0], replace(studies[0], manifest=manifest | changes)])
+    assert "as a change of rank_within_sectors" in findings(within)["Settings"]
+    assert "Their panels are not the same" in findings(found)["Settings"]
 
 
 def test_r2_of_other_returns_is_not_tested(run, studies):

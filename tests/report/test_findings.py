@@ -11,6 +11,7 @@ import pytest
 from support import aligned_frame
 
 import cavb
+from cavb.errors import CavbError
 from cavb.models.registry import MODELS, default_model
 from cavb.report.contents import EXHIBITS
 from cavb.report.render.terminal import one_screen
@@ -126,8 +127,51 @@ def test_a_lead_is_bold_only_if_the_tests_support_it(study, crowded):
 
 
 def test_a_limit_near_zero_shows_which_side_it_is_on():
-    assert interval("total_r2", {"low": 0.00003, "high": 0.01}) == "0.003 to 1.00"
-    assert interval("sharpe", {"low": -0.0004, "high": 0.0}) == "-0.0004 to 0.00"
+    assert interval("total_r2", {"low": 0.00003, "high": 0.01}) == "0.003 to 1.000"
+    assert interval("sharpe", {"low": -0.0004, "high": 0.0}) == "-0.0004 to 0.0000"
+
+
+def test_a_steadier_score_is_named_and_an_estimate_has_the_digits_of_its_interval(study):
+    (first, value), (second, _), *_ = study.standings("predictive_r2_demeaned")
+    traded = leading(study)[0], "buffered" if leading(study)[1] != "buffered" else "long_short"
+    sure = (pl.col("model") == second[0]) & (pl.col("score") == "predictive_r2_demeaned")
+    sure |= (pl.col("model") == traded[0][0]) & (pl.col("score") == f"sharpe_{traded[1]}")
+    planted = replace(study)
+    vars(planted)["intervals"] = study.intervals.with_columns(
+        p_value=pl.when(sure).then(1e-4).otherwise(0.5), estimate=0.01, low=-1e-5, high=0.5
+    )
+    found = verdict(planted)
+    assert f"{100 * value:.3f}% (95% interval -0.001 to 50.000)" in found[FORECASTS]
+    assert f"though that of {second[0]}" in found[FORECASTS] and second[0] != first[0]
+    assert re.search(r"though that of the [\w -]+ portfolio of ipca at K=2 is", found[SURVIVES])
+
+
+def test_a_rule_that_held_nothing_is_shown_and_explained(run, study):
+    keys = FRAME.select("date", "id")
+    tiny = keys.with_columns(model=pl.lit("tiny"), forecast=1e-6 * FRAME["c1"])
+    idle = run(FRAME, forecasts=tiny, rules=True, val_months=0, **WINDOW)
+    table = study_tables(idle)["rules"]
+    rows = {labels[1]: [cell.text for cell in cells] for labels, cells in table.rows[-4:]}
+    assert rows["banded (default)"] == rows["mean-variance"] == ["in cash"] * 2
+    assert rows["buffered"][0] == f"{idle.metrics['sharpe_buffered'][-1]:.2f}"
+    said = "The mean-variance and banded (default) portfolios of tiny held nothing"
+    assert said in table.note and said in " ".join(one_screen(idle).split())
+    assert "held nothing" not in study_tables(study)["rules"].note
+    compared = " ".join(str(cavb.compare([idle, idle])).split())
+    assert "in cash" in compared.split("Held nothing: In study 1: The banded")[0]
+
+
+def test_check_gives_the_first_test_month_and_points_out_a_likely_cap(study):
+    checked = cavb.check(FRAME, factors=2, val_months=12, **WINDOW)
+    assert f"First test month\n  {study.months[0]:%Y-%m}," in checked.text
+    assert cavb.check(FRAME.head(120), timing="aligned").checks["first_test_month"] is None
+    frame = FRAME.with_columns(MarketCap=pl.col("c1").exp())
+    assert "MarketCap is taken for a characteristic" in cavb.check(frame, timing="aligned").text
+    assert "--cap-column" not in cavb.check(frame, timing="aligned", cap_column="MarketCap").text
+    core = {"core": {"long_only": True, "benchmark": "cap"}}
+    for settings in ({"portfolio": core}, {"weighting": "value"}):
+        with pytest.raises(CavbError, match=r"\n.*--cap-column"):
+            cavb.check(frame, factors=2, timing="aligned", **settings)
 
 
 def test_each_model_and_blend_says_what_was_tuned(study, crowded):

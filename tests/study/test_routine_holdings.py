@@ -7,6 +7,8 @@ import pytest
 from routine import core, fitted, index, largest_gap, lasting_ids, market, neutral, predict, rows
 
 import cavb
+from cavb.data import DataSettings
+from cavb.data.companions.holdings import read_holdings
 from cavb.errors import DataError, SettingsError
 
 weight = pl.col("weight")
@@ -113,3 +115,16 @@ def test_a_holding_that_lacks_its_cap_does_not_leave_the_benchmark_without_a_wor
     options = {"portfolio": "core", "holdings": index(), "reasons": False, "check_returns": False}
     assert f"not in the benchmark: {stock}." in str(cavb.predict(fitted(), panel, **options))
     assert "not in the benchmark" not in str(core())
+
+
+@pytest.mark.parametrize("gap", ["", " ", "-", "_"])
+def test_headers_are_read_in_any_letter_case_and_spacing(gap, tmp_path):
+    def read(header, row):
+        text = f"My fund,at month end,in dollars\n{header.replace('_', gap)}\n{row}\n"
+        (path := tmp_path / "held.csv").write_text(text)
+        return read_holdings(path, DataSettings(id_column="stock_id"))
+
+    money = read("Stock_ID,Market_Value", "A,300")
+    assert money.in_money and money.rows.rows() == [("A", 300)]
+    header = "ID,Month,Weight,Held,Trade,Held_Value,Trade_Value"
+    assert read(header, "A,2020-01-31,0.75,0.5,0.25,200,100").capital == 400

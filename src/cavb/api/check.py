@@ -7,11 +7,14 @@ from typing import Any
 from cavb.api.request import Request
 from cavb.data import Source
 from cavb.data.preprocessing.screen import unusable_characteristics
-from cavb.errors import require
+from cavb.errors import CavbError, require
 from cavb.evaluation.results import require_caps
+from cavb.months import month_label
+from cavb.panel import Panel
 from cavb.report.summary.panel import overview
 from cavb.study.plan import Plan, make_plan
 from cavb.study.run import RollingStudy
+from cavb.study.schedule import rolling_splits, study_window
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,9 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
         "A check describes the real returns, so it cannot be a placebo.\nLeave placebo out.",
     )
     loaded = request.load()
+    first_test = _first_test_month(loaded.panel, plan)
     has_tables = own or factor_file is not None or request.test_assets is not None
-    if has_tables or _describes_a_study(plan, len(loaded.panel)):
+    if has_tables or _describes_a_study(plan, len(loaded.panel), first_test is not None):
         RollingStudy.schedule(loaded, plan, None, own, factor_file, request.test_assets)
     else:
         require_caps(plan.study, bool((loaded.panel.caps > 0).any()))
@@ -59,15 +63,26 @@ def check(panel: Source, *, config: str | Path | None = None, **options: Any) ->
     unusable = unusable_characteristics(
         loaded.panel, first_window, plan.study.min_coverage, plan.study.keep_binary
     )
-    return Check(loaded.notes, loaded.checks | {"unusable": unusable}, overview(loaded, unusable))
+    checks = loaded.checks | {"unusable": unusable, "first_test_month": first_test}
+    return Check(loaded.notes, checks, overview(loaded, unusable, first_test))
 
 
-def _describes_a_study(plan: Plan, months: int) -> bool:
+def _first_test_month(panel: Panel, plan: Plan) -> str | None:
+    """None if the windows do not fit the panel, which may be checked before they are chosen."""
+    try:
+        study, _ = study_window(panel, plan.study, plan.given)
+        test = rolling_splits(panel, study)[0].windows(panel)[2]
+    except CavbError:
+        return None
+    return month_label(panel.sections[test.months.start].past.month)
+
+
+def _describes_a_study(plan: Plan, months: int, has_windows: bool) -> bool:
     """A panel may be checked before its windows are chosen, so the usual ones need not fit it."""
     study, usual = plan.study, make_plan({})
     changed = {name for name, value in vars(study).items() if value != getattr(usual.study, name)}
     if changed & {"val_months", "test_months", "expanding"} or plan.blends:
         return True
     changed -= {"train_months", "min_coverage", "keep_binary"}
-    fits = months > study.train_months + study.val_months
+    fits = has_windows or months > study.train_months + study.val_months
     return fits and bool(changed or plan.specs != usual.specs)

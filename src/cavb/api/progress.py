@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from cavb.study.window_fit import Outcome
+from cavb.words import counted
 
 
 @contextmanager
@@ -32,11 +33,16 @@ def progress(total: int, quiet: bool) -> Iterator[Callable[[Outcome], None]]:
             task = bar.tasks[0]
             done, left = int(task.completed), total - reused - int(task.completed)
             if hidden and left and done % max(total // 10, 1) == 0:
-                minutes = (task.elapsed or 0) / done * left / 60
-                console.print(f"{done + reused} of {total} fits done, about {minutes:.1f} min left")
+                rest = time_left((task.elapsed or 0) / done * left)
+                console.print(f"{done + reused} of {total} fits done{rest}")
 
         yield on_fit
-    console.print(f"{total} fits: {total - reused} run, {reused} reused.")
+    console.print(f"{counted(total, 'fit')}: {total - reused} run, {reused} reused.")
+
+
+def time_left(seconds: float) -> str:
+    """Under a minute is not promised, since the quick models may have been fitted first."""
+    return f", about {seconds / 60:.0f} min left at this pace" if seconds >= 60 else ""
 
 
 def all_reused(total: int, quiet: bool) -> None:

@@ -162,7 +162,7 @@ def require_caps(settings: StudySettings, has_caps: bool) -> None:
     require(
         has_caps or (settings.weighting == "equal" and settings.microcaps),
         f"Value weights and the screen on microcaps cannot be computed, because {NO_CAPS}.\n"
-        "Leave out --weighting and --no-microcaps, or run the study with a column mktcap.",
+        "Leave out --weighting and --no-microcaps, or run it with market caps (--cap-column).",
     )
 
 

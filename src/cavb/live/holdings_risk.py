@@ -32,7 +32,7 @@ def holdings_report(month: NextMonth, holdings: Held, benchmark: Held | str | No
         require(
             not BENCHMARKS[benchmark] or past.has(BENCHMARKS[benchmark]),
             f"The panel's latest month has no weights for the benchmark {benchmark!r}.\n"
-            "Give it market caps or a benchmark column, or pass a table of id and weight.",
+            "Name its --cap-column or --benchmark-column, or pass a table of id and weight.",
         )
         weights = benchmark_weights(cast(Any, benchmark), past, month.model.record.microcap_share)
         benchmark = Held(weights, {}, None)

@@ -30,8 +30,11 @@ def benchmark_weights(
         sizes = investable(past, microcap_share) * (past.caps if kind == "cap" else 1)
     sizes = np.where(sizes > 0, sizes, 0).astype(np.float64)
     if len(sizes) and not sizes.any():
+        remedy = "Fill that column"
+        if kind != "column":
+            remedy = "Name the column of market caps with --cap-column and fill its gaps"
         raise DataError(
             f'There is no benchmark "{kind}" for {month_label(past.month)}, as no stock has '
-            f"{_NEEDS[kind]} when that month begins.\nFill that column, or choose another."
+            f"{_NEEDS[kind]} when that month begins.\n{remedy}, or choose another benchmark."
         )
     return sizes / sizes.sum() if len(sizes) else sizes

@@ -91,6 +91,21 @@ def _blended(study: Analysis, model: str) -> list[str]:
     return ["scale", "weights"] if moves["weight"].any() else ["scale"]
 
 
+def entries_with_rules(study: Analysis) -> list[Key]:
+    """Those that were traded by the rules, whether or not a rule held anything."""
+    ruled = set(study.portfolios.filter(portfolio="chosen")["model", "k"].rows())
+    return [key for key in entries(study) if key in ruled]
+
+
+def empty_portfolios(study: Analysis) -> list[tuple[str, int, str]]:
+    """The model, K and name of each rule or named portfolio that never held a stock."""
+    names = [*RULES, *study.manifest["settings"].get("portfolio", ())]
+    months = study.portfolios.filter(pl.col("portfolio").is_in(names))
+    in_cash = ((pl.col("gross") == 0) & (pl.col("turnover") == 0)).all(ignore_nulls=False)
+    found = months.group_by("model", "k", "portfolio", maintain_order=True).agg(empty=in_cash)
+    return found.filter("empty").drop("empty").rows()
+
+
 def windows_with_tuned_rules(study: Analysis, key: Key) -> int:
     return study.tuning.filter(model=key[0], k=key[1], part="portfolio")["window"].n_unique()
 

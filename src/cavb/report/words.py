@@ -35,6 +35,8 @@ R2_NAMES = {
 }
 # A score that does not apply, one that the data cannot give, and one whose model failed.
 BLANK, UNKNOWN, FAILED = "", "n/a", "failed"
+# In place of the scores of a portfolio that never held a stock.
+IN_CASH = "in cash"
 TOO_SHORT = f"intervals and tests need {FEWEST_MONTHS} test months or more"
 CANNOT_TELL = "cannot tell"
 
@@ -72,28 +74,27 @@ def percent(value: float | None, digits: int = 2) -> str:
     return number(value, digits, 100)
 
 
-def score_text(score: str, value: float | None) -> str:
-    """An R² or a mean return in percent, and a rank correlation to three places."""
-    if score in R2_NAMES or score.startswith("mean_"):
-        return percent(value)
-    return number(value, 3 if score == "rank_correlation" else 2)
+def score_text(score: str, value: float | None, beside: Mapping[str, Any] | None = None) -> str:
+    """An R² or a mean return in percent, and a rank correlation to three places.
+
+    `beside` has the `low` and `high` of an interval that is shown with it. All three then get
+    enough digits to show which side of zero each limit is on.
+    """
+    scale = 100 if score in R2_NAMES or score.startswith("mean_") else 1
+    usual = 3 if score == "rank_correlation" else 2
+    limits = [beside.get(end) or 0 for end in ("low", "high")] if beside else []
+    needed = (next((d for d in range(usual, 7) if round(x * scale, d)), usual) for x in limits)
+    return number(value, max(needed, default=usual), scale)
 
 
-def score_and_unit(score: str, value: float) -> str:
-    return score_text(score, value) + "%" * (score in R2_NAMES)
-
-
-def limit(value: float | None, scale: float = 1) -> str:
-    """An interval's limit, with more digits if two would hide which side of zero it is on."""
-    enough = (digits for digits in range(2, 7) if value and round(value * scale, digits))
-    return number(value, next(enough, 2), scale)
+def score_and_unit(score: str, value: float, beside: Mapping[str, Any] | None = None) -> str:
+    return score_text(score, value, beside) + "%" * (score in R2_NAMES)
 
 
 def interval(score: str, row: Mapping[str, Any]) -> str:
     if row["low"] is None:
         return UNKNOWN if row["p_value"] is None else CANNOT_TELL
-    scale = 100 if score in R2_NAMES else 1
-    return " to ".join(limit(row[name], scale) for name in ("low", "high"))
+    return " to ".join(score_text(score, row[end], row) for end in ("low", "high"))
 
 
 def p_value(value: float | None) -> str:

@@ -1,6 +1,6 @@
 """What a user holds: a table of weights or of money values, or an earlier output of `predict`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,11 +11,12 @@ from cavb.data.io.tables.numbers import to_numbers, to_text
 from cavb.data.io.tables.table import slot
 from cavb.errors import DataError
 from cavb.settings.data import DataSettings
+from cavb.words import bare
 
 # No single position is this many times the capital, so such a weight is in percent or in dollars.
 _LARGEST = 1.5
 _MOST_GROSS = 20
-_VALUES = ("market_value", "market value", "value")
+_VALUES = ("market_value", "value")
 _OF_AN_OUTPUT = ("month", "portfolio", "forecast", "held", "trade", "held_value", "trade_value")
 # A spreadsheet may round what it saves. A weight that is further from held plus trade was edited.
 _ROUNDING = 2e-6
@@ -51,7 +52,8 @@ def read_holdings(source: Source, settings: DataSettings) -> HoldingsTable:
     """A table that has both weights and values is read by its weights."""
     id_column, name = settings.id_column, "the table of holdings"
     keys = ["weight", *_VALUES, "id", id_column]
-    with open_table(source, keys, name, settings.encoding) as table:
+    with open_table(source, keys, name, settings.encoding) as opened:
+        table = _respelled(opened, [*keys, *_OF_AN_OUTPUT])
         in_money = table.find("weight") is None and table.find(*_VALUES) is not None
         places = {
             "id": table.require(id_column, "id", remedy=_REMEDY),
@@ -73,6 +75,12 @@ def read_holdings(source: Source, settings: DataSettings) -> HoldingsTable:
         return HoldingsTable(table.name, held, in_money)
     origin = _origin(cells, rows["held"], table)
     return HoldingsTable(table.name, held, False, *origin, _capital(cells, table))
+
+
+def _respelled(table: Table, known: list[str]) -> Table:
+    """With the `known` names in place of headers that differ only in letter case or spacing."""
+    lacking = {bare(name): name for name in known if table.find(name) is None}
+    return replace(table, columns=tuple(lacking.get(bare(name), name) for name in table.columns))
 
 
 def _numbers(cells: pl.Series, table: Table) -> pl.Series:

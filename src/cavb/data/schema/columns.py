@@ -11,10 +11,12 @@ from cavb.data.schema.identifiers import is_key
 from cavb.errors import DataError, require
 from cavb.panel.history_names import with_history_names
 from cavb.settings.data import SIDES, DataSettings
-from cavb.words import among
+from cavb.words import among, bare
 
 # What pandas and R call the row numbers that they write.
 _NAMELESS = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+")
+# What market caps are often called, less letter case and spacing.
+_LIKE_A_CAP = re.compile(r"(market|mkt)(cap|val|eq).*|m?cap|mve?|me")
 _REQUIRED = {"date_column": "dates", "id_column": "stock ids", "return_column": "returns"}
 _OPTIONAL = {
     "cap_column": "market caps",
@@ -68,15 +70,24 @@ def plain_layout(table: Table, settings: DataSettings, ledger: Ledger) -> Layout
     ]
     numbers = present(mktcap="cap_column", **SIDES)
     numbers.pop("sectors", None)
+    characteristics = choose_characteristics(
+        table, others, reserved, settings.characteristics, settings.exclude, ledger
+    )
+    if settings.cap_column and "cap_column" not in roles:
+        names = (table.columns[at] for at in characteristics)
+        ledger.remarks += [
+            f"{name} is taken for a characteristic, and the panel has no market caps. If it holds "
+            "them, name it with --cap-column."
+            for name in names
+            if _LIKE_A_CAP.fullmatch(bare(name))
+        ][:1]
     return Layout(
         date=roles["date_column"],
         id=roles["id_column"],
         labels=present(eligible="eligible_column", sectors="sector_column"),
         numbers=numbers,
         returns=present(ret="return_column") | rates,
-        characteristics=choose_characteristics(
-            table, others, reserved, settings.characteristics, settings.exclude, ledger
-        ),
+        characteristics=characteristics,
         optional=() if settings.characteristics else set(others) - set(roles.values()),
     )
 

@@ -12,7 +12,7 @@ from cavb.report.render.terminal import wrapped
 from cavb.report.summary.panel import aligned
 from cavb.report.words import number, p_value, percent
 from cavb.settings.data import TIMING_IN_WORDS
-from cavb.words import counted, listed
+from cavb.words import counted, joined, listed
 
 _ROWS = 5
 
@@ -42,7 +42,7 @@ def timing(found: Described) -> str:
 
 
 def doubts(found: Described) -> list[str]:
-    said, fewest = [words.LOOKS_AHEAD], found.settings.min_stocks
+    said, fewest = [words.look_ahead(found)], found.settings.min_stocks
     if thin := len(found.sample.filter(~pl.col("used"))):
         said.append(f"Left out {counted(thin, 'month')} with under {fewest} stocks' returns.")
     never = sorts_in(found, found.view).filter(months=0)["characteristic"].to_list()
@@ -72,13 +72,16 @@ def _sorts(found: Described) -> str:
         f"{SIZE * tests:.1f}. Holm's test, which allows for the number tried, keeps "
         f"{_named(_passing(sorts))}."
     )
-    others = [
-        f"{len(_passing(sorts_in(found, view)))} {view_name(view).replace(', ', ' ')}"
+    others = {
+        view_name(view).replace(", ", " "): len(_passing(sorts_in(found, view)))
         for view in found.views
         if view != found.view
-    ]
-    if others:
-        said += f" It keeps {', '.join(others[:-1])} and {others[-1]}."
+    }
+    if any(others.values()):
+        kept = [f"{count or 'none'} if {way}" for way, count in others.items()]
+        said += f" It keeps {joined(kept)}."
+    elif others:
+        said += " No other weighting or screen on microcaps leaves any."
     if sorts["alpha_t"].count():
         said += f" Of the alphas, it keeps {_named(_passing(sorts, 'alpha_p_holm'))}."
     return said
@@ -100,7 +103,8 @@ def _regressions(found: Described) -> str:
     alone, together = (found.fama_macbeth.filter(regression=name) for name in ("alone", "together"))
     if not alone["t"].count():
         return f"The slopes have no tests, which need {FEWEST_MONTHS} months."
-    said = f"Holm's test keeps {counted(len(_passing(alone)), 'slope')} alone"
+    kept = len(_passing(alone))
+    said = f"Holm's test keeps {counted(kept, 'slope') if kept else 'no slope'} alone"
     if not together["t"].count():
         return (
             f"{said}. Too few months have enough stocks for the joint regression: choose fewer "

@@ -13,10 +13,6 @@ from cavb.report.cost_words import costs_in_words, share
 from cavb.report.words import UNKNOWN, number, weighting
 from cavb.words import counted, listed
 
-LOOKS_AHEAD = (
-    "This uses every month, so choosing a study's characteristics or their signs by it looks "
-    "ahead. For that, end it before the study's first test month, with --end."
-)
 ERRORS = (
     "Standard errors, in brackets, are Newey-West with √T − 1 lags for T months, no smaller "
     "than for independent months, and widened so that 1.96 is the critical value of t. They need "
@@ -28,6 +24,17 @@ _UNITS = {
     "z-scores": f"for one standard deviation, after winsorising {share(WINSORISED)} of each tail",
     "raw": "for one unit of the characteristic, as it is in the file",
 }
+
+
+def look_ahead(found: Described) -> str:
+    choosing = "choosing a study's characteristics or their signs by it looks ahead"
+    if found.data.end:
+        last = found.sample.filter("used")["month"][-1]
+        return f"This ends in {last:%Y-%m}, so {choosing} unless the test months begin later."
+    return (
+        f"This runs to the panel's last month, so {choosing}. For that, end it before the "
+        "study's first test month, with --end."
+    )
 
 
 def view_name(view: View) -> str:

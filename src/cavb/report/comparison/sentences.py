@@ -1,6 +1,7 @@
 """What a comparison found, what was done to make it fair, and what still differs."""
 
 from collections.abc import Callable
+from dataclasses import fields
 
 import polars as pl
 
@@ -8,10 +9,12 @@ from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.comparison.compared import Compared
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.report.cost_words import costs_charged, rebalancing
+from cavb.report.entries import entries_with_rules
 from cavb.report.summary.description import PLACEBO
-from cavb.report.summary.exclusions import lost_capital, set_aside
+from cavb.report.summary.exclusions import WHY_IN_CASH, held_nothing, lost_capital, set_aside
 from cavb.report.words import TOO_SHORT, entry_name, weighting
-from cavb.words import counted, listed
+from cavb.settings.data import DataSettings
+from cavb.words import counted, joined, listed
 
 # The scores that are shown: each one's name in a sentence, and its heading in a table.
 SCORES = {
@@ -24,13 +27,17 @@ SCORES = {
 }
 # What follows from the other settings, or has a sentence of its own.
 _IMPLIED = ("test months", "panel's fingerprint")
+# The settings by which one file gives different panels.
+_PREPARING = {"placebo", *(each.name for each in fields(DataSettings))} - {"trust", "check_returns"}
 
 
 def findings(found: Compared) -> dict[str, str]:
     """A few sentences under each heading."""
+    idle = _of_each(found, lambda s: held_nothing(s, ("chosen",), why=False))
     said = {
         "Set aside": _of_each(found, set_aside),
         "Lost capital": _of_each(found, lambda s: lost_capital(s, ("long_short", "chosen"))),
+        "Held nothing": idle and f"{idle} {WHY_IN_CASH}",
         "Differences": _differences(found),
         "Months": _months(found),
         "Settings": _settings(found),
@@ -69,7 +76,7 @@ def not_comparable(found: Compared) -> list[str]:
     if len(ways := trading(found)) > 1:
         each = "; ".join(f"in {_all(names)} they are {way}" for way, names in ways.items())
         lines.append(f"The portfolios are not traded alike, which moves their scores: {each}.")
-    if ruled := [n for n in found.rescored if found.studies[n].metrics["turnover_chosen"].count()]:
+    if ruled := [n for n in found.rescored if entries_with_rules(found.studies[n])]:
         lines.append(f"The default rule of {_all(ruled)} chose its trades for its own costs.")
     placebos = [n for n, study in found.studies.items() if study.manifest["settings"]["placebo"]]
     return lines + [f"{_all(placebos)}: {PLACEBO}"] * bool(placebos)
@@ -123,6 +130,11 @@ def _months(found: Compared) -> str:
 def _settings(found: Compared) -> str:
     names = found.settings["setting"].unique(maintain_order=True).to_list()
     data = " Their panels are not the same." * ("panel's fingerprint" in names)
+    if data and (causes := [name for name in names if name in _PREPARING]):
+        data = (
+            f" The panels' fingerprints differ, as a change of {joined(causes)} can make them do "
+            "even for one file."
+        )
     if chosen := [name for name in names if name not in _IMPLIED]:
         return f"The studies differ in {listed(chosen, most=8)}.{data}"
     return f"The studies have the same settings.{data}"

@@ -9,19 +9,20 @@ from cavb.evaluation.comparison.compared import ENTRY, Compared
 from cavb.evaluation.significance import FEWEST_MONTHS, SIZE
 from cavb.evaluation.standard_errors import interval_error
 from cavb.report.comparison.sentences import SCORES, findings, trading
+from cavb.report.entries import empty_portfolios
 from cavb.report.tables.errors import error_text, with_errors_note
 from cavb.report.tables.subsamples import score_interval
 from cavb.report.tables.table import Cell, Table
-from cavb.report.words import BLANK, TOO_SHORT, UNKNOWN, entry_name, p_value, score_text
+from cavb.report.words import BLANK, IN_CASH, TOO_SHORT, UNKNOWN, entry_name, p_value, score_text
 from cavb.storage.tables import Key
 
 Entry = tuple[str, str, int]
 Row = Mapping[str, Any]
 _TESTS = (
     "The tests are paired by month, with Newey-West errors: Diebold-Mariano for R², and tests of "
-    "the difference for rank correlations and Sharpe ratios. Bold means that p is 0.05 or less, "
-    "unless a result was set aside or lost its capital. Each is tested alone, so up to one in "
-    "twenty will pass by luck."
+    "the difference for rank correlations and Sharpe ratios. Bold means better, with a p of 0.05 "
+    "or less, unless a result was set aside or lost its capital. Each is tested alone, so up to "
+    "one in twenty will pass by luck."
 )
 
 
@@ -48,12 +49,17 @@ def scores_table(found: Compared) -> Table:
     scores, rivals = _shown(found), references(found)
     estimates = _by_score(found.scores)
     tests, rows = _tests(found, rivals), []
+    empty = {
+        (name, model, k, f"sharpe_{portfolio}")
+        for name, study in found.studies.items()
+        for model, k, portfolio in empty_portfolios(study)
+    }
     for entry, labels in _labels(found):
         cells: list[str | Cell] = []
         for score in scores:
             own, test = estimates.get((*entry, score)), tests.get((*entry, score))
             cells += [
-                _cell(score, own, "estimate", test),
+                IN_CASH if (*entry, score) in empty else _cell(score, own, "estimate", test),
                 p_value(test["p_value"]) if test else BLANK,
             ]
         rows.append([*labels, entry_name(rivals[entry]) if entry in rivals else "none", *cells])
@@ -104,9 +110,8 @@ def scores_frame(found: Compared) -> pl.DataFrame:
         "last_month": months[-1],
     }
     said = findings(found)
-    notes = " ".join(
-        said[h] for h in ("Lost capital", "Made comparable", "Not like for like") if h in said
-    )
+    headings = "Lost capital", "Held nothing", "Made comparable", "Not like for like"
+    notes = " ".join(said[h] for h in headings if h in said)
     return frame.select(
         pl.exclude("set_aside"), "set_aside", **ends, note=pl.lit(notes or None, pl.String)
     )
@@ -129,10 +134,12 @@ def _leads(found: Compared, title: str, rivals: Mapping[Entry, Key]) -> Table:
 
 
 def _cell(score: str, row: Row | None, column: str, test: Row | None) -> Cell:
-    """A score or a difference, with its standard error. It is bold if the `test` rejects."""
+    """A score or a difference, with its standard error. Bold is better, by the `test`."""
     if row is None or row[column] is None:
         return Cell(BLANK)
-    return Cell(score_text(score, row[column]), _is_sure(test), error_text(score, row, column))
+    beside = row if column == "difference" else None  # Only a difference has its interval shown.
+    error = error_text(score, row, column, beside)
+    return Cell(score_text(score, row[column], beside), _is_better(test), error)
 
 
 def _settings(found: Compared) -> Table:
@@ -171,10 +178,10 @@ def _shown(found: Compared) -> list[str]:
     return [score for score in SCORES if score in found.scores["score"]]
 
 
-def _is_sure(test: Row | None) -> int:
+def _is_better(test: Row | None) -> int:
     if test is None or test["p_value"] is None or test["set_aside"] or test["ruined"]:
         return 0
-    return int(test["p_value"] <= SIZE)
+    return int(test["p_value"] <= SIZE and test["difference"] > 0)
 
 
 def _method(found: Compared) -> str:
@@ -184,6 +191,7 @@ def _method(found: Compared) -> str:
         _TESTS if len(found.period) >= FEWEST_MONTHS else f"There are no tests: {TOO_SHORT}.",
         "Sharpe ratios are after costs" + ("." if others else f"; the deciles are {way}."),
         *(said.get(h) for h in ("Made comparable", "Not like for like", "Lost capital")),
+        said.get("Held nothing"),
     ]
     if "Set aside" in said:
         notes.append("The scores of a model that is set aside cannot be honest.")

@@ -8,7 +8,7 @@ from cavb.evaluation.analysis import Analysis
 from cavb.files import Output
 from cavb.report.contents import SECTIONS
 from cavb.report.cost_words import costs_charged, rebalancing
-from cavb.report.entries import entries, factor_counts, k_beside
+from cavb.report.entries import entries, entries_with_rules, factor_counts, k_beside
 from cavb.report.figures.side_by_side import ranked_portfolios
 from cavb.report.headings import headings
 from cavb.report.render.frame import Card, Omission, Section, Size, Text, templates, write_page
@@ -93,7 +93,7 @@ def _sections(study: Analysis) -> list[Section]:
 def _scores(study: Analysis) -> list[Card]:
     factors = len(factor_counts(study))
     size: Size = "wide" if factors > 2 else "half"
-    if factors < 2 and not study.metrics["turnover_chosen"].count():
+    if factors < 2 and not entries_with_rules(study):
         size = "third"
     return [
         Card(table, "wide" if "Portfolio" in table.labels else size, name)

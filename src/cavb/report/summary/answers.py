@@ -104,7 +104,8 @@ def _truth(study: Analysis, score: str) -> str:
 
 
 def _estimate(study: Analysis, score: str, key: Key, value: float) -> str:
-    own, text = row_of(study.intervals, key, score=score), score_and_unit(score, value)
+    own = row_of(study.intervals, key, score=score)
+    text = score_and_unit(score, value, own)
     if own.get("low") is not None:
         return f"{text} (95% interval {interval(score, own)})"
     if own.get("p_value") is not None:
@@ -130,8 +131,14 @@ def _against_zero(study: Analysis, score: str, key: Key, tried: int, text: str) 
     scores = [score] if score in R2_NAMES else portfolios
     ranked = {(*key, each) for each in scores for key, _ in study.standings(each)}
     tests = study.intervals.select("model", "k", "score", "estimate", "p_value").drop_nulls()
-    if any(row[:3] in ranked and row[3] > 0 and row[4] * tried <= SIZE for row in tests.rows()):
-        return f"{text}, which {doubt}, though a lower and steadier one is surely above zero."
+    for model, k, each, estimate, p in tests.sort("p_value", maintain_order=True).rows():
+        if (model, k, each) in ranked and estimate > 0 and p * tried <= SIZE:
+            name = entry_name((model, k))
+            if each not in R2_NAMES:
+                portfolio = portfolio_in_words(study, (model, k), each.removeprefix("sharpe_"))
+                name = f"the {portfolio} of {name}"
+            other = f"that of {name} is lower but steadier, and surely above zero"
+            return f"{text}, which {doubt}, though {other}."
     return f"{_NOTHING} {text}, which {doubt}."
 
 

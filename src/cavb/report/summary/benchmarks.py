@@ -5,9 +5,9 @@ from typing import Any
 
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.significance import SIZE
-from cavb.report.summary.leaders import tries
+from cavb.report.summary.leaders import row_of, tries
 from cavb.report.tables.benchmarks import beats_benchmark, has_higher_sharpe
-from cavb.report.words import entry_name, interval, number, percent
+from cavb.report.words import entry_name, interval, number, percent, score_text
 from cavb.storage.tables import in_view
 
 
@@ -44,7 +44,7 @@ def _against_benchmark(study: Analysis, portfolio: str, called: str, benchmark: 
         "After costs its Sharpe ratio is "
         f"{number(best['sharpe'])} against {number(best['benchmark_sharpe'])}, its active return "
         f"{percent(best['active_return'], 1)}% a year, and its information ratio "
-        f"{number(best['information_ratio'])}{_interval(best)}.",
+        f"{score_text('sharpe', best['information_ratio'], best)}{_interval(best)}.",
     ]
 
 
@@ -67,13 +67,13 @@ def _alone(study: Analysis, portfolio: str) -> list[str]:
     if not (ranked := study.standings(score)):
         return []
     (model, k), value = ranked[0]
-    rows = study.intervals.filter(model=model, k=k, score=score).rows(named=True)
+    own = row_of(study.intervals, (model, k), score=score)
     best = f", the best of {len(ranked)} by that measure," if len(ranked) > 1 else ""
     return [
         f"The portfolio {portfolio} of {entry_name((model, k))}{best} has a Sharpe ratio of "
-        f"{number(value)} after costs{''.join(map(_interval, rows))}."
+        f"{score_text(score, value, own)} after costs{_interval(own)}."
     ]
 
 
 def _interval(row: Mapping[str, Any]) -> str:
-    return "" if row["low"] is None else f" (95% interval {interval('sharpe', row)})"
+    return "" if row.get("low") is None else f" (95% interval {interval('sharpe', row)})"

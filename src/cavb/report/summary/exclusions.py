@@ -1,13 +1,19 @@
-"""The results that cannot win, in words: those that cannot be honest, and ruined portfolios."""
+"""The results that cannot win, in words: dishonest scores, and ruined or empty portfolios."""
 
 from collections.abc import Collection
 
 import polars as pl
 
 from cavb.evaluation.analysis import Analysis
-from cavb.report.entries import portfolio_names
+from cavb.report.entries import empty_portfolios, portfolio_names
 from cavb.report.words import entry_names
 from cavb.storage.tables import RULES, Key
+from cavb.words import joined
+
+WHY_IN_CASH = (
+    "A portfolio that weighs costs stays in cash, with no Sharpe ratio, while the forecasts are "
+    "too small to pay for a trade."
+)
 
 
 def set_aside(study: Analysis) -> str:
@@ -47,6 +53,26 @@ def lost_capital(study: Analysis, portfolios: tuple[str, ...] = ()) -> str:
     ]
     void = "Such a portfolio's Sharpe ratio is not what an investor earned, and is not ranked."
     return " ".join([*findings, void]) if findings else ""
+
+
+def held_nothing(study: Analysis, portfolios: tuple[str, ...] = (), why: bool = True) -> str:
+    """By default, of all the rules and named portfolios. `why` adds the usual cause."""
+    empty = [each for each in empty_portfolios(study) if not portfolios or each[2] in portfolios]
+    own: dict[Key, list[str]] = {}
+    for model, k, portfolio in empty:
+        name = portfolio_names(study, (model, k))[portfolio]
+        own.setdefault((model, k), []).append(name.lower() if portfolio in RULES else name)
+    groups: dict[tuple[str, ...], list[Key]] = {}
+    for key, names in own.items():
+        groups.setdefault(tuple(names), []).append(key)
+    findings = [
+        f"The {joined(names)} portfolio{'s' * (len(names) > 1)} of {entry_names(keys)} held "
+        "nothing in any test month."
+        for names, keys in groups.items()
+    ]
+    if why and any(portfolio != "buffered" for _, _, portfolio in empty):  # It ignores costs.
+        findings.append(WHY_IN_CASH)
+    return " ".join(findings)
 
 
 def share_lost(drawdown: float) -> str:

@@ -9,7 +9,7 @@ from cavb.words import counted
 _PERIODS = 15
 
 
-def overview(loaded: LoadedPanel, unusable: Mapping[str, str]) -> str:
+def overview(loaded: LoadedPanel, unusable: Mapping[str, str], first_test: str | None) -> str:
     """`unusable` gives the reason for each characteristic that the first window leaves out."""
     checks, timing = loaded.checks, loaded.checks["timing"]
     row_counts = checks["rows_used"] | {
@@ -43,6 +43,7 @@ def overview(loaded: LoadedPanel, unusable: Mapping[str, str]) -> str:
             [(f"id {gain['id']}", gain["month"], f"{gain['ret']:+,.0%}") for gain in gains]
         ),
         "How it was prepared": checks["prepared"],
+        "First test month": [f"{first_test}, in a run with these settings."] * bool(first_test),
         "Notes": loaded.notes,
     }
     lines = [

@@ -15,7 +15,7 @@ from cavb.report.summary.blends import against_equal_weights
 from cavb.report.summary.exclusions import lost_capital, set_aside, share_lost
 from cavb.report.summary.fairness import unlike_treatment
 from cavb.report.summary.leaders import best_portfolios, row_of
-from cavb.report.words import TOO_SHORT, entry_name, interval, number, weighting
+from cavb.report.words import TOO_SHORT, entry_name, interval, number, score_text, weighting
 from cavb.storage.tables import TRUTH, in_view
 
 
@@ -65,7 +65,7 @@ def _default_rule(study: Analysis) -> str:
     limits = "" if own.get("low") is None else f" (95% interval {interval('sharpe', own)})"
     return (
         f"This is what cavb predict trades. With it, {entry_name(key)}{best} has a Sharpe ratio "
-        f"after costs of {number(value)}{limits}."
+        f"after costs of {score_text('sharpe', value, own)}{limits}."
     )
 
 

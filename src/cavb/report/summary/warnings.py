@@ -12,6 +12,7 @@ from cavb.evaluation.observed import rate_in_doubt
 from cavb.evaluation.plausibility import SUSPICIOUS_CORRELATION
 from cavb.report.summary.deciles import idle_months
 from cavb.report.summary.description import NO_RATE, PLACEBO, notes_on_entries
+from cavb.report.summary.exclusions import held_nothing
 from cavb.report.summary.failures import failures
 from cavb.words import counted, listed
 
@@ -39,6 +40,7 @@ def warnings(results: Analysis) -> list[str]:
         *of_models,
         *own,
         *idle_months(results),
+        *filter(None, [held_nothing(results)]),
         *_of_data(results),
     ]
 

@@ -14,9 +14,9 @@ from cavb.report.words import (
     BENCHMARK_NAMES,
     TOO_SHORT,
     entry_name,
-    limit,
     number,
     percent,
+    score_text,
     weighting,
 )
 from cavb.storage.tables import Key, in_view
@@ -79,8 +79,8 @@ def _cells(study: Analysis, row: Mapping[str, Any]) -> list[str | Cell]:
         *(percent(row["mean"], 1), number(row["sharpe"])),
         *(percent(row["benchmark_return"], 1), number(row["benchmark_sharpe"])),
         *(percent(row["active_return"], 1), percent(row["tracking_error"], 1)),
-        Cell(number(row["information_ratio"]), int(praised)),
-        *(limit(row["low"]), limit(row["high"])),
+        Cell(score_text("sharpe", row["information_ratio"], row), int(praised)),
+        *(score_text("sharpe", row[end], row) for end in ("low", "high")),
     ]
 
 

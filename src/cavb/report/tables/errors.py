@@ -20,11 +20,19 @@ _NOTE = (
 )
 
 
-def error_text(score: str, row: Mapping[str, Any], estimate: str = "estimate") -> str:
-    """From a row that has a score's `estimate`, and the `low` and `high` of its interval."""
+def error_text(
+    score: str,
+    row: Mapping[str, Any],
+    estimate: str = "estimate",
+    beside: Mapping[str, Any] | None = None,
+) -> str:
+    """From a row that has a score's `estimate`, and the `low` and `high` of its interval.
+
+    `beside` sets the digits, as for `score_text`.
+    """
     if row["low"] is None:
         return ""
-    return score_text(score, interval_error(row[estimate], row["low"], row["high"]))
+    return score_text(score, interval_error(row[estimate], row["low"], row["high"]), beside)
 
 
 def score_errors(study: Analysis, key: Key | None = None) -> dict[tuple[str, int, str], str]:

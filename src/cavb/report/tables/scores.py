@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
-import polars as pl
-
 from cavb.evaluation.analysis import Analysis
 from cavb.report.cost_words import costs_charged, has_other_costs, rebalancing
 from cavb.report.entries import (
+    empty_portfolios,
     entries,
+    entries_with_rules,
     factor_counts,
     factor_models,
     failed_entries,
@@ -16,7 +16,7 @@ from cavb.report.entries import (
 )
 from cavb.report.selection import at_k
 from cavb.report.summary.description import caveats
-from cavb.report.summary.exclusions import lost_capital, set_aside_note
+from cavb.report.summary.exclusions import held_nothing, lost_capital, set_aside_note
 from cavb.report.summary.fairness import rule_tuning
 from cavb.report.tables import benchmarks, named
 from cavb.report.tables.errors import score_errors, with_errors
@@ -25,6 +25,7 @@ from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
     FAILED,
+    IN_CASH,
     R2_NAMES,
     has_no_k,
     model_name,
@@ -44,7 +45,7 @@ Lines = Mapping[str, Sequence[str]]
 def study_tables(study: Analysis, errors: bool = False) -> dict[str, Table]:
     """By the names of the files that they are exported to. `errors` adds standard errors."""
     tables = {"r2": _r2(study), "sharpe": _sharpe(study), "stricter_r2": _stricter_r2(study)}
-    if study.metrics["turnover_chosen"].count():
+    if entries_with_rules(study):
         tables["rules"] = _rules(study)
     if len(study.benchmarks):
         tables["long_only"] = benchmarks.all_entries(study, len(tables) + 1)
@@ -118,7 +119,7 @@ def _stricter_r2(study: Analysis) -> Table:
 
 
 def _rules(study: Analysis) -> Table:
-    ruled = study.metrics.filter(pl.col("turnover_chosen").is_not_null())["model", "k"].rows()
+    ruled = entries_with_rules(study)
     lines = {}
     for key in ruled:
         names = portfolio_names(study, key) | {"long_short": "deciles"}
@@ -134,7 +135,7 @@ def _rules(study: Analysis) -> Table:
         "them. Turnover is dollars traded a month, for a dollar of capital.",
     )
     notes = _costs_note(study), rule_tuning(study, ruled), lost_capital(study, RULES)
-    return with_notes(table, *notes)
+    return with_notes(table, *notes, held_nothing(study, RULES))
 
 
 def _by_k(
@@ -145,7 +146,7 @@ def _by_k(
     factors = factor_counts(study) if any_k else [NO_K]
     winner, failed = cache(partial(clear_winner, study)), failed_entries(study)
     found = {k: {r["model"]: r for r in at_k(study.metrics, k).rows(named=True)} for k in factors}
-    errors = score_errors(study)
+    errors, empty = score_errors(study), empty_portfolios(study)
 
     def cell(model: str, k: int, score: str) -> Cell:
         if model not in found[k]:  # It was entered with a number of factors of its own.
@@ -153,6 +154,8 @@ def _by_k(
         value = found[k][model][score]
         if (model, found[k][model]["k"]) in failed:
             return Cell(FAILED)
+        if (model, found[k][model]["k"], score.partition("_")[2]) in empty:
+            return Cell(IN_CASH)
         if value is None and score in R2_NAMES:
             return Cell(BLANK)
         error = errors.get((model, found[k][model]["k"], score), "")

@@ -15,10 +15,10 @@ from cavb.report.tables.errors import error_text, with_errors
 from cavb.report.tables.table import Cell, Table
 from cavb.report.words import (
     BLANK,
-    CANNOT_TELL,
     UNKNOWN,
     at_k_words,
     entry_name,
+    interval,
     model_name,
     number,
     score_text,
@@ -82,7 +82,8 @@ def one_entry(study: Analysis, key: Key, by: By, errors: bool = False) -> Table:
     for part in (found.head(-whole), found.tail(whole)):
         for group, own in _by_group(part).items():
             stocks = number(next(iter(own.values()))["stocks"], 0)
-            rows.append((group, "estimate", stocks, *(estimate(s, own.get(s)) for s in scores)))
+            cells = (estimate(s, own.get(s), with_interval=True) for s in scores)
+            rows.append((group, "estimate", stocks, *cells))
             if any(row["months"] >= FEWEST_MONTHS for row in own.values()):
                 limits = (score_interval(score, own.get(score)) for score in scores)
                 rows.append((BLANK, "95% interval", BLANK, *limits))
@@ -118,20 +119,20 @@ def all_entries(study: Analysis, k: int, by: By, errors: bool = False) -> Table:
     )
 
 
-def estimate(score: str, row: Mapping[str, Any] | None) -> Cell:
+def estimate(score: str, row: Mapping[str, Any] | None, with_interval: bool = False) -> Cell:
     """Any factor model explains something, so a total R² is not marked for being above zero."""
     if row is None:
         return Cell(BLANK if "r2" in score else UNKNOWN)
     sure = row["p_value"] is not None and row["p_value"] <= SIZE and not score.startswith("total")
-    return Cell(score_text(score, row["estimate"]), int(sure), error_text(score, row))
+    beside = row if with_interval else None
+    text, error = score_text(score, row["estimate"], beside), error_text(score, row, beside=beside)
+    return Cell(text, int(sure and row["estimate"] > 0), error)
 
 
 def score_interval(score: str, row: Mapping[str, Any] | None) -> str:
     if row is None or row["p_value"] is None:
         return BLANK
-    if row["low"] is None:
-        return CANNOT_TELL
-    return " to ".join(score_text(score, row[end]) for end in ("low", "high"))
+    return interval(score, row)
 
 
 def _by_group(rows: pl.DataFrame) -> dict[str, dict[str, dict[str, Any]]]:
@@ -155,7 +156,7 @@ def _method(study: Analysis, by: By, found: pl.DataFrame) -> str:
     )
     if found["p_value"].count():
         notes.append(
-            "A forecast's score is bold if it differs from zero at 5%, with Newey-West errors. "
+            "A forecast's score is bold if it is above zero at 5%, with Newey-West errors. "
             "Each is tested alone, so up to one in twenty will pass by luck."
         )
     if (found["months"] < FEWEST_MONTHS).any():

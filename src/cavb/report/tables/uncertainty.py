@@ -41,7 +41,7 @@ def _scores(study: Analysis, key: Key) -> dict[str, dict[str, Any]]:
 
 
 def _estimate(score: str, row: Mapping[str, Any]) -> tuple[str, str]:
-    return score_text(score, row["estimate"]), interval(score, row)
+    return score_text(score, row["estimate"], row), interval(score, row)
 
 
 def _too_wide(rows: Iterable[Sequence[str | Cell]]) -> str:
@@ -122,9 +122,8 @@ def rivals(study: Analysis, key: Key) -> Table:
         ["Rival"],
         [f"{name}/{part}" for name in compared.values() for part in ("Lead", "95% interval", "p")],
         [(entry_name(rival), *cells) for rival, cells in rows],
-        "A lead is this model's score less the rival's. It is bold if its interval excludes zero, "
-        "so a bold lead below zero is a loss. None is bold if either model was set aside or lost "
-        "its capital. "
+        "A lead is this model's score less the rival's. It is bold if its interval is above zero, "
+        "unless either model was set aside or lost its capital. "
         "Each row is tested alone, so up to one in twenty will pass by luck."
         + _too_wide(cells for _, cells in rows),
     )
@@ -134,9 +133,9 @@ def rivals(study: Analysis, key: Key) -> Table:
 def _gap(score: str, row: Mapping[str, Any] | None, compete: bool) -> list[str | Cell]:
     if row is None:
         return [BLANK if score in R2_NAMES else UNKNOWN] * 3
-    is_clear = compete and row["low"] is not None and row["low"] * row["high"] > 0
-    error = error_text(score, row, "difference")
-    lead = Cell(score_text(score, row["difference"]), int(is_clear), error)
+    is_clear = compete and row["low"] is not None and row["low"] > 0
+    error = error_text(score, row, "difference", row)
+    lead = Cell(score_text(score, row["difference"], row), int(is_clear), error)
     return [lead, interval(score, row), p_value(row["p_value"])]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from cavb.data.io.tables.numbers import BLANK
+from cavb.words import bare
 
 HEAD_ROWS = 60
 
@@ -24,12 +25,12 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> Header | None:
     """The first row with the most words, of those that name one of `keys` if any does."""
-    keys = {key.casefold() for key in keys}
+    keys = {bare(key) for key in keys}
     candidates = []
     for number, row in enumerate(rows[:HEAD_ROWS]):
         cells = [cell.strip().casefold() for cell in row]
         if any(cells):
             words = sum(cell[:1].isalpha() and not re.match(BLANK, cell) for cell in cells)
-            has_key = len(cells) > 1 and not keys.isdisjoint(cells)
+            has_key = len(cells) > 1 and not keys.isdisjoint(map(bare, cells))
             candidates.append(Header(has_key, words, len(cells) if has_key else 0, -number))
     return max(candidates, default=None)

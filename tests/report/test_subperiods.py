@@ -148,7 +148,7 @@ def test_the_command_reports_on_those_months_and_changes_no_table(whole, ends, t
     text = page.read_text(encoding="utf-8")
     assert f"{split} to {ends[1]}" in text
     assert "SUBPERIOD" in text
-    drawn = set(re.findall(r'"(\d{4}-\d\d)"', "".join(re.findall(r'"x":\[[^]]*', text))))
+    drawn = set(re.findall(r'"(\d{4}-\d\d)"', "".join(re.findall(r'"months": ?\[\[.*?]]', text))))
     assert (min(drawn), max(drawn)) == tuple(ends)
 
 

@@ -51,7 +51,8 @@ class PlainPanel:
         """Whether each row has any characteristic at all."""
         blank = np.arange(len(self.keys))
         for column in self.characteristics:  # The first few columns settle nearly every row.
-            blank = blank[~np.isfinite(column.gather(blank).to_numpy())]
+            values = column.alias("values").gather(blank)  # Polars reads some names as patterns.
+            blank = blank[~np.isfinite(values.to_numpy())]
             if not len(blank):
                 break
         described = np.ones(len(self.keys), bool)

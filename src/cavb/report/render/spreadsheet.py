@@ -5,7 +5,7 @@ import io
 import re
 
 from cavb.report.tables.table import Table
-from cavb.report.words import BLANK, FAILED, UNKNOWN
+from cavb.report.words import BLANK, FAILED, IN_CASH, UNKNOWN
 from cavb.storage.spreadsheets import guarded_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
@@ -28,7 +28,7 @@ def as_csv(table: Table, separator: str = ",") -> str:
 
 def as_csv_file(table: Table) -> str:
     """The same for a program to read: a number that is not there is blank, and not a word."""
-    return as_csv(table.without((UNKNOWN, FAILED), BLANK))
+    return as_csv(table.without((UNKNOWN, FAILED, IN_CASH), BLANK))
 
 
 def _flat(table: Table) -> tuple[list[str], list[list[str]]]:

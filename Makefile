@@ -8,6 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/cavb demo
 
 test: lint
+	$(BIN)/python -m compileall -q src  # Once, and not in each process that a test starts.
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 test-slow: $(VENV)/.installed-dev $(VENV)/.installed-docs

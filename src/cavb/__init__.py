@@ -8,7 +8,7 @@ from cavb.errors import CavbError as CavbError
 if TYPE_CHECKING:
     from cavb.api import *  # noqa: F403
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -96,7 +96,7 @@ def test_damaged_fits_are_made_again(tmp_path):
 def test_the_folder_records_what_made_it(tmp_path):
     study = run(tmp_path)
     manifest = json.loads((tmp_path / "study.json").read_text())
-    assert (manifest["format_version"], manifest["settings"]["train_months"]) == (3, 40)
+    assert (manifest["format_version"], manifest["settings"]["train_months"]) == (4, 40)
     assert manifest["versions"]["cavb"] == cavb.__version__
     assert (
         manifest["data"]["fingerprint"] != run(None, end="2022-11").manifest["data"]["fingerprint"]
@@ -129,7 +129,7 @@ def test_a_study_of_another_panel_or_a_newer_format_is_refused(tmp_path):
         run(tmp_path, FRAME.select("date", "id", "ret", a="size", b="value"))
     assert contents(tmp_path) == before
     manifest = tmp_path / "study.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 3', '"format_version": 99'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 4', '"format_version": 99'))
     for action in (run, cavb.load):
         with pytest.raises(FolderError, match="Upgrade cavb"):
             action(tmp_path)

@@ -233,7 +233,7 @@ def test_saving_replaces_only_a_model_and_survives_being_cut_short(folder, tmp_p
     assert cavb.load_model(copy).model.k == 2
     other.save(copy)
     assert cavb.load_model(copy).model.k == 3 and len(list(copy.glob("arrays*"))) == 1
-    assert json.loads((copy / "model.json").read_text())["format_version"] == 3
+    assert json.loads((copy / "model.json").read_text())["format_version"] == 4
     with pytest.raises(FolderError, match="Nothing was changed"):
         fit(tmp_path)
 

@@ -13,14 +13,16 @@ from support import small_simulation
 import cavb
 from cavb.storage.tables import SCHEMAS
 
-STORED, SECOND, THIRD = (Path(__file__).parents[1] / "stored" / f"format-{n}" for n in (1, 2, 3))
+FORMATS = [Path(__file__).parents[1] / "stored" / f"format-{n}" for n in (1, 2, 3, 4)]
+STORED, SECOND, THIRD, FOURTH = FORMATS
 
 
 @pytest.mark.parametrize(
     "model",
     [STORED / name for name in ("ipca", "agdl", "cavb-plus")]
     + [SECOND / name for name in ("ridge", "gbm", "sdf-linear", "pca")]
-    + [THIRD / name for name in ("cavb-alpha", "ridge-random", "blend")],
+    + [THIRD / name for name in ("cavb-alpha", "ridge-random", "blend")]
+    + [FOURTH / "large-gbm"],
     ids=lambda path: path.name,
 )
 def test_a_stored_model_gives_the_forecasts_that_it_gave(model):
@@ -28,7 +30,7 @@ def test_a_stored_model_gives_the_forecasts_that_it_gave(model):
     assert_frame_equal(found, pl.read_parquet(f"{model}.parquet"), abs_tol=1e-5)
 
 
-@pytest.mark.parametrize("folder", [each / "study" for each in (STORED, SECOND, THIRD)], ids="123")
+@pytest.mark.parametrize("folder", [each / "study" for each in FORMATS], ids="1234")
 def test_a_stored_study_opens_whole_and_makes_its_report(folder, tmp_path):
     study = cavb.load(folder)
     for name in (name for name in SCHEMAS if (folder / name).exists()):

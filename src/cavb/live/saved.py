@@ -25,7 +25,7 @@ from cavb.storage.manifest import is_sealed, sealed
 from cavb.storage.migrations import migrated_model
 
 MANIFEST = "model.json"
-FORMAT, FORMAT_VERSION = "cavb-model", 3
+FORMAT, FORMAT_VERSION = "cavb-model", 4
 _ARRAYS, _LOCK = f"arrays-{16 * '[0-9a-f]'}.safetensors", ".cavb-lock"
 
 

@@ -10,7 +10,7 @@ from cavb.storage.migrations import migrated_study
 from cavb.storage.unsealed import is_unsealed_manifest
 
 MANIFEST = "study.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORMAT = {"format": "cavb-study", "format_version": FORMAT_VERSION}
 
 

@@ -24,6 +24,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their Python needs the files that their commands write, so test_manual.py follows them whole.
 FOLLOWED = ("tutorial.md", "researchers.md")
+# Their Python trains networks or runs many studies.
+LONG = ("api.md", "blends.md", "estimators.md", "live.md", "own-models.md", "report.md")
 COMMAND = re.compile(r"^\s*(?:\$ )?(?:\S*/)?cavb( .*)$", re.MULTILINE)
 
 
@@ -32,8 +34,12 @@ def blocks(page, *languages):
     return [(code, not skipped) for skipped, language, code in found if language in languages]
 
 
-def pages_with(*languages):
-    pages = [page for page in PAGES if blocks(page, *languages)]
+def pages_with(*languages, slow=()):
+    pages = [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in slow))
+        for page in PAGES
+        if blocks(page, *languages)
+    ]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -62,7 +68,7 @@ def folder(tmp_path, monkeypatch, simulation):
     simulation.save("panel.parquet")
 
 
-@pages_with("python", "toml")
+@pages_with("python", "toml", slow=LONG)
 def test_python_runs_and_toml_is_accepted(page, folder):
     """The page's latest TOML block is the file study.toml."""
     names = {"cavb": cavb}

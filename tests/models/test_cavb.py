@@ -34,7 +34,7 @@ def total_r2(fitted):
     return r2(test.panel.returns[test.rows], fitted_returns(fitted, test))
 
 
-@pytest.mark.parametrize("name", ["cae", "cavb"])
+@pytest.mark.parametrize("name", ["cae", pytest.param("cavb", marks=pytest.mark.slow)])
 def test_networks_find_nonlinear_loadings_that_ipca_cannot(name):
     assert total_r2(trained(name)) > total_r2(trained("ipca")) + 0.003
 
@@ -43,6 +43,7 @@ def test_quantiles_cover_their_levels():
     np.testing.assert_allclose(coverage(trained("cavb")), trained("cavb").levels, atol=0.02)
 
 
+@pytest.mark.slow
 def test_without_the_spread_the_quantiles_are_far_too_narrow():
     assert coverage(trained("cavb", spread=False))[0] > 0.15
 
@@ -65,6 +66,7 @@ def test_factors_keep_their_premium_unless_told_not_to():
     assert abs(lost) < abs(market) / 4
 
 
+@pytest.mark.slow
 def test_the_contrastive_loss_separates_the_heads():
     def similarity(fitted):
         month = next(iter(larger_windows()[2]))

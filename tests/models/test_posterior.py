@@ -125,6 +125,7 @@ def fit_four_points(adversarial):
     return evidence, -log_likelihoods(decoder, draws).mean()
 
 
+@pytest.mark.slow
 def test_avb_fits_a_posterior_that_the_vae_cannot():
     (avb, avb_error), (vae, vae_error) = fit_four_points(True), fit_four_points(False)
     assert vae < -1.5

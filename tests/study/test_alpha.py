@@ -29,6 +29,7 @@ def later(**settings):
     return estimator(**settings).predict(FRAME).filter(~pl.col("in_sample"))["forecast"].to_numpy()
 
 
+@pytest.mark.slow
 def test_a_saved_model_repeats_the_study_in_a_new_process_from_the_latest_rows(tmp_path):
     study = cavb.run(FRAME, models="cavb-alpha", model={"all": BRIEF}, cost_bps=5, **ONE_WINDOW)
     options = {"factors": 2, "end": "2021-04", "val_months": 12, "cost_bps": 5, "quiet": True}

@@ -71,6 +71,7 @@ def once_fits_are_stored(folder, count, action):
     return thread
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_tables_of_a_local_run(dask, tmp_path):
     dask.add_workers("doomed", "survivor")
     left = []

@@ -42,6 +42,7 @@ def model(folder):
     return cavb.load_model(folder)
 
 
+@pytest.mark.slow
 def test_a_saved_ensemble_gives_the_studys_forecasts_in_a_new_process(tmp_path):
     FRAME.write_parquet(tmp_path / "panel.parquet")
     own = {"model": {"cavb-plus": BRIEF}, "premium": "expanding", "seeds": 2, "factors": 2}

@@ -1,5 +1,6 @@
 """A whole study against the same study written out with none of its code."""
 
+import re
 from datetime import date
 
 import numpy as np
@@ -98,7 +99,8 @@ def test_returns_that_are_all_zero_fail_with_a_reason(tmp_path):
     z = np.random.default_rng(0).normal(size=(50, 20, 3))
     study = run(aligned_frame(z, np.zeros((50, 20))), tmp_path, models="ipca,cae")
     assert study.failed["failure"].str.contains("no variation").to_list() == [True] * 4
-    assert "FAILED: 2 of the fits of cae" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert re.search("FAILED: 2 of the fits of each of ipca.{,20}; cae", page)
 
 
 @pytest.mark.slow

@@ -118,6 +118,7 @@ def test_cutting_off_everything_after_a_month(untouched, tmp_path):
     assert_same_until(untouched, cut, date(2022, 5, 31))
 
 
+@pytest.mark.slow
 def test_scrambling_one_months_returns(untouched, tmp_path):
     shuffled = pl.col("ret").shuffle(1).over("date") + 0.01
     frame = raw().with_columns(ret=pl.when(date=INSIDE).then(shuffled).otherwise("ret"))

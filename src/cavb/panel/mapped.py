@@ -1,7 +1,6 @@
 """A panel as a folder of arrays that several processes map into memory without copying it."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -45,13 +44,12 @@ def read_mapped(folder: Path) -> Panel:
 
 @contextmanager
 def sharing(panel: Panel, folder: Path) -> Iterator[None]:
-    """Hold the panel's characteristics only as the copy in `folder`.
+    """Hold the panel's characteristics only as the copy in `folder`, until the block ends.
 
-    On Windows, which cannot remove a file that is mapped, they are read back when the block ends.
+    They are then read back, since neither Windows nor NFS can remove a folder with a mapped file.
     """
     panel.share(read_mapped(folder).characteristics)
     try:
         yield
     finally:
-        if os.name != "posix":
-            panel.share(np.array(panel.characteristics))
+        panel.share(np.array(panel.characteristics))

@@ -23,9 +23,6 @@ def daily_volumes(past: Past) -> Float64[np.ndarray, " N"] | None:
 
 def _filled(past: Past, side: str, quantile: float) -> Float64[np.ndarray, " N"] | None:
     """A month in which no stock has a value takes those of the last month that had any."""
-    column = getattr(past, side)
-    if without_repeats(column).ndim == 0 and not _is_given(column):  # The panel has no such column.
-        return None
     months = (past, *(month.past for month in reversed(past.earlier)))
     source = next((each for each in months if _is_given(getattr(each, side))), None)
     if source is None:

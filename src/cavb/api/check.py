@@ -83,6 +83,8 @@ def _describes_a_study(plan: Plan, months: int, has_windows: bool) -> bool:
     changed = {name for name, value in vars(study).items() if value != getattr(usual.study, name)}
     if changed & {"val_months", "test_months", "expanding"} or plan.blends:
         return True
+    if study.portfolio and has_windows:  # A run shortens the usual windows for a short panel.
+        return True
     changed -= {"train_months", "min_coverage", "keep_binary"}
-    fits = has_windows or months > study.train_months + study.val_months
+    fits = months > study.train_months + study.val_months
     return fits and bool(changed or plan.specs != usual.specs)

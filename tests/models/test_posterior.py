@@ -18,7 +18,8 @@ from cavb.models.networks.posterior import (
     divergence,
     standard_noise,
 )
-from cavb.models.networks.trainer import Objective, Trainer, TrainingSchedule
+from cavb.models.networks.schedule import TrainingSchedule
+from cavb.models.networks.trainer import Objective, Trainer
 
 POINTS = np.eye(4, dtype=np.float32)
 

@@ -16,7 +16,7 @@ from cavb.models.factor.discount.model import DiscountModel, FittedDiscount, Fit
 from cavb.models.factor.discount.networks import Attention, StockNetwork
 from cavb.models.networks.blocks import map_rows
 from cavb.models.networks.model import AMPLE_ROWS, is_large
-from cavb.models.networks.trainer import TrainingSchedule
+from cavb.models.networks.schedule import TrainingSchedule
 from cavb.panel import Past, Window
 
 _attend = jax.jit(Attention.__call__)

@@ -25,7 +25,8 @@ from cavb.models.networks.blocks import (
 )
 from cavb.models.networks.layers import Trunk, Weights
 from cavb.models.networks.model import FittedNetwork
-from cavb.models.networks.trainer import Objective, Players, Trainer, TrainingSchedule
+from cavb.models.networks.schedule import TrainingSchedule
+from cavb.models.networks.trainer import Objective, Players, Trainer
 from cavb.models.networks.weights import named_arrays
 from cavb.panel import Past, Window
 

@@ -13,7 +13,8 @@ from cavb.models.base import Fitted, Model
 from cavb.models.factor.base import FittedFactors, linear_slopes
 from cavb.models.networks.blocks import BLOCK_ROWS
 from cavb.models.networks.layers import with_first_layers_scaled
-from cavb.models.networks.trainer import Trainer, TrainingSchedule
+from cavb.models.networks.schedule import TrainingSchedule
+from cavb.models.networks.trainer import Trainer
 from cavb.models.networks.weights import with_arrays
 from cavb.panel import Window
 

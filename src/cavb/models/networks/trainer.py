@@ -4,7 +4,7 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,10 +15,10 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int32
 
-from cavb.errors import FitError
 from cavb.models.base import Ending, TrainingStage
 from cavb.models.networks import batched
 from cavb.models.networks.blocks import SIZE, Blocks
+from cavb.models.networks.schedule import TrainingSchedule, Watch
 from cavb.models.networks.weights import Layout, flatten, unflatten
 
 # One network for each player, which has its own loss and takes its step in turn.
@@ -54,30 +54,6 @@ class Objective(eqx.Module):
     def summarise(self, sums: Float[np.ndarray, "2 ..."]) -> float:
         """The validation loss, from those sums."""
         return float(sums[0] / sums[1])
-
-
-@dataclass(frozen=True)
-class TrainingSchedule:
-    """Training stops once `patience` checks in a row fail to cut the validation loss by the share
-    `least_gain`.
-
-    Every `cut_every` such checks cut the learning rate to a third. With `cooling`, it then goes on
-    for that share of the steps so far, while the rate falls evenly to zero.
-    """
-
-    learning_rate: float
-    batch_blocks: int
-    check_every: int
-    patience: int
-    max_steps: int
-    least_gain: float = 1e-4
-    cut_every: int = 3
-    cooling: float = 0.0
-
-    def hastened(self, patience: float, least_gain: float) -> "TrainingSchedule":
-        """With this share of the patience, and no cuts: cooling takes their place."""
-        checks = math.ceil(patience * self.patience)
-        return replace(self, patience=checks, least_gain=least_gain, cut_every=checks + 1)
 
 
 class _State(NamedTuple):
@@ -119,7 +95,7 @@ class Trainer:
         steps_per_epoch = len(train) / schedule.batch_blocks
         fixed = name in self.fixed_epochs or not held
         limit = round(self.fixed_epochs.get(name, 0) * steps_per_epoch) or schedule.max_steps
-        watch = _Watch(name, schedule, opening=_validate(objective, layouts, weights, held))
+        watch = Watch(name, schedule, opening=_validate(objective, layouts, weights, held))
         ending: Ending = "ran its steps" if fixed else "hit its limit"
         rate, steps = schedule.learning_rate, 0
         best, best_step, bar = weights, 0, np.inf
@@ -160,37 +136,6 @@ class Trainer:
         """The objective's `score` over all these blocks, by the code compiled for validation."""
         layouts, weights = zip(*map(flatten, players), strict=True)
         return _summed(objective, layouts, weights, _in_chunks(objective, blocks, self.rng))
-
-
-@dataclass
-class _Watch:
-    """Follows a stage's losses. `stale` counts the checks since the last real improvement."""
-
-    name: str
-    schedule: TrainingSchedule
-    opening: float
-    losses: list[float] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
-    adversary_losses: list[float] = field(default_factory=list)
-    stale: int = 0
-    mark: float = np.inf
-
-    def record(self, losses: list[float], score: float) -> None:
-        if not np.isfinite([*losses, score]).all():
-            raise FitError(f"the {self.name} loss became NaN or infinite. Lower learning_rate")
-        self.losses += losses[:1]
-        self.adversary_losses += losses[1:]
-        self.scores.append(score)
-        improved = score + self.schedule.least_gain * abs(score) < self.mark
-        self.mark, self.stale = (score, 0) if improved else (self.mark, self.stale + 1)
-
-    @property
-    def at_best(self) -> bool:
-        return self.scores[-1] <= min(self.scores)
-
-    def reject_divergence(self) -> None:
-        if min(self.scores) > self.opening + max(1, abs(self.opening)):
-            raise FitError(f"the {self.name} loss ended far above its start. Lower learning_rate")
 
 
 def _zero_moments(weights: np.ndarray) -> Any:

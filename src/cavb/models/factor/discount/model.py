@@ -22,7 +22,8 @@ from cavb.models.factor.discount.objectives import (
 )
 from cavb.models.networks.blocks import Rows, map_rows, row_blocks
 from cavb.models.networks.model import FittedNetwork, NetworkModel
-from cavb.models.networks.trainer import Trainer, TrainingSchedule
+from cavb.models.networks.schedule import TrainingSchedule
+from cavb.models.networks.trainer import Trainer
 from cavb.models.networks.weights import named_arrays
 from cavb.panel import CrossSection, Past, Window
 

@@ -90,14 +90,17 @@ def test_market_impact_lowers_only_the_net_figures():
     assert (large["sharpe"] < small["sharpe"]).all()
 
 
-def test_the_command_writes_a_page_and_tables_and_replaces_nothing_of_the_users(tmp_path):
+def test_the_command_writes_a_page_and_tables_and_replaces_nothing_of_the_users(
+    tmp_path, monkeypatch
+):
     odd = "=a<b>&_%"
     awkward_frame().rename({"value": odd}).write_parquet(panel := tmp_path / "panel.parquet")
     (config := tmp_path / "study.toml").write_text(
         'timing = "aligned"\nmodels = "ridge"\nexclude = ["bid_ask"]\n[describe]\nlags = 3'
     )
+    monkeypatch.chdir(tmp_path)  # A long path would take lines of its own.
     out = tmp_path / "out"
-    command = ["describe", panel, "--out", out, "--config", config, "--cost-bps", "7"]
+    command = ["describe", panel, "--out", out.name, "--config", config, "--cost-bps", "7"]
     result = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     lines, said = result.output.splitlines(), " ".join(result.output.split())
     assert len(lines) <= 24

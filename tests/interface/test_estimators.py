@@ -47,6 +47,7 @@ def series():
 
 
 @pytest.mark.parametrize("constant", [True, False])
+@pytest.mark.slow
 def test_gamma_factors_and_r2_are_those_of_the_ipca_package(constant):
     from ipca import InstrumentedPCA
 

@@ -39,6 +39,7 @@ def test_networks_find_nonlinear_loadings_that_ipca_cannot(name):
     assert total_r2(trained(name)) > total_r2(trained("ipca")) + 0.003
 
 
+@pytest.mark.slow
 def test_quantiles_cover_their_levels():
     np.testing.assert_allclose(coverage(trained("cavb")), trained("cavb").levels, atol=0.02)
 

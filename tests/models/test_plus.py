@@ -54,6 +54,7 @@ def test_it_sees_a_factor_whose_loading_is_a_product():
     assert ours > 0.25 > 0.16 > theirs
 
 
+@pytest.mark.slow
 def test_selection_removes_the_useless_characteristics_of_a_small_sample():
     frame = simulate_gkx("nonlinear", 200, 72, 8, seed=0).panel
     masks = [

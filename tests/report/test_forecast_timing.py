@@ -84,6 +84,7 @@ def test_the_mean_return_so_far_passes_however_well_it_predicts(spread):
     cavb.check(panel, forecasts=so_far, **WINDOW)
 
 
+@pytest.mark.slow
 def test_a_code_among_forecasts_is_a_gap():
     def holding(code):
         return table(pl.when(pl.col("id") % 5 == 0).then(code).otherwise(KNOWN), date=DATE)

@@ -92,6 +92,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_tables_of_a_local_run(dask, tmp
     assert not [each.path for each in mapped if str(dask.folder) in each.path]
 
 
+@pytest.mark.slow
 def test_a_late_worker_is_waited_for_and_a_lost_scheduler_is_reported(
     dask, tmp_path, caplog, monkeypatch
 ):

@@ -149,9 +149,8 @@ def test_a_failed_model_is_reported_and_the_others_go_on(tmp_path):
     assert len(list((tmp_path / "fits").iterdir())) == 3
 
 
-@pytest.mark.parametrize(
-    "stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_study_stopped_partway_resumes_to_the_same_tables(tmp_path, stop):
     FRAME.write_parquet(tmp_path / "panel.parquet")
     (tmp_path / "study.toml").write_text(

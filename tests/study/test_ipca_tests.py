@@ -52,6 +52,7 @@ def test_true_nulls_are_rejected_about_one_time_in_twenty():
 
 
 @pytest.mark.parametrize("k", [1, 2, 3])
+@pytest.mark.slow
 def test_shuffled_returns_are_rejected_at_no_more_than_the_stated_rate(k):
     panel = characteristics()
     market = np.repeat(np.random.default_rng(0).normal(0.01, 0.05, MONTHS), STOCKS)

@@ -192,6 +192,7 @@ def test_a_characteristic_may_be_absent_if_it_is_unused():
     assert model.predict(FRAME).stocks["forecast"].is_finite().all()
 
 
+@pytest.mark.slow
 def test_portfolio_returns_are_needed_only_for_the_months_that_have_passed():
     table = FRAME.group_by("date").agg(a=pl.mean("ret"), b=(pl.col("ret") * pl.col("beta")).mean())
     model = fit(model="cae", options=BRIEF, portfolios=table.drop_nulls(), refit=False)
@@ -209,7 +210,7 @@ def test_portfolio_returns_are_needed_only_for_the_months_that_have_passed():
         ("arrays-*", lambda data: data[:100], "damaged"),
         ("model.json", lambda data: data[:300], "damaged"),
         ("model.json", lambda data: data.replace(b'"lag"', b'"aligned"'), "edited"),
-        ("model.json", lambda data: data.replace(b'version": 3', b'version": 4'), "Upgrade cavb"),
+        ("model.json", lambda data: data.replace(b'version": 4', b'version": 5'), "Upgrade cavb"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(folder, tmp_path, pattern, change, words):

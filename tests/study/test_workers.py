@@ -78,6 +78,7 @@ def test_a_killed_worker_is_replaced_and_no_port_is_opened(alone, tmp_path, capl
     assert_same_tables(study, alone)
 
 
+@pytest.mark.slow
 def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path, monkeypatch):
     def die(panel):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -177,6 +178,7 @@ def card(monkeypatch):
     monkeypatch.setattr(local.Processes, "look_for_device", pretend)
 
 
+@pytest.mark.slow
 def test_a_study_batched_as_for_a_gpu_has_the_same_scores(alone, card, monkeypatch):
     sent, submit = set(), local.Processes._submit
 
@@ -251,6 +253,7 @@ def test_senseless_options_are_refused(options):
         run(**options)
 
 
+@pytest.mark.slow
 def test_a_worker_that_grows_is_not_restarted(tmp_path):
     def grow(panel):
         vars(panel).setdefault("ballast", []).append(np.ones(50_000_000))

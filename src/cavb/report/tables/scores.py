@@ -195,7 +195,7 @@ def _no_k(study: Analysis) -> str:
     names = [model for model, k in entries(study) if k == NO_K]
     if not (names and factor_counts(study)):
         return ""
-    note = f"K does not apply to {listed(names, most=len(names))}."
+    note = f"K does not apply to {listed(names, most=12)}."
     if factor_models(study).intersection(names):
         note += " A factor model with no K has its own number of factors, and more raise total R²."
     return note

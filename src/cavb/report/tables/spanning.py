@@ -4,6 +4,7 @@ import polars as pl
 
 from cavb.evaluation.analysis import Analysis
 from cavb.evaluation.pricing.frames import FACTOR_FILE
+from cavb.report.entries import factor_models
 from cavb.report.pricing_words import (
     ERRORS_USED,
     FACTORS_USED,
@@ -67,6 +68,8 @@ def spanning_alphas(study: Analysis, key: Key) -> Table:
 def observed_alphas(study: Analysis, k: int) -> Table:
     require_factor_file(study)
     tests, alphas = (at_k(t, k).filter(rival=FACTOR_FILE[0]) for t in study._spanning_at_one_k)
+    if factor_models(study) and study.managed_portfolios.is_empty():
+        raise no_factors(study)
     if tests.is_empty():
         raise LeftOut(f"no factor model has factors to test{at_k_words(k)}")
     title = f"Alphas of the factor file's factors on the models' factors{at_k_words(k)}"

@@ -96,7 +96,8 @@ def test_cavb_alpha_shares_out_its_default_portfolios_profit_and_says_what_it_tu
     monthly = study.learners.group_by("month").agg(pl.col("profit").sum()).sort("month")
     gross = study.portfolios.filter(model="cavb-alpha", portfolio="chosen")["gross"]
     np.testing.assert_allclose(monthly["profit"], gross, atol=1e-12)
-    assert cells(study, "models", ())["cavb-alpha"][1:3] == ["shrunk, in a blend", "scale"]
+    tuned = "scale, when to stop training, the buffered rule, the mean-variance rule"
+    assert cells(study, "models", ())["cavb-alpha"][1:3] == ["shrunk, in a blend", tuned]
     # Its CAVB is not given the changes in characteristics, but its learners are.
     changes = study.importance.filter(pl.col("characteristic").str.starts_with("change in: "))
     assert changes["fitted"].sum() < 1e-6 < 0.01 < changes["forecast"].sum()

@@ -36,6 +36,7 @@ def held(monkeypatch):
         remove(folder, **options)
 
     monkeypatch.setattr(shutil, "rmtree", watched)
+    monkeypatch.setattr("cavb.execution.local.WORTH_SHARING", 0)
     return removed
 
 

@@ -25,6 +25,8 @@ from cavb.panel import Panel
 from cavb.panel.mapped import read_mapped, sharing, write_mapped
 
 MOST_RESTARTS = 6
+# The caller keeps its own copy of a panel up to this many bytes, which spares it reading one back.
+WORTH_SHARING = 2**30
 # Each process has its own copy of the panel on a GPU, and about this much besides. A few of them
 # keep the card busy while the others compile or do a fit's NumPy work.
 _DEVICE_OVERHEAD, _MOST_ON_A_DEVICE = 2**31, 8
@@ -109,7 +111,8 @@ def processes(workers: Processes, panel: Panel, scratch: Path, compiled: bool) -
     with ExitStack() as shared:  # It ends once the workers have stopped and freed their memory.
         try:
             write_mapped(panel, scratch)
-            shared.enter_context(sharing(panel, scratch))
+            if panel.characteristics.nbytes > WORTH_SHARING:
+                shared.enter_context(sharing(panel, scratch))
             if compiled:
                 workers.look_for_device()
             if workers.device.is_gpu:

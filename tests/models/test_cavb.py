@@ -134,13 +134,12 @@ def test_no_setting_is_left_untested():
     assert {field.name for field in fields(CAVB)} == {*CHANGES, *RESHAPING, *elsewhere}
 
 
-@pytest.mark.parametrize(("cooling", "between_checks"), [(0, 20), (1, 10)])
-def test_early_stopping_keeps_the_best_check_and_says_so(cooling, between_checks):
+def test_early_stopping_keeps_the_best_check_and_says_so():
     steps = []
     for patience in (2, 5):
-        (stage,) = brief("cae", max_steps=5000, patience=patience, cooling=cooling)[0].stages
+        (stage,) = brief("cae", max_steps=5000, patience=patience)[0].stages
         assert stage.ending == "stopped early"
-        assert stage.best_step == between_checks * (1 + np.argmin(stage.validation_loss))
+        assert stage.best_step == 20 * (1 + np.argmin(stage.validation_loss))
         steps.append(stage.steps)
     assert steps[0] < steps[1] < 5000
 
@@ -192,7 +191,8 @@ def test_a_large_sample_stops_sooner_and_explains_as_much(monkeypatch, cooling):
     assert losses[0] == pytest.approx(losses[1], rel=0.005)
 
 
-def test_cooling_adds_its_share_of_steps_and_ends_at_rest():
+def test_cooling_adds_its_share_of_steps_and_ends_at_rest(monkeypatch):
+    monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
     train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
     once, twice = (
         brief_model("cae", max_steps=5000, cooling=cooling).fit(train, validation, 0).stages[0]

@@ -32,8 +32,8 @@ class NetworkModel(Model):
     """The validation loss is checked every `check_every` steps of `batch_rows` rows.
 
     `l1` penalises the first layer over the characteristics. With `cooling`, a stage that passes
-    over the rows soon stops waiting for progress, and then lowers its rate to zero over that
-    share of its steps so far. Without, it cuts the rate in steps while it waits.
+    over a large sample's rows soon stops waiting for progress, and then lowers its rate to zero
+    over that share of its steps so far. Otherwise it cuts the rate in steps while it waits.
     """
 
     compiled: ClassVar[bool] = True
@@ -55,13 +55,12 @@ class NetworkModel(Model):
 
     def schedule_on(self, train: Window) -> TrainingSchedule:
         blocks = -(-self.batch_rows // BLOCK_ROWS)
-        usual = replace(self._schedule(blocks, shrink=1), cooling=self.cooling)
+        usual = self._schedule(blocks, shrink=1)
         if not is_large(train):
-            often = replace(usual, check_every=-(-usual.check_every // 2))
-            return often.hastened(3 / 8, least_gain=1e-3) if self.cooling else usual
+            return usual
         # Such a sample does not soon overfit, and its loss creeps down long after that matters.
         if self.cooling:
-            gentle = replace(usual, learning_rate=2 / 3 * self.learning_rate)
+            gentle = replace(usual, learning_rate=2 / 3 * self.learning_rate, cooling=self.cooling)
             return gentle.hastened(1 / 4, least_gain=1e-3)
         return replace(usual.hastened(5 / 8, least_gain=2e-4), cut_every=2)
 

@@ -99,6 +99,7 @@ def test_the_command_writes_a_page_and_tables_and_replaces_nothing_of_the_users(
         'timing = "aligned"\nmodels = "ridge"\nexclude = ["bid_ask"]\n[describe]\nlags = 3'
     )
     monkeypatch.chdir(tmp_path)  # A long path would take lines of its own.
+    monkeypatch.setenv("COLUMNS", "80")
     out = tmp_path / "out"
     command = ["describe", panel, "--out", out.name, "--config", config, "--cost-bps", "7"]
     result = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)

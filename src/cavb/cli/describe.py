@@ -20,6 +20,6 @@ def describe(
     """Summary statistics, decile sorts and Fama-MacBeth regressions, with no model."""
     print(cavb.describe(**given(**locals())))
     if out is None:
-        print("\nFor all the tables, and a page with figures, add --out DIR.")
+        print("For all the tables, and a page with figures, add --out DIR.")
     else:
-        print(f"\nThe page is {out / 'description.html'}, with its tables beside it.")
+        print(f"The page is {out / 'description.html'}, with its tables beside it.")

@@ -1,6 +1,7 @@
 """CAVB (Liu, Huang and Ruf 2025), its ablations, its one-step form and CQVAE, as one model."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -13,8 +14,10 @@ from cavb.models.networks.encoder_model import EncoderModel, FittedEncoder
 from cavb.models.networks.factor_objective import Decoder, EvidenceBound, FactorNetwork, Inference
 from cavb.models.networks.factors import FactorLayer, FactorPenalty, infer_factors
 from cavb.models.networks.heads import QuantileNetwork
+from cavb.models.networks.model import AMPLE_ROWS
 from cavb.models.networks.posterior import Encoder
 from cavb.models.networks.quantile_objectives import GivenFactors, Joint, JointNetwork
+from cavb.models.networks.schedule import TrainingSchedule
 from cavb.models.networks.trainer import Players, Trainer
 from cavb.panel import CrossSection, Window
 
@@ -57,6 +60,19 @@ class CAVB(EncoderModel, QuantileModel):
         beta = self._beta_encoder(for_beta, inputs.columns)
         quantiles = QuantileNetwork(for_beta, beta, self.levels, self.k, self.spread)
         return Networks(encoder, quantiles)
+
+    def schedule_on(self, train: Window) -> TrainingSchedule:
+        """A small sample's own noise outweighs a batch's, so it takes lighter steps."""
+        usual = super().schedule_on(train)
+        if train.moments.count.sum() >= AMPLE_ROWS:
+            return usual
+        return replace(
+            usual,
+            learning_rate=5 / 6 * usual.learning_rate,
+            batch_blocks=math.ceil(usual.batch_blocks / 2),
+            check_every=math.ceil(3 / 4 * usual.check_every),
+            patience=math.ceil(5 / 8 * usual.patience),
+        )
 
     def _fit(self, train: Window, validation: Window, trainer: Trainer) -> Fitted:
         centred = not self.keep_premium

@@ -44,9 +44,9 @@ def begin_stage() -> None:
 
 
 def call(function: Callable[..., Any], static: Hashable, *arguments: Any, trains: bool) -> Any:
-    """`function(static, *arguments)`, together with the other lanes if this thread is one."""
+    """`function(static, *arguments)`, compiled, and with the other lanes if this thread is one."""
     if not hasattr(_lane, "calls"):
-        return function(static, *arguments)
+        return _alone(function)(static, *arguments)
     waiting = _Call((_lane.stage, trains), function, static, *jax.tree.flatten(arguments))
     _lane.calls.put(waiting)
     return waiting.answer.result()
@@ -102,6 +102,13 @@ def _answer(group: list[_Call], width: int) -> None:
     outputs = jax.device_get(_mapped(first.function, first.static, first.structure, axes)(*stacked))
     for lane, each in enumerate(group):
         each.answer.set_result(jax.tree.map(partial(np.take, indices=lane, axis=0), outputs))
+
+
+@cache
+def _alone(function: Callable[..., Any]) -> Callable[..., Any]:
+    # On a CPU, the higher levels take a quarter longer to compile, and run no faster.
+    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
+    return jax.jit(function, static_argnums=0, compiler_options=options)
 
 
 @cache

@@ -188,16 +188,22 @@ def _summed(
     return np.array([score(*chunk) for chunk in chunks], np.float64).sum(axis=0)
 
 
-@partial(jax.jit, static_argnums=0)
 def _score(
     layouts: tuple[Layout, ...], objective: Objective, weights: tuple, batches: Array, noise: Any
 ) -> Array:
+    """The sums over the batches, but for those at the end that are all padding."""
     players = tuple(map(unflatten, layouts, weights))
-    sums = jax.lax.map(lambda batch: jnp.array(objective.score(players, *batch)), (batches, noise))
-    return sums.sum(axis=0)
+
+    @jax.jit  # So that it is traced only once.
+    def sums(place: Array) -> Array:
+        batch = jax.tree.map(lambda each: jnp.asarray(each)[place], (batches, noise))
+        return jnp.array(objective.score(players, *batch))
+
+    used = batches[:, :, SIZE].any(axis=1).sum(dtype=jnp.int32)
+    nothing = jnp.zeros(jax.eval_shape(sums, used).shape)
+    return jax.lax.fori_loop(0, used, lambda place, total: total + sums(place), nothing)
 
 
-@partial(jax.jit, static_argnums=0)
 def _advance(
     layouts: tuple[Layout, ...],
     objective: Objective,

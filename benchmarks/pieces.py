@@ -71,6 +71,7 @@ def fit_and_test(panel: Panel, model: Model, split: Split) -> tuple:
 
 def prepared(path: str, name: str, k: str, test_months: str) -> None:
     """The work that the peer is timed on, with the start of the workers and any compiling."""
+    opened = time.perf_counter()
     panel, model = load(path), replace(default_model(name), k=int(k))
     began = time.perf_counter()
     splits = rolling_splits(panel, StudySettings(test_months=int(test_months)))
@@ -82,7 +83,7 @@ def prepared(path: str, name: str, k: str, test_months: str) -> None:
         found = dict(workers.map(tasks))
         seconds = time.perf_counter() - began
     fitted, _, factor = map(np.concatenate, zip(*map(found.get, sorted(found)), strict=True))
-    scores = {"total_r2": r2(panel.returns[-len(fitted) :], fitted)}
+    scores = {"total_r2": r2(panel.returns[-len(fitted) :], fitted), "loading": began - opened}
     print(json.dumps(scores | {"seconds": seconds, "factor_sharpe": sharpe_ratio(factor)}))
 
 

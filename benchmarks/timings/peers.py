@@ -51,10 +51,13 @@ def _prepared(bench: Bench, *arguments: object) -> dict[str, float]:
 
 
 def studies(bench: Bench) -> None:
-    ipca, cae = _command(bench, "ipca"), _peer(bench, "cae", 6)
+    ipca, cae = _prepared(bench, "ipca", 6, 12), _peer(bench, "cae", 6)
+    loaded = ipca | {"seconds": ipca["loading"] + ipca["seconds"]}
+    with_pandas = _peer(bench, "ipca", 6, from_file=True)
     pairs = {
-        "IPCA, from a prepared panel": (_prepared(bench, "ipca", 6, 12), _peer(bench, "ipca", 6)),
-        "IPCA, from the file": (ipca, _peer(bench, "ipca", 6, from_file=True)),
+        "IPCA, from a prepared panel": (ipca, _peer(bench, "ipca", 6)),
+        "IPCA, from the file to the forecasts": (loaded, with_pandas),
+        "IPCA, whole command; peer from the file": (_command(bench, "ipca"), with_pandas),
         "CAE, whole command": (_command(bench, "cae"), cae),
         "CAVB, whole command; peer's CAE": (_command(bench, "cavb"), cae),
     }

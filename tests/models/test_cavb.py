@@ -202,3 +202,14 @@ def test_cooling_adds_its_share_of_steps_and_ends_at_rest(monkeypatch):
     assert twice.steps == 3 * once.steps
     moves = np.abs(np.diff(twice.validation_loss))
     assert moves[-1] < moves[len(moves) // 6 : len(moves) // 2].mean() / 3
+
+
+def test_a_small_sample_takes_lighter_steps_and_fits_as_well(monkeypatch):
+    train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
+    model = brief_model("cavb", max_steps=5000, check_every=100)
+    light = model.fit(train, validation, 0).stages[-1]
+    monkeypatch.setattr("cavb.models.factor.cavb.AMPLE_ROWS", 1000)
+    usual = model.fit(train, validation, 0).stages[-1]
+    assert light.epochs / light.steps == pytest.approx(usual.epochs / usual.steps / 2)
+    assert light.epochs < usual.epochs
+    assert min(light.validation_loss) == pytest.approx(min(usual.validation_loss), rel=0.005)

@@ -25,7 +25,7 @@ POINTS = np.eye(4, dtype=np.float32)
 
 
 def train(objective, players, steps, rate):
-    blocks = np.zeros((1, 3), np.int32)
+    blocks = np.ones((1, 3), np.int32)
     trainer = Trainer(np.random.default_rng(0), fixed_epochs={"toy": steps})
     return trainer.train(
         "toy", objective, players, (blocks, blocks), TrainingSchedule(rate, 1, 250, 1, steps)

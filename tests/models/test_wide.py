@@ -76,7 +76,7 @@ def test_workers_map_it_and_no_later_month_is_in_reach(panels, tmp_path):
 
 @pytest.mark.parametrize("alpha", [False, True])
 @pytest.mark.parametrize("stocks", [40, 80])
-def test_conjugate_gradients_reach_the_exact_fit(monkeypatch, stocks, alpha):
+def test_quasi_newton_steps_reach_the_exact_fit(monkeypatch, stocks, alpha):
     def gamma():
         panel = panel_of(frame_of(stocks), timing="aligned")
         model = brief_model("ipca", alpha=alpha, tolerance=1e-13)

@@ -8,10 +8,12 @@ from jaxtyping import Bool, Float64
 from scipy.linalg import cho_factor, cho_solve
 
 from cavb.errors import FitError
-from cavb.models.linear.conjugate import gamma_step
 from cavb.panel import Moments
 from cavb.panel.moments import RANK_TOLERANCE, pseudo_inverse
 from cavb.panel.unformed import WIDE
+
+# The most quasi-Newton steps in one iteration.
+_MOST_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class _Problem:
     moments: Moments
     basis: Float64[np.ndarray, "L D"]
     k: int
+    tolerance: float
 
     def at(self, gamma: Float64[np.ndarray, "D columns"]) -> _Point:
         gamma, _ = orthonormalise(gamma, np.zeros_like(gamma), self.k)
@@ -61,15 +64,14 @@ class _Problem:
 
     def quick_step(self, point: _Point) -> _Point:
         """`principal` of the portfolios that such months would give, with today's residuals."""
-        residuals = self.moments.zr - (point.factors[:, None] @ point.exposures)[:, 0]
+        residuals = _residuals(point.factors, point.exposures, self.moments)
         fitted = point.factors @ point.gamma.T * self.moments.count[:, None]
         return self.at(self.principal(fitted + residuals @ self.basis))
 
     def best_gamma(self, point: _Point) -> Float64[np.ndarray, "D columns"]:
         """Solve Σ (ff' ⊗ Z'Z) vec Γ = Σ f ⊗ Z'r."""
         if len(self.basis) > WIDE + 1:
-            step = gamma_step(point.factors, point.exposures, self.moments, self.basis)
-            return point.gamma + step
+            return self.climb(point)
         normal = normal_matrix(point.factors, self.moments, self.basis)
         # A slight pull towards the last Γ holds still the directions that thin months leave open,
         # and vanishes at the solution.
@@ -80,6 +82,31 @@ class _Problem:
         target = (point.factors.T @ self.moments.zr @ self.basis).ravel()
         solved = cho_solve(cholesky, target + pull * point.gamma.T.ravel(), check_finite=False)
         return solved.reshape(-1, len(point.gamma)).T
+
+    def climb(self, point: _Point) -> Float64[np.ndarray, "D columns"]:
+        """A better Γ by L-BFGS, where the normal matrix is too large to factorise.
+
+        Each trial has its own best factors, so it does not creep as alternation does when the
+        weights are many for the returns.
+        """
+        from scipy.optimize import minimize
+
+        # In these units, the curvature is about one in every direction.
+        values, vectors = np.linalg.eigh(point.factors.T * self.moments.count @ point.factors)
+        units = vectors * np.sqrt(point.explained / values.clip(RANK_TOLERANCE * values[-1]))
+        start = self.basis @ point.gamma
+
+        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+            change = units @ step.reshape(len(units), -1) @ self.basis.T
+            # Only the change is rounded to float32, so the error fades as the steps do.
+            exposures = point.exposures + self.moments.times(change, rough=True)
+            factors, explained = _solve(start + change.T, exposures, self.moments, self.k)
+            slope = units.T @ factors.T @ _residuals(factors, exposures, self.moments) @ self.basis
+            return 1 - explained / point.explained, -2 * slope.ravel() / point.explained
+
+        options = {"maxiter": _MOST_STEPS, "ftol": self.tolerance, "gtol": 0}
+        step = minimize(loss, np.zeros(point.gamma.size), (), "L-BFGS-B", True, options=options).x
+        return point.gamma + (units @ step.reshape(len(units), -1)).T
 
 
 def whitening(moments: Moments, used: Bool[np.ndarray, " L"]) -> Float64[np.ndarray, "L D"]:
@@ -116,7 +143,7 @@ def alternate(
             f"{k} factors{' and alphas' * alpha} need {k + alpha} months and independent "
             f"characteristics, and there are {months} and {width}. Ask for fewer with --factors"
         )
-    problem = _Problem(moments, basis, k)
+    problem = _Problem(moments, basis, k, tolerance)
     point = problem.at(np.pad(problem.principal(moments.zr @ basis), ((0, 0), (0, int(alpha)))))
     if not point.explained > 0:
         raise FitError("the training months have no variation in returns to explain")
@@ -172,9 +199,23 @@ def _explain(
 ) -> tuple[Float64[np.ndarray, "*months columns"], Float64[np.ndarray, "*months columns L"], float]:
     """The factors, Γ'Z'Z, and by how much the factors lower the sum of squared returns."""
     exposures = moments.times(np.ascontiguousarray(gamma.T))
+    factors, explained = _solve(gamma, exposures, moments, k)
+    return factors, exposures, explained
+
+
+def _solve(
+    gamma: Float64[np.ndarray, "L columns"], exposures: np.ndarray, moments: Moments, k: int
+) -> tuple[Float64[np.ndarray, "*months columns"], float]:
     gram, products = exposures @ gamma, moments.zr @ gamma
     targets = products[..., :k] - gram[..., :k, k:].sum(axis=-1)
     factors = np.ones_like(products)
     factors[..., :k] = (pseudo_inverse(gram[..., :k, :k]) @ targets[..., None])[..., 0]
     explained = np.vdot(factors, 2 * products - (gram @ factors[..., None])[..., 0])
-    return factors, exposures, float(explained)
+    return factors, float(explained)
+
+
+def _residuals(
+    factors: np.ndarray, exposures: np.ndarray, moments: Moments
+) -> Float64[np.ndarray, "months L"]:
+    """Each month's Z'(r − ZΓf)."""
+    return moments.zr - (factors[:, None] @ exposures)[:, 0]

@@ -9,6 +9,9 @@ from common import measure, print_table
 
 from timings.bench import HERE, Bench, header, versus
 
+# What earlier releases need, and this one does not install.
+DROPPED = ("arch",)
+
 
 def _checked_out(bench: Bench) -> Path:
     folder = bench.fresh("release")
@@ -17,6 +20,8 @@ def _checked_out(bench: Bench) -> Path:
         ["git", "archive", bench.asked.release, "src"], cwd=HERE.parent
     )
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder / "src"
+    subprocess.run([sys.executable, *install, *DROPPED], check=True)
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     return folder / "src"
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,11 @@ os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(2**30)
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking every imported library again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -35,6 +35,7 @@ def months_read(days, clock, market, stored):
 
 
 @pytest.mark.parametrize("calendar", CALENDARS)
+@pytest.mark.slow
 def test_no_stamp_is_read_into_another_month(calendar):
     days = CALENDARS[calendar]
     for market in MARKETS:

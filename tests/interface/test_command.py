@@ -68,6 +68,7 @@ def test_help_imports_no_numerical_library():
     assert not [name for name in ("numpy", "jax", "polars") if name in imports.stderr]
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     script = f"""
 import cavb

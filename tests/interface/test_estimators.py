@@ -341,6 +341,7 @@ def test_warns_that_a_few_stocks_are_ranked_only_among_themselves():
         fitted().betas(frame().filter(pl.col("id") < 10_030))
 
 
+@pytest.mark.slow
 def test_enters_a_study_with_its_own_settings(tmp_path):
     models = [cavb.IPCA(n_factors=1), cavb.IPCA(n_factors=3), ("bare", cavb.IPCA(constant=False))]
     study = cavb.run(frame(), models=models, factors=2, **WINDOW)

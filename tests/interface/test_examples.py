@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their Python needs the files that their commands write, so test_manual.py follows them whole.
 FOLLOWED = ("tutorial.md", "researchers.md")
 # Their Python trains networks or runs many studies.
-LONG = ("api.md", "blends.md", "estimators.md", "live.md", "own-models.md", "report.md")
+LONG = ("api.md", "blends.md", "estimators.md", "live.md", "own-models.md", "report.md", "risk.md")
 COMMAND = re.compile(r"^\s*(?:\$ )?(?:\S*/)?cavb( .*)$", re.MULTILINE)
 
 

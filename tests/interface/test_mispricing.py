@@ -56,6 +56,7 @@ def test_the_truth_is_the_conditional_mean_and_predicts_as_the_docs_say():
     assert abs(t_statistic(history(), lagged("volatility"), "residual")) < 3
 
 
+@pytest.mark.slow
 def test_without_premia_nothing_predicts_that_does_with_them():
     names = [name for name in history().columns if name not in KEYS][:32]
     signals = [lagged(name) for name in [*names, "residual"]]

@@ -49,6 +49,7 @@ def test_without_the_spread_the_quantiles_are_far_too_narrow():
     assert coverage(trained("cavb", spread=False))[0] > 0.15
 
 
+@pytest.mark.slow
 def test_the_mean_of_the_quantiles_is_beta_times_f_so_there_is_no_alpha():
     fitted, month = trained("cavb"), next(iter(larger_windows()[2]))
     for factors in (fitted.factors(month), np.zeros(5)):
@@ -204,6 +205,7 @@ def test_cooling_adds_its_share_of_steps_and_ends_at_rest(monkeypatch):
     assert moves[-1] < moves[len(moves) // 6 : len(moves) // 2].mean() / 3
 
 
+@pytest.mark.slow
 def test_a_small_sample_takes_lighter_steps_and_fits_as_well(monkeypatch):
     train, validation, _ = windows(small_panel(), 0, 40, 52, 72)
     model = brief_model("cavb", max_steps=5000, check_every=100)

@@ -119,6 +119,7 @@ def interaction(name):
     return replace(default_model(name), **SMALL).fit(train, validation, 0), test
 
 
+@pytest.mark.slow
 def test_gan_finds_a_discount_factor_that_no_linear_model_can():
     fitted, test = interaction("gan")
     returns = np.array([fitted.factors(month)[0] for month in test])
@@ -128,6 +129,7 @@ def test_gan_finds_a_discount_factor_that_no_linear_model_can():
     assert names == ["unconditional", "adversary", "conditional", "beta network"]
 
 
+@pytest.mark.slow
 def test_agdl_attends_to_the_useful_characteristics():
     fitted, test = interaction("agdl")
     attention = fitted.info["attention"]

@@ -45,6 +45,7 @@ def trained(frame, timing="lag", **settings):
     return model.fit(train, validation, 0), train, test
 
 
+@pytest.mark.slow
 def test_it_sees_a_factor_whose_loading_is_a_product():
     simulation = simulate_gkx("nonlinear", 200, 72, 8, seed=0)
     fitted, train, test = trained(simulation.panel)

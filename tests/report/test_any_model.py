@@ -194,6 +194,7 @@ def test_loadings_that_ignore_the_characteristics_get_no_flat_figures(run):
                 study.figure(name, model)
 
 
+@pytest.mark.slow
 def test_rules_are_called_tuned_only_where_they_were(run):
     whole = PANEL.select("date", "id", forecast=pl.col("value") / 100)
     late = whole.filter(pl.col("date").rank("dense") > 42)

@@ -102,6 +102,7 @@ def test_the_page_opens_on_the_summarys_portfolio_and_sets_any_beside_any(visit,
     assert card.locator(".legend").inner_text().endswith(f"Sharpe ratio {sharpe:z.2f}")
 
 
+@pytest.mark.slow
 def test_the_address_holds_the_choice(visit, study):
     page = visit(study[1], "?model=ipca&k=1#guide")
     first, second = ("ipca", "1", "ipca at K=1"), ("ipca", "3", "ipca at K=3")

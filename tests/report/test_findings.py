@@ -113,6 +113,7 @@ def test_a_loss_is_no_answer_even_if_the_months_are_too_few_to_test():
     assert verdict(old)[SURVIVES].startswith("Nothing clearly does.")
 
 
+@pytest.mark.slow
 def test_a_lead_is_bold_only_if_the_tests_support_it(study, crowded):
     leads = study.comparisons.filter(score="predictive_r2_demeaned", model="ipca", rival="ridge")
     assert leads["low"][0] < 0 < leads["high"][0]
@@ -146,6 +147,7 @@ def test_a_steadier_score_is_named_and_an_estimate_has_the_digits_of_its_interva
     assert re.search(r"though that of the [\w -]+ portfolio of ipca at K=2 is", found[SURVIVES])
 
 
+@pytest.mark.slow
 def test_a_rule_that_held_nothing_is_shown_and_explained(run, study):
     keys = FRAME.select("date", "id")
     tiny = keys.with_columns(model=pl.lit("tiny"), forecast=1e-6 * FRAME["c1"])

@@ -23,6 +23,7 @@ def own(study):
     return study.forecasts.filter(model="ipca").select("month", "id", "forecast", "fitted")
 
 
+@pytest.mark.slow
 def test_the_same_forecasts_score_the_same_however_they_come(run, own, tmp_path):
     saved = own.sample(fraction=1, shuffle=True, seed=0).rename(str.upper)
     saved.write_csv(tmp_path / "My Model.csv", separator=";", decimal_comma=True, include_bom=True)
@@ -79,6 +80,7 @@ def on_the_panels_dates(own):
     return own.select("id", "forecast", date=pl.col("month").dt.offset_by("-1mo"))
 
 
+@pytest.mark.slow
 def test_a_panel_whose_date_is_called_month_leaves_no_doubt_about_timing(run, study, own):
     panel = small_simulation().panel.rename({"date": "month"})
     cut = on_the_panels_dates(own)
@@ -144,6 +146,7 @@ def test_a_wild_month_is_a_bad_score_and_not_another_unit(run, own):
     assert scores[1] < -0.2 and scores[2] is None
 
 
+@pytest.mark.slow
 def test_ids_without_their_zeros_percent_and_another_encoding(run, study, own, tmp_path):
     code = pl.col("id").cast(pl.String).str.zfill(6)
     text = own.with_columns(model=pl.lit("Zoé")).write_csv()

@@ -88,6 +88,7 @@ def test_named_portfolios_are_drawn_and_their_sectors_names_stay_text(visit, man
     assert page.locator("main i").count() == 0
 
 
+@pytest.mark.slow
 def test_switching_model_and_k_shows_that_entrys_numbers(visit, run, tmp_path):
     variant = {"bare": {"base": "ipca", "constant": False}}
     study = run(
@@ -139,6 +140,7 @@ def test_the_tables_say_where_the_race_is_not_like_for_like(study, folder):
     assert chosen.split()[-2] == f"{study.metrics['sharpe_chosen'][0]:z.2f}"
 
 
+@pytest.mark.slow
 def test_each_seed_scores_what_it_would_alone(run, study):
     alone = run(PANEL, models="cavb", model={"all": BRIEF}, seed=1).metrics
     seeds = study.seeds.filter(model="cavb", seed=1).drop("seed")
@@ -184,6 +186,7 @@ def test_figures_for_a_notebook(study, folder):
         study.figure("deciles", k=7)
 
 
+@pytest.mark.slow
 def test_the_command_rescores_and_exports_without_the_fits(study, folder, tmp_path):
     shutil.copytree(folder, tmp_path / "study", ignore=shutil.ignore_patterns("fits", "*.html"))
     options = "--cost-bps", 7, "--weighting", "value", "--no-microcaps", "--tables", "tables"

@@ -62,6 +62,7 @@ def test_a_saved_model_repeats_the_study_in_a_new_process_from_the_latest_rows(t
     "change",
     [{"history": False}, {"update": False}, {"weights": "learned"}, {"learners": ("premium",)}],
 )
+@pytest.mark.slow
 def test_each_setting_changes_the_forecasts(change):
     quick = {"learners": ("premium", "sdf-random"), "refit": False}
     assert not np.allclose(later(**quick), later(**quick | change), atol=1e-5)
@@ -73,6 +74,7 @@ def test_unknown_learners_are_refused(learners):
         estimator(learners=learners)
 
 
+@pytest.mark.slow
 def test_an_estimator_needs_only_the_latest_rows_for_later_months():
     def since(*day):
         return estimator().predict(FRAME.filter(pl.col("date") >= date(*day)))

@@ -35,6 +35,7 @@ def digests():
     return {name: fingerprint.code_digest(type(default_model(name)).__module__) for name in MODELS}
 
 
+@pytest.mark.slow
 def test_an_edit_refits_that_model_alone_and_a_comment_refits_nothing(edit, tmp_path):
     def refitted():
         options = {"models": "ipca,ols", "factors": 2, "quiet": True} | WINDOW

@@ -34,6 +34,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_more_months_factors_models_and_seeds_reuse_what_is_finished(tmp_path):
     first = run(tmp_path, FRAME.filter(pl.col("date") < pl.date(2022, 4, 1)))
     assert reused(first) == [False, False]
@@ -140,6 +141,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
         run(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_failed_model_is_reported_and_the_others_go_on(tmp_path):
     study = run(tmp_path, models="ipca,cae", model={"cae": BRIEF | {"learning_rate": 1e30}})
     assert study.metrics["total_r2"].is_null().to_list() == [False, True]

@@ -65,6 +65,7 @@ def twin(premium):
     ("case", "premium"),
     [*((case, "rolling") for case in BROKEN), ("late", "expanding"), ("late", "shrunk")],
 )
+@pytest.mark.slow
 def test_a_study_is_of_the_size_of_its_clean_twin(case, premium):
     study, usual = run(BROKEN[case](), premium=premium), twin(premium)
     for table, column in (
@@ -144,6 +145,7 @@ def test_a_network_leaves_the_same_months_out(late, name):
 
 
 @pytest.mark.parametrize("premium", ["expanding", "shrunk"])
+@pytest.mark.slow
 def test_a_saved_model_leaves_the_same_months_out(premium, tmp_path):
     settings = {"model": "ipca", "factors": 3, "timing": "aligned", "premium": premium}
     frame = BROKEN["late"]()

@@ -40,6 +40,7 @@ def held(monkeypatch):
     return removed
 
 
+@pytest.mark.slow
 def test_a_run_lets_go_of_its_files_before_it_removes_them(held):
     cavb.run(FRAME, models="ipca,cae", model={"cae": BRIEF}, **WINDOW | NETWORK)
     assert held and not any(held)
@@ -53,6 +54,7 @@ def test_a_fit_lets_go_of_its_files_before_it_removes_them(held, tmp_path):
     assert held and not any(held)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_lets_go_of_its_files(held, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

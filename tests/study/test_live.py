@@ -88,6 +88,7 @@ def test_the_columns_agree_with_each_other(model):
     assert "for 2023-01" in str(forecast) and "2 factors" in str(model)
 
 
+@pytest.mark.slow
 def test_by_default_a_fit_learns_from_every_month(model):
     whole, bare = fit(), fit(val_months=0, refit=False)
     np.testing.assert_allclose(*(each.predict(FRAME).stocks["forecast"] for each in (whole, bare)))

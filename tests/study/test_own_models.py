@@ -64,6 +64,7 @@ def test_a_regressor_is_fitted_on_the_training_and_validation_months():
     assert not np.allclose(found, forecasts(run(("ols2", model), refit=False), "ols2"))
 
 
+@pytest.mark.slow
 def test_a_factor_model_from_outside_scores_as_the_same_model_inside():
     metrics = run("ipca", ("mine", OutsideIPCA()), rules=True).metrics
     assert metrics["k"].to_list() == [2, 0]
@@ -71,6 +72,7 @@ def test_a_factor_model_from_outside_scores_as_the_same_model_inside():
     np.testing.assert_allclose(theirs, ours, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_table_of_forecasts_gets_the_rules_that_the_same_forecaster_gets():
     panel = small_panel()
     table = pl.concat(
@@ -171,6 +173,7 @@ class MarketAndSize:
         return np.column_stack([np.ones(len(past.ids)), self.unit * past["size"].astype(float)])
 
 
+@pytest.mark.slow
 def test_the_units_of_loadings_change_no_score():
     models = ("plain", MarketAndSize()), ("huge", MarketAndSize(3e9))
     plain, huge = run(*models, rules=True).metrics.drop("model").to_numpy()
@@ -367,6 +370,7 @@ def test_what_cannot_be_raced_is_refused(models, told):
 
 
 @pytest.mark.parametrize("model", [Ridge(), Value(), OutsideIPCA()])
+@pytest.mark.slow
 def test_next_months_forecast_is_the_studys_but_the_model_cannot_be_saved(model, tmp_path):
     frame = small_simulation().panel
     study = run(("mine", model), test_months=20, refit=True)

@@ -59,6 +59,7 @@ def test_cross_fitting_explains_each_half_by_the_other(fit):
         np.testing.assert_allclose(found[:80][half::2], beta[half::2] @ factors, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_premium_is_open_to_every_model_and_refits_nothing(tmp_path):
     settings = {"timing": "aligned", "train_months": 30, "val_months": 0, "premium_months": 12}
     frame, scores = linear_frame(4)[0], set()

@@ -59,6 +59,7 @@ HONEST = [
 
 
 @pytest.mark.parametrize("calendar", CALENDARS)
+@pytest.mark.slow
 def test_stamps_that_are_on_their_own_day_are_read(calendar):
     days = CALENDARS[calendar]
     for market, stored, clock in HONEST:

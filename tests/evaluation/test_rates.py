@@ -110,6 +110,7 @@ def highest(rates):
 
 
 @pytest.mark.parametrize("months", [24, 156])
+@pytest.mark.slow
 def test_rates_in_a_few_markets(months):
     rng, shape = np.random.default_rng(months), (months, 400)
     names = "clustering", "rewarded spell", "all, left skew", "autocorrelated spell"

@@ -142,6 +142,7 @@ def test_a_path_and_a_pandas_index_give_the_same_fit(tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_each_parameter_changes_the_forecasts(change):
     model = cavb.IPCA(n_factors=2, end=END).set_params(**change).fit(frame())
     ours, usual = (each.predict(frame()).filter(LATER)["forecast"] for each in (model, fitted()))

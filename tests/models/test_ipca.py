@@ -17,6 +17,7 @@ def unbalanced(seed):
 
 
 @pytest.mark.parametrize("k", [1, 2, 4])
+@pytest.mark.slow
 def test_spans_the_same_space_as_the_ipca_package(k):
     from ipca import InstrumentedPCA
 

@@ -76,6 +76,7 @@ def bold(table):
     }
 
 
+@pytest.mark.slow
 def test_the_highest_sharpe_ratio_is_the_highest_of_every_rule(study):
     ratios = study.metrics.unpivot([f"sharpe_{name}" for name in LONG_SHORT], index=["model", "k"])
     ratios = ratios.drop_nulls().sort("value")

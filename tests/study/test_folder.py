@@ -77,6 +77,7 @@ def test_changed_data_refits_only_the_windows_that_saw_it(tmp_path, column, mont
         {"train_months": 39, "val_months": 13},
     ],
 )
+@pytest.mark.slow
 def test_changed_settings_refit(tmp_path, change):
     run(tmp_path)
     assert not any(reused(run(tmp_path, **change)))

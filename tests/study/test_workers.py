@@ -44,6 +44,7 @@ def alone():
     return run(jobs=1)
 
 
+@pytest.mark.slow
 def test_threads_give_the_numbers_of_processes(alone):
     threaded = run(models="ipca", jobs=3)
     assert threaded.metrics.equals(alone.metrics.filter(model="ipca"))

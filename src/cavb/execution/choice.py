@@ -38,6 +38,10 @@ class Compute:
                 '--scheduler needs Dask.\nIn the clone of cavb, run: pip install ".[cluster]"',
             )
 
+    def cores_each(self, tasks: int) -> int:
+        """The cores that each of so many tasks may use. A cluster's task has one."""
+        return 1 if self.scheduler else max((self.jobs or cpu_count()) // tasks, 1)
+
     @contextmanager
     def started_early(self, *modules: str, compiled: bool) -> Iterator["Compute"]:
         """The same, with its first processes importing the `modules` while the panel is read."""

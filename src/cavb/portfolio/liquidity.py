@@ -1,5 +1,7 @@
 """Each stock's spread and volume, with the gaps filled. An unknown stock is dear and illiquid."""
 
+from itertools import chain
+
 import numpy as np
 from jaxtyping import Float64
 
@@ -23,7 +25,8 @@ def daily_volumes(past: Past) -> Float64[np.ndarray, " N"] | None:
 
 def _filled(past: Past, side: str, quantile: float) -> Float64[np.ndarray, " N"] | None:
     """A month in which no stock has a value takes those of the last month that had any."""
-    months = (past, *(month.past for month in reversed(past.earlier)))
+    is_left_out = without_repeats(getattr(past, side)).ndim == 0  # And so in every earlier month.
+    months = chain([past], () if is_left_out else (each.past for each in reversed(past.earlier)))
     source = next((each for each in months if _is_given(getattr(each, side))), None)
     if source is None:
         return None

@@ -11,6 +11,7 @@ from cavb.evaluation.sample import Sample
 from cavb.execution.devices import CPU, UNRECORDED
 from cavb.execution.inside import attempt
 from cavb.models import Fitted, Model
+from cavb.models.cores import using_cores
 from cavb.panel import Panel
 from cavb.settings.study import PipelineSettings, StudySettings
 from cavb.study.diagnostics.learners import LearnerLog
@@ -31,9 +32,10 @@ def fit_task(
     fits: Sequence[tuple[Split, int, Fitted | None]],
     batched: int,
     device: str = CPU,
+    cores: int = 1,
 ) -> list[Fitted | FitError]:
     """For each window and seed, with its fit without the refit if that has been made already."""
-    attempts = [partial(attempt, _fit, panel, model, device, *each) for each in fits]
+    attempts = [partial(attempt, _fit, panel, model, device, cores, *each) for each in fits]
     if model.compiled:
         _make_room_for(model)
     if batched == 1 or not model.compiled:
@@ -53,10 +55,17 @@ def _make_room_for(model: Model) -> None:
 
 
 def _fit(
-    panel: Panel, model: Model, device: str, split: Split, seed: int, first: Fitted | None
+    panel: Panel,
+    model: Model,
+    device: str,
+    cores: int,
+    split: Split,
+    seed: int,
+    first: Fitted | None,
 ) -> Fitted:
     train, validation, _ = split.windows(panel)
-    fitted = model.fit(train, validation, seed, first)
+    with using_cores(cores):
+        fitted = model.fit(train, validation, seed, first)
     if model.compiled:
         fitted.info["devices"] = sorted({device, *(recorded_devices(first) if first else ())})
     return fitted

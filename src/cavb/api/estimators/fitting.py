@@ -14,6 +14,7 @@ from cavb.data import DataSettings, Source
 from cavb.data.companions.factors import with_observed_factors
 from cavb.errors import FitError
 from cavb.evaluation.r2 import r2
+from cavb.execution import Compute
 from cavb.execution.inside import as_a_worker
 from cavb.models import Fitted, Model
 from cavb.models.factor.base import FactorSettings
@@ -141,7 +142,7 @@ def _fit_seeds(
     """The fits that succeeded, and notes on how they ended."""
     model = spec.model if len(split.validation) else spec.variant({"refit": False})
     seeds = [(split, seed, None) for seed in spec.seeds(first_seed)]
-    results = fit_task(panel, model, seeds, batched=1)
+    results = fit_task(panel, model, seeds, batched=1, cores=Compute().cores_each(1))
     members = tuple(each for each in results if isinstance(each, Fitted))
     failures = [each for each in results if isinstance(each, FitError)]
     if not members:

@@ -39,12 +39,15 @@ class Learner:
             changes["max_steps"] = min(max_steps, own["max_steps"])
         return replace(self, model=self.model.changed(changes))
 
-    def fit(self, train: Window, later: Window, seed: int) -> FittedForecaster:
-        """It is shown the `later` months only if it can learn from each as it passes."""
+    def windows(self, train: Window, later: Window) -> tuple[Window, Window]:
+        """The same months, with the targets and the columns that it learns from."""
         if self.on_residuals:
             panel = train.panel.of_residuals()
             train, later = replace(train, panel=panel), replace(later, panel=panel)
-        train = train if self.changes else without_changes(train)
+        return train if self.changes else without_changes(train), later
+
+    def fit(self, train: Window, later: Window, seed: int) -> FittedForecaster:
+        """On its own `windows`. `later` counts only if it learns from each month as it passes."""
         return self.model.fit_untuned(train, seed * STREAMS + self.stream).shown(later)
 
 

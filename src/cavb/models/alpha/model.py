@@ -1,8 +1,8 @@
 """The model and its fit, which holds a CAVB, each learner and the record of their blend."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -19,6 +19,7 @@ from cavb.models.alpha.residual_signal import ResidualSignal
 from cavb.models.base import Fitted
 from cavb.models.blend import Blend, Signal, Weighting
 from cavb.models.blend_record import BlendRecord
+from cavb.models.cores import shared_out
 from cavb.models.factor.ensemble import Ensemble
 from cavb.models.factor.forecaster import FactorForecaster
 from cavb.models.factor.history import FactorHistory
@@ -113,11 +114,11 @@ class CAVBAlpha(CAVBPlus):
     ) -> Fitted:
         if not self.history:
             train, validation = train.plain, validation.plain
-        # Changes in characteristics say little about which stocks move together.
-        cavb = super()._fit_once(without_changes(train), without_changes(validation), seed, first)
+        parts = self._fit_parts(train, validation, seed, first)
+        cavb = parts[PREMIUM]
         arrays, stages, learners = dict(cavb.arrays), list(cavb.stages), {}
-        for name, learner in self._learners():
-            fitted = learner.fit(train, validation, seed)
+        for name, _ in self._learners():
+            fitted = parts[name]
             arrays |= _named(name, fitted.arrays)
             stages += [replace(stage, name=f"{name} {stage.name}") for stage in fitted.stages]
             learners[name] = {"settings": fitted.model.settings, "info": fitted.info}
@@ -128,6 +129,21 @@ class CAVBAlpha(CAVBPlus):
         record = cast(FittedAlpha, first)._arrays_of(_RECORD) if first else None
         arrays = arrays | _named(_RECORD, record or _validated(alpha, train, validation))
         return replace(alpha, arrays=arrays, info=info | {"unrecorded": stop})
+
+    def _fit_parts(
+        self, train: Window, validation: Window, seed: int, first: Fitted | None
+    ) -> dict[str, Fitted]:
+        """The CAVB, under the name of its premium, and each learner."""
+        # Changes in characteristics say little about which stocks move together.
+        steady = without_changes(train), without_changes(validation)
+        networks: dict[str, Callable[[], Fitted]] = {
+            PREMIUM: partial(super()._fit_once, *steady, seed, first)
+        }
+        others: dict[str, Callable[[], Fitted]] = {}
+        for name, learner in self._learners():
+            fit = partial(learner.fit, *learner.windows(train, validation), seed)
+            (networks if learner.model.compiled else others)[name] = fit
+        return shared_out(networks, others)
 
 
 def _named(part: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -64,7 +64,7 @@ class AGDL(DiscountModel):
         return Attention(rng, columns, self.attention_units)
 
     def _weights_schedule(self, train: Window) -> TrainingSchedule:
-        """Attention can rest for hundreds of steps before it finds a factor.
+        """Attention that is learned from the start can rest for hundreds of steps.
 
         Only a large sample repays the wait: a small one overfits meanwhile.
         """
@@ -76,9 +76,15 @@ class AGDL(DiscountModel):
     def _train_weights(
         self, weights: StockNetwork, fitting: Fitting
     ) -> tuple[StockNetwork, dict[str, Any]]:
-        train = fitting.train
+        train, schedule = fitting.train, self._weights_schedule(fitting.train)
+        if weights.attention is not None and self._is_brisk(train):
+            # Attention that narrows from the start shuts out a weak factor before it is found.
+            first, schedule = self._brisk_schedules(train)
+            plain = self.started_on(train, weights.without_attention())
+            plain = self._price("without attention", plain, fitting, first)
+            weights = plain.with_attention(weights.attention)
         sparse = replace(fitting, loss=replace(fitting.loss, sparsity=self.sparsity))
-        weights = self._price("discount factor", weights, sparse, self._weights_schedule(train))
+        weights = self._price("discount factor", weights, sparse, schedule)
         rows = train.characteristics[:: -(-len(train.returns) // AMPLE_ROWS)]
         mean = map_rows(_attend, weights.attention, rows).mean(axis=0).tolist()
         return weights, {"attention": dict(zip(train.names, mean, strict=True))}

@@ -12,7 +12,6 @@ import numpy as np
 from cavb.models.factor.discount.model import DiscountModel, Fitting, evaluate
 from cavb.models.factor.discount.networks import StockNetwork
 from cavb.models.factor.discount.objectives import AdversaryLoss, pricing_matrix
-from cavb.models.networks.model import is_large
 
 _STOCKS_A_STEP = 32
 
@@ -38,15 +37,10 @@ class GAN(DiscountModel):
     def _train_weights(
         self, weights: StockNetwork, fitting: Fitting
     ) -> tuple[StockNetwork, dict[str, Any]]:
-        train, first = fitting.train, self._pricing_schedule()
-        second = first
-        if self.k > 1 and self.cooling and is_large(train):
-            # The weights then spend most of their steps learning to rebuild returns, which so many
-            # stocks let them do faster. A Sharpe ratio alone would lose by it.
-            rows = self.schedule_on(train)
-            first = replace(rows, batch_blocks=1, check_every=2 * first.check_every)
-            first = first.hastened(1 / 2, least_gain=4e-3)
-            second = replace(first, learning_rate=first.learning_rate / 4)
+        train = fitting.train
+        first = second = self._pricing_schedule()
+        if self._is_brisk(train):
+            first, second = self._brisk_schedules(train)
             weights = self.started_on(train, weights)
         weights = self._price("unconditional", weights, fitting, first)
         adversary = self._train_adversary(weights, fitting)

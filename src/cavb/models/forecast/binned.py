@@ -48,15 +48,14 @@ class Binned:
         return replace(forest, thresholds=places.astype(self.codes.dtype)).ends(self.codes[:, own])
 
 
-_BINNED: WeakKeyDictionary[Panel, dict[tuple[bytes, int], Binned]] = WeakKeyDictionary()
-_binning = Lock()
+_BINNED: WeakKeyDictionary[Panel, tuple[Lock, dict[tuple, Binned]]] = WeakKeyDictionary()
 
 
 def binned(window: Window, bins: int) -> Binned:
     """The window's columns, in its rows and some around them."""
     panel, rows, key = uncut(window.panel), window.rows, (window.columns.tobytes(), bins)
-    with _binning:
-        kept = _BINNED.setdefault(panel, {})
+    lock, kept = _BINNED.setdefault(panel, (Lock(), {}))
+    with lock:
         found = kept.pop(key, None)
         if not found or rows.start < found.rows.start or rows.stop > found.rows.stop:
             for oldest in list(kept)[: 1 - _KEPT]:

@@ -129,7 +129,7 @@ class MLP(ForecastModel, NetworkModel):
             ),
             (self.build(trainer.rng, train.columns),),
             (blocks, held),
-            self.schedule_on(train),
+            replace(self.schedule_on(train), validation_share=1),  # Its gains are faint.
         )
         arrays = named_arrays(network) | {"columns": train.columns}
         info = {"return_scale": rows.scale, "level": mean_return(train), "scale": PRIOR_SCALE}

@@ -61,7 +61,8 @@ class NetworkModel(Model):
         # Such a sample does not soon overfit, and its loss creeps down long after that matters.
         if self.cooling:
             gentle = replace(usual, learning_rate=2 / 3 * self.learning_rate, cooling=self.cooling)
-            return gentle.hastened(1 / 4, least_gain=1e-3)
+            # Its last check is nearly always its best, so the checks need only tell when to cool.
+            return replace(gentle, validation_share=1 / 3).hastened(1 / 4, least_gain=1e-3)
         return replace(usual.hastened(5 / 8, least_gain=2e-4), cut_every=2)
 
     def started_on(self, train: Window, network: Any) -> Any:

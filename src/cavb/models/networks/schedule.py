@@ -14,7 +14,8 @@ class TrainingSchedule:
     `least_gain`.
 
     Every `cut_every` such checks cut the learning rate to a third. With `cooling`, it then goes on
-    for that share of the steps so far, while the rate falls evenly to zero.
+    for that share of the steps so far, while the rate falls evenly to zero. A check reads
+    `validation_share` of the most blocks that its objective would.
     """
 
     learning_rate: float
@@ -25,6 +26,7 @@ class TrainingSchedule:
     least_gain: float = 1e-4
     cut_every: int = 3
     cooling: float = 0.0
+    validation_share: float = 1.0
 
     def hastened(self, patience: float, least_gain: float) -> "TrainingSchedule":
         """With this share of the patience, and no cuts: cooling takes their place."""

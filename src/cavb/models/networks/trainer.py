@@ -89,7 +89,7 @@ class Trainer:
             return incumbent
         began = time.perf_counter()
         order, draws, held_draws = self.rng.spawn(3)
-        train, held = blocks[0], _held_out(objective, blocks[1], held_draws)
+        train, held = blocks[0], _held_out(objective, blocks[1], schedule, held_draws)
         layouts, weights = zip(*map(flatten, players), strict=True)
         state = _State(weights, weights, tuple(map(_zero_moments, weights)))
         steps_per_epoch = len(train) / schedule.batch_blocks
@@ -157,13 +157,14 @@ def _shuffled(
 def _held_out(
     objective: Objective,
     blocks: Int32[np.ndarray, "blocks 3"],
+    schedule: TrainingSchedule,
     rng: np.random.Generator,
 ) -> list[tuple[Int32[np.ndarray, "batches batch 3"], Any]]:
     """Some validation blocks in chunks of one shape, each with noise that every check shares."""
     if not len(blocks):
         return []
-    blocks = blocks[np.sort(rng.permutation(len(blocks))[: objective.validation_blocks])]
-    return _in_chunks(objective, blocks, rng)
+    most = round(schedule.validation_share * objective.validation_blocks)
+    return _in_chunks(objective, blocks[np.sort(rng.permutation(len(blocks))[:most])], rng)
 
 
 def _in_chunks(

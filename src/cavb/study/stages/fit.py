@@ -42,13 +42,17 @@ def _in_turn(fits: list[WindowFit]) -> list[WindowFit]:
 
 @dataclass
 class WalkForward:
-    """Fits a plan's models in each window. `on_fit` is told of each seed as it ends."""
+    """Fits a plan's models in each window. `on_fit` is told of each seed as it ends.
+
+    Each fit may use so many `cores`.
+    """
 
     plan: Plan
     panel: Panel
     workers: Workers
     store: FitStore
     on_fit: Callable[[Outcome], None]
+    cores: int
 
     def run(self, splits: list[Split]) -> list[WindowFit]:
         fits = [
@@ -169,8 +173,9 @@ class WalkForward:
     ) -> tuple[list[tuple[WindowFit, int]], Task]:
         model = batch[0][0].model
         seeds = [(fit.split, seed, self._before_refit(fit, seed)) for fit, seed in batch]
-        device = self.workers.device.name
-        return batch, partial(fit_task, model=model, fits=seeds, batched=batched, device=device)
+        device, cores = self.workers.device.name, self.cores
+        task = partial(fit_task, model=model, fits=seeds, batched=batched)
+        return batch, partial(task, device=device, cores=cores)
 
     def _before_refit(self, fit: WindowFit, seed: int) -> Fitted | None:
         first = replace(fit, model=replace(fit.model, refit=False))
@@ -216,7 +221,9 @@ def walk_forward(
     for place in (compute, replace(compute, scheduler=None)):
         with place.start(store.panel, scratch, tasks, light, plan.compiles) as workers:
             if plan.is_ours or _can_take(workers, plan):
-                yield WalkForward(plan, store.panel, workers, store, on_fit)
+                yield WalkForward(
+                    plan, store.panel, workers, store, on_fit, place.cores_each(tasks)
+                )
                 return
 
 

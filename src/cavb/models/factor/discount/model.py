@@ -21,7 +21,7 @@ from cavb.models.factor.discount.objectives import (
     whole_months,
 )
 from cavb.models.networks.blocks import Rows, map_rows, row_blocks
-from cavb.models.networks.model import FittedNetwork, NetworkModel
+from cavb.models.networks.model import FittedNetwork, NetworkModel, is_large
 from cavb.models.networks.schedule import TrainingSchedule
 from cavb.models.networks.trainer import Trainer
 from cavb.models.networks.weights import named_arrays
@@ -130,6 +130,21 @@ class DiscountModel(NetworkModel, LatentFactorModel):
     def _pricing_schedule(self) -> TrainingSchedule:
         """A Sharpe ratio wavers while the weights still improve, so the rate is cut late."""
         return replace(self.month_schedule(1), cut_every=5)
+
+    def _is_brisk(self, train: Window) -> bool:
+        """With several factors, the weights spend most of their steps learning to rebuild returns.
+
+        A large sample lets them do that faster. A Sharpe ratio alone would lose by it.
+        """
+        return self.k > 1 and bool(self.cooling) and is_large(train)
+
+    def _brisk_schedules(self, train: Window) -> tuple[TrainingSchedule, TrainingSchedule]:
+        """For a first stage, and for a second that only adjusts what it found."""
+        every = 2 * self._pricing_schedule().check_every
+        first = replace(
+            self.schedule_on(train), batch_blocks=1, check_every=every, validation_share=1
+        ).hastened(1 / 2, least_gain=4e-3)
+        return first, replace(first, learning_rate=first.learning_rate / 4)
 
     def _price(
         self, name: str, weights: StockNetwork, fitting: Fitting, schedule: TrainingSchedule

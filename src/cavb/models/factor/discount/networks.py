@@ -16,6 +16,9 @@ from cavb.panel import Past, Window
 # Adam moves every weight at one pace. Attention must be able to reach zero within the first few
 # checks, since the best of them often comes early.
 _ATTENTION_PACE = 32
+# Attention that is added to a trained network starts at this power of the length of each
+# characteristic's weights. That is about as sparse as attention becomes when it is learned.
+_FOCUS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +121,24 @@ class StockNetwork(eqx.Module):
             squares = (weights**2).sum(axis=-1, keepdims=True) + 1e-12
             z = z * weights * jnp.sqrt(stop_gradient(self.trunk.mask).sum() / squares)
         return self.trunk(z, self.shift(history)), weights
+
+    def without_attention(self) -> "StockNetwork":
+        return eqx.tree_at(lambda network: network.attention, self, None)
+
+    def with_attention(self, attention: Attention) -> "StockNetwork":
+        """With this untrained `attention`, turned to the characteristics that it relies on."""
+        first, used = np.asarray(self.trunk.layers[0].weight), np.asarray(self.trunk.mask)[:, 0] > 0
+        sizes = np.linalg.norm(first, axis=1)
+        sizes = (sizes / sizes.max()) ** _FOCUS
+        sizes /= np.sqrt(np.mean(sizes[used] ** 2))  # What attention then multiplies each input by.
+        scores = np.array(attention.scores)
+        scores[0] = used * (sizes - 1) / _ATTENTION_PACE
+        return eqx.tree_at(
+            lambda network: (network.attention, network.trunk.layers[0].weight),
+            self,
+            (eqx.tree_at(lambda a: a.scores, attention, scores), first / sizes.clip(1)[:, None]),
+            is_leaf=lambda part: part is None,
+        )
 
     def shift(self, history: Float[Array, "*rows past series"]) -> Float[Array, "*rows H"] | float:
         return 0 if self.macro is None else self.macro[1](self.macro[0](history))

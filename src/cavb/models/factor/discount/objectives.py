@@ -45,26 +45,30 @@ def whole_months(window: Window) -> Int32[np.ndarray, "months 3"]:
 
 def histories(window: Window) -> Int32[np.ndarray, "stocks months"]:
     """The row of each stock in each of `whole_months`, or `ABSENT` where it has no return."""
-    panel, rows = window.panel, np.arange(window.rows.start, window.rows.stop)
-    rows = rows[~np.isnan(panel.returns[rows])]
-    stocks, position = np.unique(panel.stocks[rows], return_inverse=True)
-    table = np.full((len(stocks), len(whole_months(window))), ABSENT, np.int32)
-    table[position, np.searchsorted(panel.offsets, rows, "right") - 1 - window.months.start] = rows
+    rows, stocks, months = _cells(window)
+    table = np.full((stocks.max() + 1, len(whole_months(window))), ABSENT, np.int32)
+    table[stocks, months] = window.rows.start + rows
     return table
+
+
+def _cells(window: Window) -> tuple[Int[np.ndarray, " returns"], ...]:
+    """Each return's place among the window's rows, the stocks that have any, and the months."""
+    rows = np.flatnonzero(~np.isnan(window.returns))
+    stocks = window.panel.stocks[window.rows][rows]
+    places = (np.bincount(stocks) > 0).cumsum() - 1
+    return rows, places[stocks], np.arange(len(window)).repeat(window.moments.count)
 
 
 def pricing_matrix(
     window: Window, instruments: Float[np.ndarray, "rows G"]
 ) -> Float32[np.ndarray, "months months"]:
     """Q, scaled so that the loss is one when M = 1."""
-    table = histories(window)
-    present = table != ABSENT
-    rows = np.where(present, table - window.rows.start, 0)
-    returns = np.where(present, window.panel.returns[window.rows][rows], 0)
-    returns = (returns / np.sqrt(present.sum(axis=1, keepdims=True))).astype(np.float32)
-    matrix = np.zeros((table.shape[1],) * 2)
+    rows, stocks, months = _cells(window)
+    returns = (window.returns[rows] / np.sqrt(np.bincount(stocks))[stocks]).astype(np.float32)
+    products = np.zeros((stocks.max() + 1, len(whole_months(window))), np.float32)
+    matrix, cells = np.zeros((products.shape[1],) * 2), stocks * products.shape[1] + months
     for instrument in np.ascontiguousarray(instruments.T, np.float32):
-        products = returns * instrument[rows]
+        products.ravel()[cells] = returns * instrument[rows]
         matrix += products.T @ products
     return (matrix / matrix.sum()).astype(np.float32)
 

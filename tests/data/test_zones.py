@@ -35,7 +35,6 @@ def months_read(days, clock, market, stored):
 
 
 @pytest.mark.parametrize("calendar", CALENDARS)
-@pytest.mark.slow
 def test_no_stamp_is_read_into_another_month(calendar):
     days = CALENDARS[calendar]
     for market in MARKETS:
@@ -59,7 +58,6 @@ HONEST = [
 
 
 @pytest.mark.parametrize("calendar", CALENDARS)
-@pytest.mark.slow
 def test_stamps_that_are_on_their_own_day_are_read(calendar):
     days = CALENDARS[calendar]
     for market, stored, clock in HONEST:

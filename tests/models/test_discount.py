@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 from functools import cache
 
+import equinox as eqx
 import jax
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from cavb.data import DataSettings, load_panel
 from cavb.datasets.simulate import simulate_cpz
 from cavb.evaluation.r2 import r2
 from cavb.models import default_model
-from cavb.models.factor.discount.networks import StockNetwork
+from cavb.models.factor.discount.networks import Attention, StockNetwork
 from cavb.models.factor.discount.objectives import (
     AdversaryLoss,
     Market,
@@ -111,12 +112,12 @@ def test_the_adversary_maximises_the_same_loss(train, market):
 
 
 @cache
-def interaction(name):
+def interaction(name, k=1):
     """Loadings are c1 × c2, among eight useless characteristics."""
     train, validation, test = windows(
         panel_of(simulate_cpz(300, 240, 10, 0).panel), 0, 100, 140, 240
     )
-    return replace(default_model(name), **SMALL).fit(train, validation, 0), test
+    return replace(default_model(name), **SMALL | {"k": k}).fit(train, validation, 0), test
 
 
 @pytest.mark.slow
@@ -139,10 +140,33 @@ def test_agdl_attends_to_the_useful_characteristics():
     assert weights.min() == 0
 
 
+def test_added_attention_goes_to_what_the_network_relies_on_and_keeps_its_outputs():
+    rng, columns = np.random.default_rng(0), np.arange(6) != 4
+    first = np.outer([2, 2, 1, 0, 0, 0], [0.6, 0.8]).astype(np.float32)
+    plain = StockNetwork(rng, columns, [2], (0, 0))
+    plain = eqx.tree_at(lambda network: network.trunk.layers[0].weight, plain, first)
+    focused = plain.with_attention(Attention(rng, columns, 3))
+    z = rng.uniform(-1, 1, (20, 6)).astype(np.float32)
+    z[:, 2] = 0  # It gets little attention, so its part is lost.
+    outputs, weights = jax.jit(lambda: (focused(z, None), focused.attention(z)))()
+    np.testing.assert_allclose(weights, np.tile([8, 8, 1, 0, 0, 0], (20, 1)) / 17, atol=1e-6)
+    np.testing.assert_allclose(outputs, z @ first, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_on_a_large_sample_agdl_adds_its_attention_to_a_trained_network(monkeypatch):
+    monkeypatch.setattr("cavb.models.networks.model.LARGE_ROWS", 1000)
+    fitted, test = interaction.__wrapped__("agdl", k=2)
+    assert [stage.name for stage in fitted.stages[:2]] == ["without attention", "discount factor"]
+    assert fitted.info["attention"]["c1"] + fitted.info["attention"]["c2"] > 0.7
+    assert r2(test.panel.returns[test.rows], fitted_returns(fitted, test)) > 0.12
+
+
 def test_agdl_waits_longer_only_on_a_large_sample(monkeypatch):
     def waited():
         train, validation = windows(small_panel(), 0, 40, 52)
-        stage = brief_model("agdl", max_steps=5000, patience=2).fit(train, validation, 0).stages[0]
+        model = brief_model("agdl", k=1, max_steps=5000, patience=2)
+        stage = model.fit(train, validation, 0).stages[0]
         return stage.steps - stage.best_step
 
     usual = waited()

@@ -95,7 +95,7 @@ def test_shared_bins_let_no_other_month_or_fit_change_a_fit():
     moments = monthly_moments(changed, panel.returns, panel.offsets)
     other = replace(panel, characteristics=changed, moments=moments)
     assert trees(other, 0, 28, 34) != expected
-    (shared,) = binned._BINNED[other].values()
+    (shared,) = binned._BINNED[other][1].values()
     assert trees(other, 12, 40, 46) == expected
-    assert list(binned._BINNED[other].values()) == [shared]
+    assert list(binned._BINNED[other][1].values()) == [shared]
     assert trees(other, 30, 66, 72) != trees(panel, 30, 66, 72)

@@ -33,8 +33,9 @@ def test_an_unknown_stock_is_dear_and_illiquid_and_one_that_did_not_trade_is_not
 
 def test_a_month_with_no_spreads_takes_the_last_ones():
     earlier = [SimpleNamespace(past=past_of(2, spreads=[x, 0.02])) for x in (0.5, 0.02)]
-    blank = SimpleNamespace(past=past_of(2))
-    np.testing.assert_allclose(half_spreads(past_of(3, earlier=(*earlier, blank))), 0.01)
+    blank = SimpleNamespace(past=past_of(2, spreads=[np.nan] * 2))
+    latest = past_of(3, spreads=[np.nan] * 3, earlier=(*earlier, blank))
+    np.testing.assert_allclose(half_spreads(latest), 0.01)
     assert not half_spreads(past_of(3)).any() and daily_volumes(past_of(3)) is None
 
 

@@ -80,7 +80,6 @@ def on_the_panels_dates(own):
     return own.select("id", "forecast", date=pl.col("month").dt.offset_by("-1mo"))
 
 
-@pytest.mark.slow
 def test_a_panel_whose_date_is_called_month_leaves_no_doubt_about_timing(run, study, own):
     panel = small_simulation().panel.rename({"date": "month"})
     cut = on_the_panels_dates(own)

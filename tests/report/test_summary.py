@@ -58,7 +58,6 @@ def race(run):
     return race
 
 
-@pytest.mark.slow
 def test_leaking_forecasts_are_set_aside_and_the_rest_are_ranked(race):
     factor_file = FRAME.group_by("date").agg(market=pl.mean("ret")).sort("date")
     study = race(LEAKS | {"honest": HONEST, "noise": NOISE[2] / 100}, factor_file=factor_file)
@@ -83,7 +82,6 @@ def test_leaking_forecasts_are_set_aside_and_the_rest_are_ranked(race):
 @pytest.mark.parametrize(
     "column", [RETURNS + 0.2 * NOISE[0], np.where(STOCK % 10 == 0, RETURNS, 0.01 * NOISE[0])]
 )
-@pytest.mark.slow
 def test_a_trusted_leak_sets_aside_every_model_fitted_on_it(race, column):
     frame = FRAME.with_columns(tip=column.ravel())
     study = race({"honest": HONEST}, frame, trust="tip", exclude="c0", factors="1,3")

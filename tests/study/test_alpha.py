@@ -68,6 +68,15 @@ def test_each_setting_changes_the_forecasts(change):
     assert not np.allclose(later(**quick), later(**quick | change), atol=1e-5)
 
 
+@pytest.mark.slow
+def test_spare_cores_change_no_forecast():
+    one, three = (
+        cavb.run(FRAME, models="cavb-alpha", model={"all": BRIEF}, **ONE_WINDOW | {"jobs": jobs})
+        for jobs in (1, 3)
+    )
+    assert_frame_equal(one.forecasts, three.forecasts, check_exact=True)
+
+
 @pytest.mark.parametrize("learners", [(), ("gbm", "gbm"), ("forest",)])
 def test_unknown_learners_are_refused(learners):
     with pytest.raises(SettingsError, match="ridge-random-residual"):

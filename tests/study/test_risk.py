@@ -114,7 +114,6 @@ def test_rules_trade_less_and_each_kind_takes_its_best_on_validation_months(rule
         assert rows.filter("chosen")["score"].to_list() == [rows["score"].max()]
 
 
-@pytest.mark.slow
 def test_the_default_rule_does_not_depend_on_the_validation_months(ruled):
     """The same training and test months, with and without months to tune on between them."""
     options = {"test_months": 12, "end": "2022-04"}

@@ -115,7 +115,6 @@ def test_an_unexpected_error_fails_one_fit_and_the_others_go_on(tmp_path, monkey
 
 
 @pytest.mark.parametrize(("room", "stopped_at"), [(1000, "safetensors"), (20_000, "forecasts")])
-@pytest.mark.slow
 def test_a_full_disk_gets_a_message_and_loses_nothing(tmp_path, room, stopped_at):
     """A limit on the size of files fails a write partway, as a full disk does."""
     FRAME.write_parquet(tmp_path / "panel.parquet")

@@ -1,0 +1,43 @@
+"""The parts of one fit on the cores that a run has to spare."""
+
+from threading import Barrier, get_ident
+
+import pytest
+
+from cavb.errors import FitError
+from cavb.execution import Compute
+from cavb.models.cores import shared_out, using_cores
+
+
+def test_one_core_starts_no_thread():
+    assert shared_out({"a": get_ident}, {"b": get_ident}) == dict.fromkeys("ab", get_ident())
+
+
+def test_a_spare_core_works_meanwhile_and_this_one_takes_what_is_left():
+    begun, ended = Barrier(2, timeout=30), Barrier(2, timeout=30)
+
+    def meeting(*barriers):
+        for barrier in barriers:
+            barrier.wait()
+        return get_ident()
+
+    others = {"long": lambda: meeting(begun, ended), "left": lambda: meeting(ended)}
+    with using_cores(2):
+        found = shared_out({"network": lambda: meeting(begun)}, others)
+    assert found["network"] == found["left"] == get_ident() != found["long"]
+
+
+def test_a_failure_on_a_spare_core_is_the_fits():
+    begun = Barrier(2, timeout=30)
+
+    def fail():
+        begun.wait()
+        raise FitError("no trees")
+
+    with using_cores(2), pytest.raises(FitError, match="no trees"):
+        shared_out({"network": begun.wait}, {"trees": fail})
+
+
+@pytest.mark.parametrize(("jobs", "tasks", "cores"), [(8, 1, 8), (8, 3, 2), (8, 13, 1), (1, 1, 1)])
+def test_fits_together_use_no_more_cores_than_jobs(jobs, tasks, cores):
+    assert Compute(jobs).cores_each(tasks) == cores

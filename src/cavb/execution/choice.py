@@ -38,9 +38,14 @@ class Compute:
                 '--scheduler needs Dask.\nIn the clone of cavb, run: pip install ".[cluster]"',
             )
 
-    def cores_each(self, tasks: int) -> int:
-        """The cores that each of so many tasks may use. A cluster's task has one."""
-        return 1 if self.scheduler else max((self.jobs or cpu_count()) // tasks, 1)
+    def cores_each(self, tasks: int) -> list[int]:
+        """The cores that each of so many tasks may use, in the order that they start.
+
+        Those of the last round share the cores that would be idle. A cluster's task has one.
+        """
+        jobs = 1 if self.scheduler else self.jobs or cpu_count()
+        last = tasks % jobs
+        return [1] * (tasks - last) + [jobs // last for _ in range(last)]
 
     @contextmanager
     def started_early(self, *modules: str, compiled: bool) -> Iterator["Compute"]:

@@ -1,4 +1,4 @@
-"""The cores that one fit may use, where a run has more cores than fits."""
+"""The cores that one fit may use, where a run has more cores than fits left."""
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor

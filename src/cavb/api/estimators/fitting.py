@@ -142,7 +142,7 @@ def _fit_seeds(
     """The fits that succeeded, and notes on how they ended."""
     model = spec.model if len(split.validation) else spec.variant({"refit": False})
     seeds = [(split, seed, None) for seed in spec.seeds(first_seed)]
-    results = fit_task(panel, model, seeds, batched=1, cores=Compute().cores_each(1))
+    results = fit_task(panel, model, seeds, batched=1, cores=Compute().cores_each(1)[0])
     members = tuple(each for each in results if isinstance(each, Fitted))
     failures = [each for each in results if isinstance(each, FitError)]
     if not members:

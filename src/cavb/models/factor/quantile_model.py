@@ -34,6 +34,7 @@ def _quantiles(network: QuantileNetwork, z: Array, factors: Array, width: Array)
 
 
 _loadings = jax.jit(QuantileNetwork.loadings)
+_heads = jax.jit(BetaEncoder.__call__)
 _draws = jax.jit(Encoder.__call__)
 
 
@@ -56,7 +57,7 @@ class FittedQuantiles(FittedNetwork, FittedFactors):
 
     def diagnostics(self, past: Past) -> Diagnostics:
         """The mean cosine between each pair of quantile heads' outputs for the same stock."""
-        heads = np.asarray(self.network.quantiles.encoder(past.characteristics)[1])
+        heads = np.asarray(_heads(self.network.quantiles.encoder, past.characteristics)[1])
         heads = heads / (np.linalg.norm(heads, axis=1, keepdims=True) + 1e-9)
         cosines = np.einsum("jun,mun->jm", heads, heads) / heads.shape[-1]
         levels, others = zip(*product(self.levels, repeat=2), strict=True)

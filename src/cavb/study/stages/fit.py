@@ -22,6 +22,8 @@ from cavb.study.window_fit import Outcome, WindowFit
 
 # Fits in one call on a GPU: room for the 13 windows of the paper's study.
 GPU_BATCH = 16
+# The fits of one task, each with its seed.
+Batch = list[tuple[WindowFit, int]]
 
 
 def count_fits(plan: Plan, splits: Sized) -> int:
@@ -42,17 +44,14 @@ def _in_turn(fits: list[WindowFit]) -> list[WindowFit]:
 
 @dataclass
 class WalkForward:
-    """Fits a plan's models in each window. `on_fit` is told of each seed as it ends.
-
-    Each fit may use so many `cores`.
-    """
+    """Fits a plan's models in each window. `on_fit` is told of each seed as it ends."""
 
     plan: Plan
     panel: Panel
     workers: Workers
     store: FitStore
     on_fit: Callable[[Outcome], None]
-    cores: int
+    compute: Compute
 
     def run(self, splits: list[Split]) -> list[WindowFit]:
         fits = [
@@ -147,17 +146,20 @@ class WalkForward:
         self._fit_on(self.workers, fits)
 
     def _fit_on(self, workers: Workers, fits: list[WindowFit]) -> None:
-        for batch, results in workers.map(self._batches(fits)):
+        batched = GPU_BATCH if self.workers.device.is_gpu else 1
+        batches = list(self._batches(fits, batched))
+        shares = zip(batches, self.compute.cores_each(len(batches)), strict=True)
+        tasks = ((batch, self._task(batch, batched, cores)) for batch, cores in shares)
+        for batch, results in workers.map(tasks):
             results = [results] * len(batch) if isinstance(results, FitError) else results
             for (fit, seed), result in zip(batch, results, strict=True):
                 if not isinstance(result, FitError):
                     self.store.write(fit, seed, result)
                 self._settle(fit, seed, result, reused=False)
 
-    def _batches(self, fits: list[WindowFit]) -> Iterator[tuple[list[tuple[WindowFit, int]], Task]]:
+    def _batches(self, fits: list[WindowFit], batched: int) -> Iterator[Batch]:
         """The fits that are not stored: one to a task or, for a GPU, a model's windows together."""
-        batched = GPU_BATCH if self.workers.device.is_gpu else 1
-        filling: dict[Model, list[tuple[WindowFit, int]]] = {}
+        filling: dict[Model, Batch] = {}
         for fit in _in_turn(fits):
             for seed in fit.seeds:
                 if fitted := self.store.read(fit, seed):
@@ -165,17 +167,14 @@ class WalkForward:
                     continue
                 filling.setdefault(fit.model, []).append((fit, seed))
                 if len(filling[fit.model]) == batched or not fit.model.compiled:
-                    yield self._task(filling.pop(fit.model), batched)
-        yield from (self._task(batch, batched) for batch in filling.values())
+                    yield filling.pop(fit.model)
+        yield from filling.values()
 
-    def _task(
-        self, batch: list[tuple[WindowFit, int]], batched: int
-    ) -> tuple[list[tuple[WindowFit, int]], Task]:
+    def _task(self, batch: Batch, batched: int, cores: int) -> Task:
         model = batch[0][0].model
         seeds = [(fit.split, seed, self._before_refit(fit, seed)) for fit, seed in batch]
-        device, cores = self.workers.device.name, self.cores
         task = partial(fit_task, model=model, fits=seeds, batched=batched)
-        return batch, partial(task, device=device, cores=cores)
+        return partial(task, device=self.workers.device.name, cores=cores)
 
     def _before_refit(self, fit: WindowFit, seed: int) -> Fitted | None:
         first = replace(fit, model=replace(fit.model, refit=False))
@@ -221,9 +220,7 @@ def walk_forward(
     for place in (compute, replace(compute, scheduler=None)):
         with place.start(store.panel, scratch, tasks, light, plan.compiles) as workers:
             if plan.is_ours or _can_take(workers, plan):
-                yield WalkForward(
-                    plan, store.panel, workers, store, on_fit, place.cores_each(tasks)
-                )
+                yield WalkForward(plan, store.panel, workers, store, on_fit, place)
                 return
 
 

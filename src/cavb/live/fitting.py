@@ -57,6 +57,7 @@ class Made(NamedTuple):
     fits: list[WindowFit]
     history: History
     selection: PolicySelection
+    risk_state: dict[str, np.ndarray]
 
 
 def fit_live(
@@ -118,11 +119,8 @@ def fit_live(
         devices=tuple(devices_of(made.fits)),
         **{name: getattr(trading, name) for name in TRADING},
     )
-    baseline, risk_state = (
-        Baseline.of(panel, len(panel)),
-        risk_history(panel).model.saved(panel.ids) | full_risk(panel).record.saved(),
-    )
-    return LiveModel(record, members, None, made.history, None, baseline, risk_state)
+    baseline = Baseline.of(panel, len(panel))
+    return LiveModel(record, members, None, made.history, None, baseline, made.risk_state)
 
 
 def _model(
@@ -160,16 +158,24 @@ def _blend(
         history = _review(given, replay)
         selection = selected_rules(replay, split, loaded.panel, plan.study)
     pipeline = PipelineSettings(rules=entry.rules)
-    return Made(entry.name, BLEND, pipeline, (fitted,), fits, history, selection)
+    return Made(
+        entry.name, BLEND, pipeline, (fitted,), fits, history, selection, _risk_state(given)
+    )
 
 
 def _review_task(
     panel: Panel, refits: Refits, pipeline: PipelineSettings, settings: StudySettings
-) -> tuple[History, PolicySelection]:
+) -> tuple[History, PolicySelection, dict[str, np.ndarray]]:
+    """All that needs the risk models, so that only one process takes their walks."""
     ((split, fits),) = refits
     train, validation, _ = split.windows(panel)
     history = _review(panel, fits.forecaster())
-    return history, PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+    selection = PolicySelection.run(fits.before_refit.forecaster(), train, validation, settings)
+    return history, selection, _risk_state(panel)
+
+
+def _risk_state(panel: Panel) -> dict[str, np.ndarray]:
+    return risk_history(panel).model.saved(panel.ids) | full_risk(panel).record.saved()
 
 
 def _review(panel: Panel, forecaster: Forecaster) -> History:

@@ -74,9 +74,8 @@ class Opening:
 
 def places(values: np.ndarray) -> Float64[np.ndarray, " N"]:
     """Each value's rank, between 0 and 1. Ties share theirs."""
-    ordered = np.sort(values)
-    ends = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
-    return np.add(*ends) / (2 * max(len(values), 1))
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (2 * sizes.cumsum() - sizes)[groups] / (2 * max(len(values), 1))
 
 
 def by_rank(of_groups: np.ndarray, values: np.ndarray) -> Float64[np.ndarray, " N"]:

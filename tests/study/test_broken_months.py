@@ -317,3 +317,10 @@ def test_a_saved_model_leaves_out_the_past_months_that_a_study_does(tmp_path):
     released = cavb.load_model(tmp_path)
     released = replace(released, history=replace(released.history, grams=np.zeros(0)))
     assert not np.allclose(released.predict(frame, end="2022-11").stocks["forecast"], found)
+
+
+def test_returns_that_are_always_wide_are_not_taken_for_gross_ones():
+    simulation = cavb.simulate(design="cpz", months=60, seed=0)
+    month = simulation.panel["date"].unique().sort()[48]
+    fitted = fit(simulation, end=f"{month:%Y-%m}", factors=1)
+    assert fitted.predict(simulation).stocks["forecast"].is_finite().sum() == 500

@@ -27,6 +27,8 @@ MOST_GROWTH = 1.5
 PERSISTENT = 0.3
 # Returns over a year are spread 3.5 times as widely as a month's, and a day's a fifth as widely.
 MOST_SPREAD, LEAST_SPREAD = 1.8, 0.55
+# Where the middle half of the returns always spans more than this, gains near 100% are ordinary.
+WIDE_SPREAD = 0.5
 
 
 def column_faults(months: Baseline, judged: Columns) -> Iterator[Fault]:
@@ -70,7 +72,7 @@ def return_fault(months: Baseline, returns: Float32[np.ndarray, " N"]) -> str | 
     ahead = returns - (np.median(returns) if len(returns) else 0)
     near_one, between = (abs(ahead - 1) < 0.25).sum(), ((ahead > 0.3) & (ahead <= 0.75)).sum()
     # Of real gains of 30% to 125%, about one in ten is over 75%. This is the binomial tail.
-    if bdtrc(near_one - 1, near_one + between, 0.15) < 0.004:
+    if not low > WIDE_SPREAD and bdtrc(near_one - 1, near_one + between, 0.15) < 0.004:
         return (
             f"{near_one:,} returns look like gross returns, near 1, while only {between:,} gain "
             "30% to 75%"

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 import psutil
 import pytest
+from loky.backend.queues import Queue
 from support import (
     BRIEF,
     WINDOW,
@@ -293,3 +294,20 @@ def test_workers_that_start_early_are_used_and_load_jax_only_if_a_model_needs_it
         early = compute.early[0].pool.submit(os.getpid).result()
         with compute.start(small_panel(), tmp_path, 1, light=False, compiled=False) as workers:
             assert list(workers.map([(0, state)])) == [(0, (early, 72, False))]
+
+
+def test_no_thread_of_the_workers_is_left_for_an_exit_to_cut_short(monkeypatch):
+    threads = []
+    feed, begun = Queue._feed, threading.Event()
+
+    def lingering(*arguments):
+        threads.append(threading.current_thread())
+        begun.set()
+        feed(*arguments)
+        time.sleep(0.05)
+
+    monkeypatch.setattr(Queue, "_feed", staticmethod(lingering))
+    workers = local.Processes(1, [])
+    assert begun.wait(30)
+    workers.stop()
+    assert not threads[0].is_alive()

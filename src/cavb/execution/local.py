@@ -65,6 +65,11 @@ class Processes(Workers):
 
     def stop(self) -> None:
         self.pool.shutdown(kill_workers=True)
+        # Loky does not wait for the thread that frees its semaphores. An exit that cut it short
+        # would be followed by a false warning of a leak.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread" and thread.is_alive():
+                thread.join(timeout=0.5)
 
     def share_card(self, most: int) -> "Processes":
         """Start a few other processes for the GPU, and keep these off it from now on."""

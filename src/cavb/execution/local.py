@@ -58,6 +58,7 @@ class Processes(Workers):
         settings = environment() | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
         if self.on_card:
             settings["JAX_PLATFORMS"] = "cpu"
+        self.older_threads = set(threading.enumerate())
         self.pool = ProcessPoolExecutor(
             self.jobs, initializer=_serve, initargs=(os.getpid(), self.modules), env=settings
         )
@@ -67,7 +68,7 @@ class Processes(Workers):
         self.pool.shutdown(kill_workers=True)
         # Loky does not wait for the thread that frees its semaphores. An exit that cut it short
         # would be followed by a false warning of a leak.
-        for thread in threading.enumerate():
+        for thread in set(threading.enumerate()) - self.older_threads:
             if thread.name == "QueueFeederThread" and thread.is_alive():
                 thread.join(timeout=0.5)
 

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from cavb.evaluation.ranks import centred_ranks, correlation
+from cavb.evaluation.ranks import correlation
 from cavb.evaluation.sample import Sample
 from cavb.evaluation.significance import FEWEST_MONTHS, mean_variance
+from cavb.panel.ranks import centred_ranks
 from cavb.storage.tables import Part, floats, from_rows, schema
 
 # Horizon 1 is the month that was forecast.

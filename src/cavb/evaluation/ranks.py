@@ -1,7 +1,9 @@
 """How well a month's forecasts ranked its stocks."""
 
 import numpy as np
-from jaxtyping import Float, Float64
+from jaxtyping import Float
+
+from cavb.panel.ranks import centred_ranks
 
 
 def rank_correlation(forecasts: Float[np.ndarray, " N"], returns: Float[np.ndarray, " N"]) -> float:
@@ -19,12 +21,3 @@ def correlation(first: Float[np.ndarray, " N"], second: Float[np.ndarray, " N"])
     first, second = first - first.mean(), second - second.mean()
     scale = np.sqrt((first @ first) * (second @ second))
     return float(first @ second / scale) if scale else np.nan
-
-
-def centred_ranks(values: Float[np.ndarray, " N"]) -> Float64[np.ndarray, " N"]:
-    """Ties share their mean rank, and NaN stays NaN."""
-    ranks, known = np.full(len(values), np.nan), ~np.isnan(values)
-    # scipy.stats has this, but takes over a second to import, and every run would pay.
-    _, ties, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    ranks[known] = (counts.cumsum() - (counts + known.sum()) / 2)[ties]
-    return ranks

@@ -14,8 +14,8 @@ from cavb.evaluation.characteristics.months import Months, View
 from cavb.evaluation.decay import HORIZONS
 from cavb.evaluation.observed import SPARE_MONTHS
 from cavb.evaluation.performance import performance
-from cavb.evaluation.ranks import centred_ranks
 from cavb.evaluation.significance import alpha
+from cavb.panel.ranks import centred_ranks
 from cavb.portfolio.backtest import Holdings, Quotes, backtest
 from cavb.portfolio.costs import TradingCosts
 from cavb.portfolio.many_sorts import Deciles

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Float64, Int
 
-from cavb.evaluation.ranks import centred_ranks
 from cavb.evaluation.sample import Sample
 from cavb.panel import Panel
+from cavb.panel.ranks import centred_ranks
 from cavb.storage.tables import NO_GROUP
 
 SIZES = ("small", "medium", "large")

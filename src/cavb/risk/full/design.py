@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float64
 
 from cavb.panel import Past
+from cavb.panel.ranks import centred_ranks
 from cavb.risk.characteristic.history import MonthRisk
 from cavb.risk.characteristic.residuals import LATENT_FACTORS
 
@@ -74,8 +75,7 @@ class Opening:
 
 def places(values: np.ndarray) -> Float64[np.ndarray, " N"]:
     """Each value's rank, between 0 and 1. Ties share theirs."""
-    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (2 * sizes.cumsum() - sizes)[groups] / (2 * max(len(values), 1))
+    return (centred_ranks(values) + len(values) / 2) / max(len(values), 1)
 
 
 def by_rank(of_groups: np.ndarray, values: np.ndarray) -> Float64[np.ndarray, " N"]:
